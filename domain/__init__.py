@@ -1,0 +1,1 @@
+"""Every routing decision, as pure functions over frozen values."""

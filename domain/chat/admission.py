@@ -1,0 +1,55 @@
+"""Whether to answer a chat message: who wrote it, where, and to whom, checked in that order."""
+
+from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.policy import ChatPolicy
+from threadwise.domain.verdict import Decision, Reason, answer, ignore, observe
+
+
+def admit(message: ChatMessage, policy: ChatPolicy) -> Decision:
+    """The verdict on a chat message, with its reason."""
+    if refusal := refuse_sender(message, policy) or _refuse_channel(message, policy):
+        return ignore(refusal)
+    if is_bot(message, policy) and not message.mentions_bot:
+        return ignore(Reason.BOT_WITHOUT_MENTION)
+    if not (message.text.strip() or message.files or message.mentions_bot):
+        return ignore(Reason.EMPTY)
+    return _by_address(message, policy)
+
+
+def is_bot(message: ChatMessage, policy: ChatPolicy) -> bool:
+    """Not every bot marks its messages, so being named in `allow_bots` makes a sender one."""
+    return message.author is Author.BOT or message.sender in policy.allow_bots
+
+
+def refuse_sender(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
+    if message.author is Author.SELF:
+        return Reason.OWN_MESSAGE
+    if message.author is Author.AUTOMATIC:
+        return Reason.AUTOMATIC
+    if is_bot(message, policy):
+        return None if policy.lists(policy.allow_bots, message.sender) else Reason.BOT_NOT_ALLOWED
+    return None if policy.lists(policy.allow, message.sender) else Reason.SENDER_NOT_ALLOWED
+
+
+def _refuse_channel(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
+    restricted = policy.allow_channels and not message.is_direct
+    if restricted and message.channel not in policy.allow_channels:
+        return Reason.CHANNEL_NOT_ALLOWED
+    return None
+
+
+def _by_address(message: ChatMessage, policy: ChatPolicy) -> Decision:
+    if message.is_direct:
+        return answer(Reason.DIRECT)
+    if message.mentions_bot:
+        return answer(Reason.MENTION)
+    if message.parent and message.parent.author is Author.SELF:
+        return answer(Reason.REPLY)
+    follows = policy.follow_threads and message.in_followed_thread
+    if follows and not message.mentions_others:
+        return answer(Reason.FOLLOWED_THREAD)
+    if message.channel in policy.ambient_channels:
+        return observe(Reason.AMBIENT)
+    if message.channel in policy.free_response_channels or not policy.require_mention:
+        return answer(Reason.FREE_RESPONSE)
+    return observe(Reason.MENTIONS_OTHERS) if follows else ignore(Reason.NOT_ADDRESSED)

@@ -1,0 +1,44 @@
+"""Other people's words as context: whose may reach the agent, and how much of them."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from threadwise.domain.chat.admission import refuse_sender
+from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.policy import ChatPolicy
+from threadwise.domain.history import with_file_names
+from threadwise.domain.text import one_line, shorten
+from threadwise.domain.turn import Context
+
+MAX_LINE_CHARACTERS = 4_000
+MAX_THREAD_MESSAGES = 30
+
+
+def context_line(
+    kind: Literal["ambient", "thread", "quote"], message: ChatMessage, *, untrusted: bool = False
+) -> Context:
+    return Context(
+        kind=kind,
+        id=message.id,
+        sender=message.sender,
+        sender_name=one_line(message.sender_name or message.sender),
+        text=shorten(with_file_names(message.text, message.files), MAX_LINE_CHARACTERS),
+        untrusted=untrusted,
+    )
+
+
+def vetted(
+    kind: Literal["thread", "quote"], messages: Sequence[ChatMessage], policy: ChatPolicy
+) -> tuple[Context, ...]:
+    """Fetched messages as context. Strangers' are left out, or marked under "anyone"."""
+    lines = []
+    for message in messages:
+        trusted = message.author is Author.SELF or refuse_sender(message, policy) is None
+        if (trusted or policy.context_from == "anyone") and (message.text or message.files):
+            lines.append(context_line(kind, message, untrusted=not trusted))
+    return tuple(lines)
+
+
+def thread_context(thread: Sequence[ChatMessage], policy: ChatPolicy) -> tuple[Context, ...]:
+    """The root and the most recent messages of a thread, which is given root first."""
+    return vetted("thread", [*thread[:1], *thread[1:][-MAX_THREAD_MESSAGES:]], policy)

@@ -1,0 +1,194 @@
+"""From a chat message to everything that follows from it.
+
+The memory holds, under these prefixes:
+
+- `followed`: threads that the bot started or was drawn into
+- `unanswered`: who wrote a message that an edit could still turn into a request, and where
+- `bot-turns`: how many turns in a row other bots have taken in a thread or channel
+- `address`: where a session takes place
+- `direct`: the session of a channel that is a direct chat
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from attrs import asdict, evolve, frozen
+
+from threadwise.domain import commands
+from threadwise.domain.chat import admission, sessions
+from threadwise.domain.chat.context import context_line, vetted
+from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.policy import ChatPolicy
+from threadwise.domain.chat.sessions import ChatAddress
+from threadwise.domain.keys import join_key
+from threadwise.domain.routing import (
+    Amend,
+    Ask,
+    Destination,
+    Effect,
+    Json,
+    Memory,
+    Observe,
+    Request,
+    Retract,
+    Routed,
+    UnknownTarget,
+)
+from threadwise.domain.text import one_line
+from threadwise.domain.turn import Conversation, Message
+from threadwise.domain.verdict import Decision, Reason, Verdict, answer, ignore
+
+_CONTENT = frozenset({"text", "files", "sender_name", "channel_title", "parent"})
+
+
+@frozen
+class ChatRouter:
+    """Admission and keying, joined with what must be remembered between messages."""
+
+    policy: ChatPolicy
+    admit: Callable[[ChatMessage, Any], Decision] = admission.admit
+    session_key: Callable[[ChatMessage, Any], str] = sessions.session_key
+
+    def route(self, message: ChatMessage, memory: Memory) -> Routed:
+        if message.deletes:
+            return _routed(message, ignore(Reason.DELETION), Retract(message_id=message.deletes))
+        if message.edits:
+            return self._route_edit(message, message.edits, memory)
+        if message.thread and memory.get(join_key("followed", message.channel, message.thread)):
+            message = evolve(message, in_followed_thread=True)
+        decision = self.admit(message, self.policy)
+        if decision.verdict is Verdict.ANSWER:
+            return self._answer(message, decision, memory)
+        return self._stay_silent(message, decision)
+
+    def _answer(self, message: ChatMessage, decision: Decision, memory: Memory) -> Routed:
+        session = self.session_key(message, self.policy)
+        address = sessions.reply_address(message, self.policy)
+        bot_turns = join_key("bot-turns", message.channel, address.thread or "")
+        remember: Json = {
+            join_key("address", session): asdict(evolve(address, anchor=None)),
+            join_key("direct", message.channel): message.sender if message.is_direct else None,
+            bot_turns: None,
+        }
+        if admission.is_bot(message, self.policy):
+            remember[bot_turns] = (memory.get(bot_turns) or 0) + 1
+            if remember[bot_turns] > self.policy.max_bot_turns:
+                return _routed(message, ignore(Reason.BOT_TURN_CAP))
+        if address.thread:
+            remember[join_key("followed", message.channel, address.thread)] = True
+        ask = Ask(
+            session=session,
+            address=asdict(address),
+            request=self._request(message, session),
+            notice_if_busy=commands.BUSY if self.policy.busy_notice else "",
+        )
+        return _routed(
+            message, decision, commands.command_or(ask), session=session, remember=remember
+        )
+
+    def _request(self, message: ChatMessage, session: str) -> Request:
+        return Request(
+            conversation=Conversation(
+                id=message.channel,
+                title=one_line(message.channel_title),
+                kind="direct" if message.is_direct else "channel",
+            ),
+            message=Message(
+                id=message.id,
+                sender=message.sender,
+                sender_name=one_line(message.sender_name or message.sender),
+                text=message.text,
+            ),
+            context=vetted("quote", [message.parent] if message.parent else [], self.policy),
+            remote_files=message.files,
+            overhears=() if message.is_direct else (session, self._channel_scope(message)),
+            joins_thread=message.thread is not None,
+        )
+
+    def _stay_silent(self, message: ChatMessage, decision: Decision) -> Routed:
+        remember: Json = {}
+        if message.author is Author.SELF:
+            # Taken from the echo, not the receipt: the echo comes before any reply does.
+            remember[join_key("followed", message.channel, message.thread or message.id)] = True
+        elif decision.verdict is Verdict.OBSERVE or decision.reason == Reason.NOT_ADDRESSED:
+            remember[join_key("unanswered", message.channel, message.id)] = {
+                "sender": message.sender,
+                "thread": message.thread,
+                "can_be_root": message.can_be_root,
+            }
+        if decision.verdict is Verdict.IGNORE:
+            return _routed(message, decision, remember=remember)
+        # Outside ambient channels an aside stays in its thread.
+        is_aside = decision.reason == Reason.MENTIONS_OTHERS
+        session = self.session_key(message, self.policy) if is_aside else None
+        observed = Observe(
+            scope=session or self._channel_scope(message), line=context_line("ambient", message)
+        )
+        return _routed(message, decision, observed, session=session, remember=remember)
+
+    def _route_edit(self, edit: ChatMessage, original_id: str, memory: Memory) -> Routed:
+        if refusal := admission.refuse_sender(edit, self.policy):
+            return _routed(edit, ignore(refusal))
+        unanswered = join_key("unanswered", edit.channel, original_id)
+        original = memory.get(unanswered)
+        if edit.mentions_bot and original and original["sender"] == edit.sender:
+            message = evolve(edit, id=original_id, edits=None, **original)
+            if self.admit(message, self.policy).verdict is Verdict.ANSWER:
+                routed = self._answer(message, answer(Reason.EDIT_ADDS_MENTION), memory)
+                return evolve(
+                    routed,
+                    id=edit.id,
+                    effects=(Retract(message_id=original_id), *routed.effects),
+                    remember={**routed.remember, unanswered: None},
+                )
+        text = context_line("ambient", edit).text
+        amend = Amend(message_id=original_id, sender=edit.sender, text=text)
+        return _routed(edit, ignore(Reason.EDIT), amend)
+
+    def _channel_scope(self, message: ChatMessage) -> str:
+        return join_key(self.policy.name, "ambient", message.channel)
+
+    def to_session(self, session: str, memory: Memory) -> Destination:
+        """Where a known session takes place."""
+        address = memory.get(join_key("address", session))
+        if address is None:
+            raise UnknownTarget(f"account {self.policy.name} has no session {session!r}")
+        return Destination(address=address, session=session)
+
+    def to_address(self, address: ChatAddress, memory: Memory) -> Destination:
+        """A send to `address`, with the session that replies to it will have, if that is certain."""
+        partner = memory.get(join_key("direct", address.channel))
+        session = None
+        if partner or address.thread:
+            reply = ChatMessage(
+                id="",
+                channel=address.channel,
+                sender=partner or "",
+                is_direct=bool(partner),
+                thread=address.thread,
+            )
+            session = self.session_key(reply, self.policy)
+        known = session and memory.get(join_key("address", session))
+        return Destination(address=asdict(address), session=session if known else None)
+
+
+def _routed(
+    message: ChatMessage,
+    decision: Decision,
+    *effects: Effect,
+    session: str | None = None,
+    remember: Json | None = None,
+) -> Routed:
+    facts = asdict(message, recurse=False, filter=lambda field, _: field.name not in _CONTENT)
+    if message.parent:
+        facts["parent"] = {"id": message.parent.id, "author": message.parent.author}
+    return Routed(
+        id=message.id,
+        sender=message.sender,
+        channel=message.channel,
+        decision=decision,
+        session=session,
+        facts=facts,
+        effects=effects,
+        remember=remember or {},
+    )

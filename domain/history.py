@@ -1,0 +1,49 @@
+"""What a turn is told besides its message."""
+
+from collections.abc import Iterable, Sequence
+
+from threadwise.domain.answer import Answer
+from threadwise.domain.routing import RemoteFile
+from threadwise.domain.text import one_line
+from threadwise.domain.turn import Context, File, HistoryEntry, Turn
+
+MAX_OBSERVED_LINES = 50
+MAX_CONTEXT_CHARACTERS = 60_000
+
+
+def merge_context(
+    *sources: Iterable[Context], history: Sequence[HistoryEntry], message_id: str
+) -> tuple[Context, ...]:
+    """The sources in order, each message once. Past the size limit, old ambient lines go first."""
+    seen = {message_id, *(line.id for entry in history for line in entry.context)}
+    lines = []
+    for line in (line for source in sources for line in source):
+        # A quote says which message is meant, so it counts even if that message is known.
+        if line.kind == "quote" or not line.id or line.id not in seen:
+            lines.append(line)
+            seen.add(line.id)
+    excess = sum(len(line.text) for line in lines) - MAX_CONTEXT_CHARACTERS
+    kept = []
+    for line in lines:
+        if excess > 0 and line.kind == "ambient":
+            excess -= len(line.text)
+        else:
+            kept.append(line)
+    return tuple(kept)
+
+
+def exchange(turn: Turn, answer: Answer) -> list[HistoryEntry]:
+    """What a turn adds to its session's history. Files are remembered by name."""
+    message = turn.message
+    asked = HistoryEntry(
+        role="user",
+        sender_name=message.sender_name,
+        text=with_file_names(message.text, message.files),
+        context=turn.context,
+    )
+    answered = with_file_names(answer.text, answer.files)
+    return [asked, HistoryEntry(role="assistant", text=answered)] if answered else [asked]
+
+
+def with_file_names(text: str, files: Sequence[File | RemoteFile]) -> str:
+    return "\n".join(filter(None, [text, *(f"(file: {one_line(file.name)})" for file in files)]))

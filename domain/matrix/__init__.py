@@ -1,0 +1,1 @@
+"""Matrix: events, relations and rooms."""

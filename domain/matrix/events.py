@@ -1,0 +1,123 @@
+"""Reading a Matrix event as a chat message. Servers accept any JSON as content."""
+
+from attrs import frozen
+
+from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.matrix.mentions import (
+    mentioned,
+    without_leading_mention,
+    without_legacy_quote,
+)
+from threadwise.domain.matrix.rooms import Room
+from threadwise.domain.routing import Json, RemoteFile
+from threadwise.domain.wire import dict_at, text_at
+
+AUTOMATED = "org.matrix.msc1767.automated"
+"""Marks content as a bot's (MSC3955). Two threadwise bots know each other by it."""
+
+_MEDIA = frozenset({"m.image", "m.audio", "m.video", "m.file"})
+
+
+@frozen
+class RoomEvent:
+    """An event, the room as it was then, and the event that `replied_to` asked for."""
+
+    event: Json
+    room: Room
+    parent: Json | None = None
+
+
+@frozen(kw_only=True)
+class Invite:
+    id: str
+    room_id: str
+    sender: str
+
+
+def is_routed(event: Json) -> bool:
+    """Reactions, calls, polls and the like are nothing that a bot could answer."""
+    kinds = ("m.room.message", "m.room.encrypted", "m.room.redaction")
+    return event.get("type") in kinds and "state_key" not in event
+
+
+def replied_to(event: Json) -> str | None:
+    """The event that this one genuinely replies to. A thread's fallback is not a reply."""
+    relation = dict_at(event, "content", "m.relates_to")
+    if relation.get("rel_type") == "m.thread" and relation.get("is_falling_back") is True:
+        return None
+    return text_at(relation, "m.in_reply_to", "event_id") or None
+
+
+def related(event: Json | None, rel_type: str) -> str | None:
+    relation = dict_at(event, "content", "m.relates_to")
+    return text_at(relation, "event_id") or None if relation.get("rel_type") == rel_type else None
+
+
+def read_message(event: Json, room: Room, user_id: str, parent: Json | None = None) -> ChatMessage:
+    """The event as `user_id`'s bot sees it."""
+    sender = text_at(event, "sender")
+    edits = related(event, "m.replace")
+    content = dict_at(event, "content", "m.new_content") if edits else dict_at(event, "content")
+    text, files = _text_and_files(content)
+    if text_at(content, "m.relates_to", "m.in_reply_to", "event_id"):
+        text = without_legacy_quote(text)
+    mentions = mentioned(content, text)
+    if user_id in mentions:
+        text = without_leading_mention(content, text, user_id, room.members.get(user_id, ""))
+    has_rel_type = "rel_type" in dict_at(event, "content", "m.relates_to")
+    parent = parent if replied_to(event) else None
+    return ChatMessage(
+        id=text_at(event, "event_id"),
+        channel=room.id,
+        sender=sender,
+        text=text,
+        files=files,
+        sender_name=room.members.get(sender, ""),
+        channel_title=room.title_for(user_id),
+        author=Author.SELF if sender == user_id else _author(content),
+        is_direct=room.is_direct_for(user_id),
+        # A client without threads answers a threaded message with a plain reply.
+        thread=related(event if has_rel_type else parent, "m.thread"),
+        can_be_root=not has_rel_type,
+        mentions_bot=user_id in mentions,
+        mentions_others=bool(mentions - {user_id}),
+        parent=read_message(as_edited(parent), room, user_id) if parent else None,
+        edits=edits,
+        deletes=_redacts(event),
+    )
+
+
+def as_edited(event: Json) -> Json:
+    """A fetched event with its latest text. Servers bundle the edit and keep the original."""
+    edit = dict_at(event, "unsigned", "m.relations", "m.replace")
+    content = dict_at(edit, "content", "m.new_content")
+    if not content or edit.get("sender") != event.get("sender"):
+        return event
+    relation = dict_at(event, "content", "m.relates_to")
+    return event | {"content": content | {"m.relates_to": relation}}
+
+
+def _author(content: Json) -> Author:
+    if content.get("msgtype") == "m.notice":
+        return Author.AUTOMATIC
+    return Author.BOT if content.get(AUTOMATED) is True else Author.PERSON
+
+
+def _redacts(event: Json) -> str | None:
+    if event.get("type") != "m.room.redaction":
+        return None
+    return text_at(event, "redacts") or text_at(event, "content", "redacts") or None
+
+
+def _text_and_files(content: Json) -> tuple[str, tuple[RemoteFile, ...]]:
+    body = text_at(content, "body")
+    if text_at(content, "msgtype") not in _MEDIA:
+        return body, ()
+    # The body is a caption only when a different file name stands beside it.
+    name = text_at(content, "filename") or body
+    file = RemoteFile(
+        name=name,
+        media_type=text_at(content, "info", "mimetype") or "application/octet-stream",
+        source={"url": text_at(content, "url")},
+    )
+    return ("" if body == name else body), (file,)

@@ -1,0 +1,39 @@
+"""The chat policy, in Matrix's kinds of id."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from attrs import frozen
+
+from threadwise.domain.chat.policy import ChatPolicy
+from threadwise.domain.settings import Fault
+
+USER_ID = re.compile(r"@[^\s:*]+:[^\s*]+")
+_SERVER = re.compile(r"\*(:[^\s*]+)?")
+_CHANNEL_SETTINGS = ("allow_channels", "free_response_channels", "ambient_channels")
+
+
+@frozen(kw_only=True)
+class MatrixPolicy(ChatPolicy):
+    """Whom a Matrix bot answers, and where."""
+
+    name: str = "matrix"
+
+    def lists(self, entries: tuple[str, ...], sender: str) -> bool:
+        return super().lists(entries, sender) or f"*:{sender.partition(':')[2]}" in entries
+
+    def names_channel(self, room_id: str) -> bool:
+        return any(room_id in getattr(self, key) for key in _CHANNEL_SETTINGS)
+
+    @classmethod
+    def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
+        yield from super().faults(values)
+        for key in ("allow", "allow_bots"):
+            for entry in values.get(key, ()):
+                if not (USER_ID.fullmatch(entry) or _SERVER.fullmatch(entry)):
+                    yield key, f'{entry!r} is not "@user:example.org", "*:example.org" or "*"'
+        for key in _CHANNEL_SETTINGS:
+            for entry in values.get(key, ()):
+                if not entry.startswith("!"):
+                    yield key, f'{entry!r} is not a room id; those start with "!"'

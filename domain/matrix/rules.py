@@ -1,0 +1,150 @@
+"""A Matrix account's rules: the chat rules, plus invites and the record of each thread.
+
+Besides the chat rules' entries, the memory holds:
+
+- `thread`: a `ThreadRecord`
+- `thread-of`: the thread of a plain reply that was taken into one
+"""
+
+from collections.abc import Sequence
+
+from attrs import evolve, frozen
+
+from threadwise.domain.chat.context import thread_context
+from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.routing import ChatRouter
+from threadwise.domain.chat.sessions import ChatAddress
+from threadwise.domain.keys import join_key
+from threadwise.domain.layout import ChatLayout, PartKind
+from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message
+from threadwise.domain.matrix.policy import MatrixPolicy
+from threadwise.domain.matrix.relations import ThreadRecord, relation, replacement
+from threadwise.domain.routing import (
+    Destination,
+    Json,
+    Memory,
+    Routed,
+    Target,
+    UnknownTarget,
+    Updates,
+)
+from threadwise.domain.steps import Action, Delivered, Envelope, Step
+from threadwise.domain.turn import Context
+from threadwise.domain.verdict import Reason, ignore
+
+# An event holds 65,536 bytes: this much text, its HTML, and a third more for encryption.
+MAX_TEXT_BYTES = 16_000
+
+
+def accepts_invite(invite: Invite, policy: MatrixPolicy) -> bool:
+    return policy.lists(policy.allow, invite.sender)
+
+
+@frozen
+class MatrixRules:
+    """`identity` is the bot's user id as the server spells it."""
+
+    policy: MatrixPolicy
+    identity: str
+
+    @property
+    def layout(self) -> ChatLayout:
+        return ChatLayout(
+            max_characters=self.policy.max_message_length or MAX_TEXT_BYTES,
+            max_bytes=MAX_TEXT_BYTES,
+            streaming=self.policy.streaming,
+        )
+
+    def route(self, event: RoomEvent | Invite, memory: Memory, now: float) -> Routed:
+        if isinstance(event, Invite):
+            accepted = accepts_invite(event, self.policy)
+            reason = Reason.INVITE_ACCEPTED if accepted else Reason.INVITE_DECLINED
+            return Routed(
+                id=event.id, sender=event.sender, channel=event.room_id, decision=ignore(reason)
+            )
+        message = self._read(event, memory)
+        if event.event.get("type") == "m.room.encrypted":
+            return Routed(
+                id=message.id,
+                sender=message.sender,
+                channel=message.channel,
+                decision=ignore(Reason.ENCRYPTED),
+                warning=f"room {message.channel} is encrypted, so the bot cannot read it",
+            )
+        routed = ChatRouter(self.policy).route(message, memory)
+        if message.thread is None or message.author is Author.SELF:
+            return routed
+        key, record = _thread_record(message.channel, message.thread, memory)
+        remember = {**routed.remember, key: record.after_message(message.id).to_json()}
+        if message.can_be_root:
+            remember[join_key("thread-of", message.channel, message.id)] = message.thread
+        return evolve(routed, remember=remember)
+
+    def _read(self, event: RoomEvent, memory: Memory) -> ChatMessage:
+        message = read_message(event.event, event.room, self.identity, event.parent)
+        if message.is_direct and self.policy.names_channel(message.channel):
+            message = evolve(message, is_direct=False)
+        if message.parent and message.thread is None and message.can_be_root:
+            thread = memory.get(join_key("thread-of", message.channel, message.parent.id))
+            message = evolve(message, thread=thread)
+        return message
+
+    def thread_context(self, thread: Sequence[RoomEvent]) -> tuple[Context, ...]:
+        messages = [read_message(as_edited(e.event), e.room, self.identity) for e in thread]
+        return thread_context(messages, self.policy)
+
+    def resolve(self, target: Target, memory: Memory, found: RoomEvent | None) -> Destination:
+        """`found` is the event that the target's `thread`, or else its `reply_to`, names."""
+        router = ChatRouter(self.policy)
+        if target.session:
+            return router.to_session(target.session, memory)
+        if not (target.to or "").startswith("!"):
+            raise UnknownTarget('a Matrix send needs a session, or a room id ("!...") in `to`')
+        address = ChatAddress(channel=str(target.to))
+        if named := target.thread or target.reply_to:
+            if found is None:
+                raise UnknownTarget(f"room {target.to} has no event {named}")
+            message = self._read(found, memory)
+            starts_thread = target.thread and message.can_be_root
+            root = message.thread or (message.id if starts_thread else None)
+            address = evolve(address, thread=root, anchor=target.reply_to)
+        return router.to_address(address, memory)
+
+    def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
+        to = ChatAddress(**address)
+        if step.message_id:
+            return Envelope({"room_id": to.channel, "relates_to": replacement(step.message_id)})
+        if to.thread is None or step.flat:
+            flat = relation(
+                evolve(to, thread=None), ThreadRecord(), opens_response=step.opens_response
+            )
+            return Envelope({"room_id": to.channel, "relates_to": flat})
+        key, record = _thread_record(to.channel, to.thread, memory)
+        fields = {
+            "room_id": to.channel,
+            "relates_to": relation(to, record, opens_response=step.opens_response),
+        }
+        quoted = _quoted(fields)
+        return Envelope(fields, {key: record.after_quote(quoted).to_json()} if quoted else {})
+
+    def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
+        to = ChatAddress(**address)
+        if to.thread is None or step.flat or step.action is not Action.POST:
+            return {}
+        key, record = _thread_record(to.channel, to.thread, memory)
+        if isinstance(step.outcome, Delivered):
+            is_notice = step.part.kind is PartKind.NOTICE
+            record = record.after_send(step.outcome.message_id, notice=is_notice)
+        elif quoted := _quoted(step.envelope):
+            record = record.after_refused_quote(quoted)
+        return {key: record.to_json()}
+
+
+def _thread_record(room_id: str, root: str, memory: Memory) -> tuple[str, ThreadRecord]:
+    key = join_key("thread", room_id, root)
+    return key, ThreadRecord(**memory.get(key) or {})
+
+
+def _quoted(envelope: Json) -> str | None:
+    relates_to = envelope["relates_to"]
+    return None if relates_to["is_falling_back"] else str(relates_to["m.in_reply_to"]["event_id"])

@@ -1,0 +1,93 @@
+"""Settings that check themselves and report every fault at once."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from attrs import fields, frozen, has
+
+Fault = tuple[str, str]
+"""A key and what is wrong with its value."""
+
+
+class ConfigError(ValueError):
+    """The settings cannot be used. `faults` holds each key with what is wrong."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = tuple(faults)
+        super().__init__("\n".join(f"{key}: {problem}" for key, problem in self.faults))
+
+
+@frozen(kw_only=True)
+class Settings:
+    """A table of the configuration file. It can be built in Python too, under the same checks."""
+
+    @classmethod
+    def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
+        """What is wrong with `values`. Keys whose values could not be read are absent."""
+        yield from ()
+
+    def __attrs_post_init__(self) -> None:
+        values = {field.name: getattr(self, field.name) for field in fields(type(self))}
+        if faults := list(self.faults(values)):
+            raise ConfigError(faults)
+
+
+@frozen(kw_only=True)
+class AccountSettings(Settings):
+    """The name of an account is part of its session keys, so a new name means new sessions."""
+
+    name: str
+
+    @classmethod
+    def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
+        if "name" in values and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", values["name"]):
+            yield "name", "must be 1 to 64 letters, digits, dashes or underscores"
+        if "allow" in values and not values["allow"]:
+            yield (
+                "allow",
+                'is empty, so nobody could use the bot; list senders, or "*" for everyone',
+            )
+
+
+def as_tuple(entries: Iterable[str]) -> tuple[str, ...]:
+    """A lone string is one entry, not a list of its characters."""
+    return (entries,) if isinstance(entries, str) else tuple(entries)
+
+
+def at_least(minimum: float, values: Mapping[str, Any], *keys: str) -> Iterator[Fault]:
+    for key in keys:
+        if values.get(key) is not None and not values[key] >= minimum:
+            yield key, f"must be at least {minimum:g}, not {values[key]:g}"
+
+
+def url_faults(values: Mapping[str, Any], key: str, *schemes: str) -> Iterator[Fault]:
+    """The URL is never repeated in the fault, since it may hold a password."""
+    if values.get(key) is None:
+        return
+    try:
+        url = urlsplit(values[key])
+        usable = url.scheme in schemes and bool(url.hostname) and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"\s", values[key]):
+        yield (
+            key,
+            f"must be a URL that starts with {' or '.join(f'{s}://' for s in schemes)} and a host",
+        )
+    elif "@" in url.netloc:
+        yield key, "must not hold a user or password; those have keys of their own"
+
+
+def token_faults(values: Mapping[str, Any], key: str) -> Iterator[Fault]:
+    if values.get(key) and not re.fullmatch(r"[!-~]+", values[key]):
+        yield key, "has a space, a line break or a character that no token has"
+
+
+def secrets_of(*tables: Any) -> set[str]:
+    """The values that settings keep out of their `repr`."""
+    hidden = [
+        getattr(t, f.name) for t in tables if has(type(t)) for f in fields(type(t)) if not f.repr
+    ]
+    return {value for value in hidden if isinstance(value, str) and value}

@@ -1,0 +1,20 @@
+"""Making other people's text safe to store, send and show."""
+
+import re
+
+_UNENCODABLE = re.compile("[\0\ud800-\udfff]")
+_CONTROLS = re.compile("[\\s\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+
+
+def encodable(text: str) -> str:
+    """Replace NUL and lone surrogates, which servers and databases refuse."""
+    return _UNENCODABLE.sub("\ufffd", text)
+
+
+def shorten(text: str, max_characters: int) -> str:
+    return text if len(text) <= max_characters else text[: max_characters - 1] + "…"
+
+
+def one_line(text: str, max_characters: int = 200) -> str:
+    """Text for a name, header or terminal: no line breaks, escapes or direction overrides."""
+    return shorten(encodable(_CONTROLS.sub(" ", text).strip()), max_characters)

@@ -1,0 +1,3 @@
+from threadwise.app.cli import main
+
+raise SystemExit(main())
