@@ -1,0 +1,1 @@
+"""Wire in, wire out, no decisions."""

@@ -1,0 +1,84 @@
+"""What agents behind HTTP share: one connection pool, and a response read line by line."""
+
+import json
+from collections.abc import AsyncGenerator
+from typing import Self
+
+import aiohttp
+from attrs import field, frozen
+
+from threadwise.domain.answer import MAX_FILE_BYTES, BadOutput
+from threadwise.domain.routing import Json
+from threadwise.domain.settings import Settings
+from threadwise.domain.text import one_line
+from threadwise.ports.agent import AgentError
+
+MAX_LINE_BYTES = MAX_FILE_BYTES * 4 // 3 + 2**16
+
+
+@frozen(kw_only=True)
+class Endpoint(Settings):
+    """Use it inside `async with`, as the gateway does."""
+
+    _sessions: list[aiohttp.ClientSession] = field(init=False, factory=list, repr=False, eq=False)
+
+    async def __aenter__(self) -> Self:
+        # The gateway limits the turn's time and the number of turns.
+        timeout = aiohttp.ClientTimeout(total=None, sock_connect=10)
+        self._sessions.append(
+            aiohttp.ClientSession(timeout=timeout, connector=aiohttp.TCPConnector(limit=0))
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._sessions.pop().close()
+
+    async def _post(self, url: str, body: Json, token: str | None) -> AsyncGenerator[bytes]:
+        """The lines of the response that are not blank."""
+        if not self._sessions:
+            raise RuntimeError(f"use {type(self).__name__} inside `async with`")
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        try:
+            async with self._sessions[-1].post(
+                url, json=body, headers=headers, allow_redirects=False
+            ) as response:
+                if not 200 <= response.status < 300:
+                    text = (await response.content.read(4096)).decode(errors="replace")
+                    text = text.replace(token, "[secret]") if token else text
+                    raise AgentError(
+                        f"the agent answered HTTP {response.status}: {one_line(text, 300)}"
+                    )
+                async for line in _lines(response.content):
+                    if line := line.strip():
+                        yield line
+        except aiohttp.ClientError as error:
+            # Other errors repeat the URL, whose query may hold a key.
+            cause = (
+                error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+            )
+            raise AgentError(f"the connection to the agent failed: {cause}") from None
+
+
+async def _lines(content: aiohttp.StreamReader) -> AsyncGenerator[bytes]:
+    """aiohttp's own lines are limited to far less than a file in base64."""
+    line = bytearray()
+    async for chunk in content.iter_any():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield bytes(line + end)
+            line.clear()
+        line += rest
+        if len(line) > MAX_LINE_BYTES:
+            raise BadOutput(f"a line of the answer is longer than {MAX_LINE_BYTES:,} bytes")
+    yield bytes(line)
+
+
+def json_object(line: bytes) -> Json:
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        start = one_line(line[:200].decode(errors="replace"), 60)
+        raise BadOutput(f"a line of the answer is not a JSON object: {start!r}")
+    return value

@@ -1,0 +1,68 @@
+"""An agent in any language: the turn goes out as JSON, the answer streams back as NDJSON."""
+
+from base64 import b64decode, b64encode
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import aclosing
+from typing import Any
+
+from attrs import field, frozen
+from cattrs import Converter
+
+from threadwise.adapters.agents.endpoint import Endpoint, json_object
+from threadwise.domain.answer import BadOutput
+from threadwise.domain.routing import Json
+from threadwise.domain.settings import Fault, token_faults, url_faults
+from threadwise.domain.turn import File, Notice, Turn
+from threadwise.ports.agent import Output
+
+_converter = Converter()
+_converter.register_unstructure_hook(
+    File,
+    lambda file: {
+        "name": file.name,
+        "media_type": file.media_type,
+        "data": b64encode(file.data).decode(),
+    },
+)
+
+
+@frozen(kw_only=True)
+class HttpAgent(Endpoint):
+    """Posts each turn to `url`, with `token` as a bearer token. docs/agents.md has the protocol."""
+
+    url: str = field(repr=False)
+    token: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
+        yield from url_faults(values, "url", "http", "https")
+        yield from token_faults(values, "token")
+
+    async def __call__(self, turn: Turn) -> AsyncIterator[Output]:
+        async with aclosing(
+            self._post(self.url, _converter.unstructure(turn), self.token)
+        ) as lines:
+            async for line in lines:
+                yield _output(json_object(line))
+
+
+def _output(line: Json) -> Output:
+    match line:
+        case {"type": "text", "text": str(text)}:
+            return text
+        case {"type": "notice", "text": str(text)}:
+            return Notice(text)
+        case {"type": "file", "name": str(name), "data": str(data)}:
+            try:
+                content = b64decode("".join(data.split()), validate=True)
+            except ValueError:
+                raise BadOutput("the data of a file is not base64") from None
+            return File(
+                name, content, str(line.get("media_type", "")), resend=line.get("resend") is True
+            )
+        case {"type": "text" | "notice"}:
+            raise BadOutput(f'a {line["type"]} line needs "text", a string')
+        case {"type": "file"}:
+            raise BadOutput('a file line needs "name" and "data", both strings')
+        case _:
+            raise BadOutput('the "type" of a line must be "text", "notice" or "file"')

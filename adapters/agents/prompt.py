@@ -1,0 +1,92 @@
+"""A turn as the messages of a chat completion."""
+
+import json
+from base64 import b64encode
+from collections.abc import Sequence
+
+from threadwise.domain.history import with_file_names
+from threadwise.domain.routing import Json
+from threadwise.domain.text import shorten
+from threadwise.domain.turn import Context, File, HistoryEntry, Turn
+
+_IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+_MAX_TEXT_FILE_CHARACTERS = 20_000
+_CONTEXT_HEADING = "Context, not addressed to you (one JSON object a line):"
+
+
+def chat_messages(
+    turn: Turn, *, system_prompt: str, history_characters: int, images: bool
+) -> list[Json]:
+    """The newest history that fits the budget, then the message, which is always sent whole."""
+    message = turn.message
+    pictures = [file for file in message.files if images and file.media_type in _IMAGE_TYPES]
+    text = "\n\n".join(
+        filter(None, [with_file_names(message.text, message.files), *map(_inline, message.files)])
+    )
+    latest = HistoryEntry(
+        role="user", sender_name=message.sender_name, text=text, context=turn.context
+    )
+    named = turn.conversation.kind == "channel"
+
+    past: list[tuple[str, str]] = []
+    for entry in reversed(turn.history):
+        content = _content(entry, named)
+        history_characters -= len(content)
+        if history_characters < 0:
+            break
+        past.insert(0, (entry.role, content))
+
+    # Many chat templates insist that roles alternate, starting with the user.
+    if past and past[0][0] == "assistant":
+        past.insert(0, ("user", "(earlier messages are left out)"))
+    messages: list[Json] = [{"role": "system", "content": system_prompt}] if system_prompt else []
+    for role, content in [*past, ("user", _content(latest, named))]:
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += f"\n\n{content}"
+        else:
+            messages.append({"role": role, "content": content})
+    if pictures:
+        messages[-1]["content"] = [
+            {"type": "text", "text": messages[-1]["content"]},
+            *map(_image, pictures),
+        ]
+    return messages
+
+
+def _content(entry: HistoryEntry, named: bool) -> str:
+    if entry.role == "assistant":
+        return entry.text
+    text = entry.text or "(mentions you)"
+    if named:
+        # Indented, so that only the gateway can start a line with a speaker's name.
+        name = entry.sender_name.replace("[", "(").replace("]", ")")
+        text = f"[{name}]: " + "\n  ".join(text.splitlines())
+    return "\n\n".join([*_context(entry.context), text])
+
+
+def _context(lines: Sequence[Context]) -> list[str]:
+    def line(item: Context) -> str:
+        fields = {
+            "kind": item.kind,
+            "from": item.sender_name,
+            "untrusted": item.untrusted,
+            "text": item.text,
+        }
+        return json.dumps(
+            {key: value for key, value in fields.items() if value}, ensure_ascii=False
+        )
+
+    return ["\n".join([_CONTEXT_HEADING, *map(line, lines)])] if lines else []
+
+
+def _inline(file: File) -> str:
+    if not file.media_type.startswith("text/") and file.media_type != "application/json":
+        return ""
+    return f"Content of {file.name}:\n" + shorten(
+        file.data.decode(errors="replace"), _MAX_TEXT_FILE_CHARACTERS
+    )
+
+
+def _image(file: File) -> Json:
+    url = f"data:{file.media_type};base64,{b64encode(file.data).decode()}"
+    return {"type": "image_url", "image_url": {"url": url}}

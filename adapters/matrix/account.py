@@ -1,0 +1,48 @@
+"""The `[matrix]` table."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from attrs import field, frozen
+
+from threadwise.adapters.tls import ca_file_faults
+from threadwise.domain.matrix.policy import USER_ID, MatrixPolicy
+from threadwise.domain.settings import Fault, token_faults, url_faults
+from threadwise.ports.clock import Clock
+from threadwise.ports.transport import Transport, Vault
+
+
+@frozen(kw_only=True)
+class MatrixAccount(MatrixPolicy):
+    """A Matrix user for the bot, with its policy. Give `access_token` or `password`."""
+
+    platform: ClassVar[str] = "matrix"
+
+    homeserver: str
+    user_id: str
+    access_token: str | None = field(default=None, repr=False)
+    password: str | None = field(default=None, repr=False)
+    ca_file: Path | None = None
+    encryption: bool = False
+
+    @classmethod
+    def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
+        yield from super().faults(values)
+        yield from url_faults(values, "homeserver", "https", "http")
+        yield from token_faults(values, "access_token")
+        yield from ca_file_faults(values)
+        if "user_id" in values and not USER_ID.fullmatch(values["user_id"]):
+            yield "user_id", 'must be a whole user id, such as "@bot:example.org"'
+        logins = [bool(values[key]) for key in ("access_token", "password") if key in values]
+        if logins == [False, False]:
+            yield "access_token", "is required, unless password is set"
+        if logins == [True, True]:
+            yield "password", "cannot be used together with access_token"
+        if values.get("encryption"):
+            yield "encryption", "is not supported; use rooms without encryption"
+
+    def transport(self, vault: Vault, clock: Clock) -> Transport:
+        from threadwise.adapters.matrix.transport import MatrixTransport
+
+        return MatrixTransport(self, vault, clock)

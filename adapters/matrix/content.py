@@ -1,0 +1,51 @@
+"""A step as the content of an `m.room.message`."""
+
+from html import escape
+
+from threadwise.adapters.markdown import to_html
+from threadwise.domain.layout import PartKind
+from threadwise.domain.matrix.events import AUTOMATED
+from threadwise.domain.routing import Json
+from threadwise.domain.splitting import wire_size
+from threadwise.domain.steps import Action, Step
+from threadwise.domain.text import shorten
+from threadwise.domain.turn import File
+
+STEP_KEY = "org.threadwise.step"
+
+MAX_HTML_BYTES = 28_000
+_EDIT_FALLBACK_CHARACTERS = 150
+
+# An empty m.mentions keeps "@room" in the text from pinging anybody.
+_ALWAYS: Json = {"m.mentions": {}, AUTOMATED: True}
+
+
+def text_content(step: Step) -> Json:
+    text = step.part.text
+    msgtype = "m.notice" if step.part.kind is PartKind.NOTICE else "m.text"
+    content = {"msgtype": msgtype, "body": text} | _ALWAYS
+    html = to_html(text)
+    if html != f"<p>{escape(text, quote=False)}</p>" and wire_size(html) <= MAX_HTML_BYTES:
+        content |= {"format": "org.matrix.custom.html", "formatted_body": html}
+    if step.action is Action.EDIT:
+        fallback = f"* {shorten(text, _EDIT_FALLBACK_CHARACTERS)}"
+        content = {"msgtype": msgtype, "body": fallback, "m.new_content": content} | _ALWAYS
+    return content
+
+
+def file_content(file: File, location: Json) -> Json:
+    kind = file.media_type.partition("/")[0]
+    return {
+        "msgtype": f"m.{kind}" if kind in ("image", "audio", "video") else "m.file",
+        "body": file.name,
+        "filename": file.name,
+        "info": {"mimetype": file.media_type, "size": len(file.data)},
+        **location,
+        **_ALWAYS,
+    }
+
+
+def in_the_clear(step: Step) -> Json:
+    """What the server must see even in an encrypted room."""
+    relates_to = step.envelope["relates_to"]
+    return {STEP_KEY: step.key} | ({"m.relates_to": relates_to} if relates_to else {})

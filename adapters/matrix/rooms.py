@@ -1,0 +1,55 @@
+"""Reading rooms from the server: their state, their past and single events."""
+
+import json
+from collections.abc import AsyncGenerator
+from typing import Literal
+
+from threadwise.adapters.matrix.api import CLIENT, Api
+from threadwise.domain.matrix.rooms import Room, joined_members
+from threadwise.domain.routing import Json
+from threadwise.domain.wire import list_at, text_at
+
+ROOMS = f"{CLIENT}/rooms"
+PAGE_SIZE = 100
+
+
+async def read_room(api: Api, room_id: str, at: str | None = None) -> Room:
+    """The room with its members as of a sync position, or as of now."""
+    members = await api.find(
+        ROOMS, room_id, "members", membership="join", **({"at": at} if at else {})
+    )
+    name = await api.find(ROOMS, room_id, "state", "m.room.name")
+    encryption = await api.find(ROOMS, room_id, "state", "m.room.encryption")
+    return Room(
+        id=room_id,
+        name=text_at(name, "name"),
+        members=joined_members(list_at(members, "chunk")),
+        encrypted=bool(encryption),
+    )
+
+
+async def read_event(api: Api, room_id: str, event_id: str) -> Json | None:
+    return await api.find(ROOMS, room_id, "event", event_id) or None
+
+
+async def pages(
+    api: Api,
+    room_id: str,
+    direction: Literal["f", "b"],
+    *,
+    start: str | None = None,
+    stop: str | None = None,
+    only: Json | None = None,
+) -> AsyncGenerator[list[Json]]:
+    """The timeline between two positions, forwards or backwards."""
+    query = {"dir": direction, "limit": str(PAGE_SIZE), "filter": json.dumps(only or {})}
+    query |= {"to": stop} if stop else {}
+    while True:
+        page = await api.find(
+            ROOMS, room_id, "messages", **query, **({"from": start} if start else {})
+        )
+        yield list_at(page, "chunk")
+        # A page can be empty because of what the bot may not see, so only the token tells the end.
+        if text_at(page, "end") in ("", start):
+            return
+        start = text_at(page, "end")

@@ -1,0 +1,77 @@
+"""Performing a step. Its key is the transaction id, and is in the event too."""
+
+from contextlib import aclosing
+
+from mautrix.api import Method
+
+from threadwise.adapters.matrix import media
+from threadwise.adapters.matrix.api import Api, NoAnswer, ServerError
+from threadwise.adapters.matrix.content import STEP_KEY, file_content, in_the_clear, text_content
+from threadwise.adapters.matrix.rooms import ROOMS, pages
+from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
+from threadwise.domain.wire import text_at
+from threadwise.ports.clock import Clock
+
+
+class Sender:
+    def __init__(self, api: Api, user_id: str, clock: Clock) -> None:
+        self._api = api
+        self._user_id = user_id
+        self._clock = clock
+        self._limited_until = 0.0
+
+    async def perform(self, step: Step) -> Outcome:
+        if (wait := self._limited_until - self._clock.now()) > 0:
+            return NotSent("the homeserver's rate limit is reached", wait)
+        try:
+            return await self._perform(step)
+        except NoAnswer as error:
+            return Unknown(str(error)) if error.request_was_sent else NotSent(str(error))
+        except ServerError as error:
+            if error.is_final:
+                # Synapse has no errcode for a root that it does not accept.
+                in_thread = text_at(step.envelope, "relates_to", "rel_type") == "m.thread"
+                return Rejected(str(error), thread_gone=in_thread and error.status == 400)
+            if error.retry_after_seconds is not None:
+                self._limited_until = self._clock.now() + error.retry_after_seconds
+            return (
+                Unknown(str(error))
+                if error.status >= 500
+                else NotSent(str(error), error.retry_after_seconds)
+            )
+
+    async def _perform(self, step: Step) -> Outcome:
+        room_id = step.envelope["room_id"]
+        if step.action is Action.DELETE:
+            return await self._put(room_id, "redact", str(step.message_id), step.key, body={})
+        if step.tries and (event_id := await self._find_earlier_try(room_id, step)):
+            return Delivered(event_id)
+        if step.part.files:
+            (file,) = step.part.files
+            try:
+                uri = await media.upload(self._api, file.data, file.media_type)
+            except ServerError as error:
+                if error.is_final:
+                    return Rejected(str(error), file=0)
+                raise
+            content = file_content(file, {"url": uri})
+        else:
+            content = text_content(step)
+        return await self._put(
+            room_id, "send", "m.room.message", step.key, body=content | in_the_clear(step)
+        )
+
+    async def _put(self, *path: str, body: dict[str, object]) -> Delivered:
+        return Delivered(
+            text_at(await self._api.call(Method.PUT, ROOMS, *path, body=body), "event_id")
+        )
+
+    async def _find_earlier_try(self, room_id: str, step: Step) -> str | None:
+        """A server forgets transaction ids after a while, and a new device has its own."""
+        async with aclosing(
+            pages(self._api, room_id, "b", only={"senders": [self._user_id]})
+        ) as own:
+            for event in await anext(own):
+                if text_at(event, "content", STEP_KEY) == step.key:
+                    return text_at(event, "event_id")
+        return None

@@ -1,0 +1,98 @@
+"""The transport port for Matrix."""
+
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+
+import aiohttp
+from mautrix.api import Method
+
+from threadwise.adapters.matrix import media
+from threadwise.adapters.matrix.account import MatrixAccount
+from threadwise.adapters.matrix.api import Api
+from threadwise.adapters.matrix.login import log_in
+from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS, read_event, read_room
+from threadwise.adapters.matrix.sending import Sender
+from threadwise.adapters.matrix.sync import LONG_POLL_SECONDS, Sync
+from threadwise.adapters.tls import tls_context
+from threadwise.domain.matrix.events import RoomEvent
+from threadwise.domain.matrix.rooms import Room
+from threadwise.domain.matrix.rules import MatrixRules
+from threadwise.domain.routing import Json, RemoteFile, Target
+from threadwise.domain.steps import Outcome, Step
+from threadwise.domain.wire import list_at
+from threadwise.ports.clock import Clock
+from threadwise.ports.transport import Batch, TransportError, Vault
+
+_TYPING_AFTER_SECONDS = 0.5
+_TYPING_RENEWAL_SECONDS = 20
+
+
+class MatrixTransport:
+    def __init__(self, account: MatrixAccount, vault: Vault, clock: Clock) -> None:
+        self._account = account
+        self._vault = vault
+        self._clock = clock
+        self._session: aiohttp.ClientSession | None = None
+
+    async def connect(self) -> MatrixRules:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(ssl=tls_context(self._account.ca_file)),
+                timeout=aiohttp.ClientTimeout(
+                    total=600, sock_connect=10, sock_read=LONG_POLL_SECONDS + 30
+                ),
+            )
+            self._api = Api(self._account.homeserver, self._session)
+        login = await log_in(self._api, self._account, self._vault)
+        self._rules = MatrixRules(self._account, login.user_id)
+        self._sync = Sync(self._api, self._rules)
+        self._sender = Sender(self._api, login.user_id, self._clock)
+        return self._rules
+
+    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+        return self._sync.batches(cursor)
+
+    async def perform(self, step: Step) -> Outcome:
+        return await self._sender.perform(step)
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def find(self, target: Target) -> RoomEvent | None:
+        event_id = target.thread or target.reply_to
+        if not (target.to and event_id):
+            return None
+        event = await read_event(self._api, target.to, event_id)
+        return RoomEvent(event, await self._room(target.to)) if event else None
+
+    async def thread(self, address: Json) -> list[RoomEvent]:
+        room = await self._room(address["channel"])
+        root = await read_event(self._api, room.id, address["thread"])
+        path = ("_matrix/client/v1/rooms", room.id, "relations", address["thread"], "m.thread")
+        replies = list_at(await self._api.find(*path, limit=str(PAGE_SIZE)), "chunk")[::-1]
+        ids = [event["event_id"] for event in replies]
+        if address["anchor"] in ids:
+            replies = replies[: ids.index(address["anchor"])]
+        return [RoomEvent(event, room) for event in [root or {}, *replies]]
+
+    async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
+        return await media.download(self._api, file.source["url"], max_bytes)
+
+    async def show_activity(self, address: Json) -> None:
+        await self._clock.sleep(_TYPING_AFTER_SECONDS)
+        room_id = address["channel"]
+        typing = (ROOMS, room_id, "typing", self._rules.identity)
+        with suppress(TransportError):
+            try:
+                receipt = (ROOMS, room_id, "receipt", "m.read", address["anchor"])
+                await self._api.call(Method.POST, *receipt)
+                while True:
+                    body = {"typing": True, "timeout": (_TYPING_RENEWAL_SECONDS + 10) * 1000}
+                    await self._api.call(Method.PUT, *typing, body=body)
+                    await self._clock.sleep(_TYPING_RENEWAL_SECONDS)
+            finally:
+                await self._api.call(Method.PUT, *typing, body={"typing": False})
+
+    async def _room(self, room_id: str) -> Room:
+        return self._sync.rooms.get(room_id) or await read_room(self._api, room_id)

@@ -1,0 +1,160 @@
+"""The queue of jobs.
+
+    queued -> ready <-> running -> done | failed | cancelled
+
+At most one job of a lane is ready or running. When it ends, the oldest queued one becomes ready.
+"""
+
+import json
+from collections.abc import Collection
+from typing import Literal
+
+from attrs import frozen
+
+from threadwise.adapters.store import transcripts
+from threadwise.adapters.store.codec import dump, dump_with_files, load_with_files
+from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.domain.answer import Answer
+from threadwise.domain.routing import Json, Request
+from threadwise.domain.steps import Step
+from threadwise.ports.store import Claims, Ending, Job, LeaseLost
+
+OPEN = "state IN ('queued', 'ready', 'running')"
+
+
+@frozen(kw_only=True)
+class NewJob:
+    id: str
+    kind: Literal["turn", "reset", "notice", "send"]
+    account: str
+    session: str | None
+    address: Json
+    request: Request | None = None
+    answer: Answer | None = None
+    message_id: str | None = None
+    message_seq: int | None = None
+    not_before: float = 0.0
+
+    @property
+    def lane(self) -> str:
+        """Notices and sends do not wait for the session's turns."""
+        if self.kind in ("turn", "reset"):
+            return turn_lane(str(self.session))
+        return f"{self.kind}s {self.session or f'{self.account} {dump(self.address)}'}"
+
+
+def turn_lane(session: str) -> str:
+    return f"turns {session}"
+
+
+def add(tx: Transaction, job: NewJob) -> bool:
+    """Returns whether the job has to wait for another."""
+    waits = bool(tx.value(f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT 1", job.lane))
+    tx.run(
+        f"""INSERT INTO jobs (id, kind, account, session, lane, message_id, message_seq, state,
+                              due_at, created_at, address, request, answer)
+            VALUES ({placeholders(13)}) ON CONFLICT (id) DO NOTHING""",
+        *(job.id, job.kind, job.account, job.session, job.lane, job.message_id, job.message_seq),
+        *("queued" if waits else "ready", max(tx.now, job.not_before), tx.now, dump(job.address)),
+        *(dump_with_files(tx, job.id, job.request), dump_with_files(tx, job.id, job.answer)),
+    )
+    return waits
+
+
+def claim(tx: Transaction, accounts: Collection[str], limit: int) -> Claims:
+    waiting = tx.rows(
+        f"""SELECT id, due_at FROM jobs
+            WHERE state = 'ready' AND account IN ({placeholders(len(accounts))})
+            ORDER BY due_at, seq LIMIT ?""",
+        *(*accounts, limit + 1),
+    )
+    jobs = [_claim(tx, job_id) for job_id, due_at in waiting[:limit] if due_at <= tx.now]
+    return Claims(jobs, next_due=waiting[len(jobs)][1] if len(waiting) > len(jobs) else None)
+
+
+def _claim(tx: Transaction, job_id: str) -> Job:
+    # Attempts are counted here, so a message that kills the process cannot do so for ever.
+    (row,) = tx.rows(
+        """UPDATE jobs SET state = 'running', fence = fence + 1,
+               attempts = attempts + CASE WHEN answer IS NULL THEN 1 ELSE 0 END,
+               strikes = strikes + CASE WHEN answer IS NULL THEN 1 ELSE 0 END
+           WHERE id = ?
+           RETURNING fence, account, session, message_id, message_seq, address, request, answer,
+                     error, attempts, strikes, stop_requested""",
+        job_id,
+    )
+    fence, account, session, message_id, seq, address, request, answer = row[:8]
+    error, attempts, strikes, stop = row[8:]
+    request = None if answer else load_with_files(tx, job_id, request, Request)
+    heard = tx.value("SELECT overheard_to FROM sessions WHERE key = ?", session)
+    steps = tx.rows("SELECT step FROM steps WHERE job = ? ORDER BY number", job_id)
+    return Job(
+        id=job_id,
+        fence=fence,
+        account=account,
+        session=session,
+        message_id=message_id,
+        address=json.loads(address),
+        request=request,
+        answer=load_with_files(tx, job_id, answer, Answer) if answer else None,
+        error=error,
+        attempt=attempts,
+        strikes=strikes,
+        stop_requested=bool(stop),
+        steps=tuple(load_with_files(tx, job_id, step, Step) for (step,) in steps),
+        history=transcripts.history(tx, session) if request else (),
+        observed=transcripts.overheard(tx, request.overhears, heard or 0, seq) if request else (),
+        is_new_session=heard is None,
+    )
+
+
+def check_lease(tx: Transaction, job: Job) -> None:
+    if not tx.value(
+        "SELECT 1 FROM jobs WHERE id = ? AND fence = ? AND state = 'running'", job.id, job.fence
+    ):
+        raise LeaseLost(job.id)
+
+
+def end(tx: Transaction, job_id: str, ending: Ending, error: str | None = None) -> None:
+    ((lane, kind, session),) = tx.rows(
+        "UPDATE jobs SET state = ?, error = ? WHERE id = ? RETURNING lane, kind, session",
+        *(ending, error, job_id),
+    )
+    if ending != "failed":
+        tx.run("UPDATE jobs SET request = NULL, answer = NULL WHERE id = ?", job_id)
+        tx.run("DELETE FROM files WHERE job = ?", job_id)
+    if kind == "reset":
+        transcripts.clear(tx, session)
+    _promote(tx, lane)
+
+
+def _promote(tx: Transaction, lane: str) -> None:
+    for seq, state, due_at in tx.rows(
+        f"SELECT seq, state, due_at FROM jobs WHERE lane = ? AND {OPEN} ORDER BY seq LIMIT 1", lane
+    ):
+        if state == "queued":
+            # Due from now, behind the other lanes, so that a flood in one starves none.
+            tx.run(
+                "UPDATE jobs SET state = 'ready', due_at = ? WHERE seq = ?",
+                max(due_at, tx.now),
+                seq,
+            )
+
+
+def request_stop(tx: Transaction, session: str) -> bool:
+    """Returns whether the session had a turn to stop."""
+    return bool(
+        tx.run(
+            f"""UPDATE jobs SET stop_requested = 1, due_at = ?
+                WHERE lane = ? AND {OPEN} AND state != 'queued' AND answer IS NULL""",
+            *(tx.now, turn_lane(session)),
+        )
+    )
+
+
+def cancel_unstarted(tx: Transaction, account: str, message_id: str) -> None:
+    for (job_id,) in tx.rows(
+        f"SELECT id FROM jobs WHERE account = ? AND message_id = ? AND {OPEN} AND fence = 0",
+        *(account, message_id),
+    ):
+        end(tx, job_id, "cancelled")

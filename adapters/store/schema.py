@@ -1,0 +1,76 @@
+"""The tables, as numbered migrations. A released migration is never changed; add another."""
+
+from threadwise.adapters.store.database import Transaction
+from threadwise.ports.store import StoreError
+
+MIGRATIONS = (
+    """
+    CREATE TABLE accounts (name TEXT PRIMARY KEY, cursor TEXT, heard_at {time});
+
+    CREATE TABLE vault (account TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (account, key));
+
+    CREATE TABLE memory (
+        account TEXT, key TEXT, value TEXT NOT NULL, updated_at {time} NOT NULL,
+        PRIMARY KEY (account, key)
+    ) {clustered};
+
+    CREATE TABLE messages (
+        seq {serial}, account TEXT NOT NULL, id TEXT NOT NULL, sender TEXT NOT NULL,
+        channel TEXT NOT NULL, session TEXT, verdict TEXT NOT NULL, reason TEXT NOT NULL,
+        facts TEXT NOT NULL, received_at {time} NOT NULL,
+        UNIQUE (account, id)
+    );
+
+    CREATE TABLE sessions (
+        key TEXT PRIMARY KEY, account TEXT NOT NULL, overheard_to BIGINT NOT NULL,
+        updated_at {time} NOT NULL
+    ) {clustered};
+
+    CREATE TABLE history (
+        seq {serial}, account TEXT NOT NULL, session TEXT NOT NULL, role TEXT NOT NULL,
+        message_id TEXT, sender TEXT, entry TEXT NOT NULL
+    );
+    CREATE INDEX history_by_session ON history (session, seq);
+    CREATE INDEX history_by_message ON history (account, message_id) WHERE message_id IS NOT NULL;
+
+    CREATE TABLE observed (
+        seq BIGINT PRIMARY KEY, account TEXT NOT NULL, scope TEXT NOT NULL,
+        message_id TEXT NOT NULL, sender TEXT NOT NULL, entry TEXT NOT NULL
+    );
+    CREATE INDEX observed_by_scope ON observed (scope, seq);
+    CREATE INDEX observed_by_message ON observed (account, message_id);
+
+    CREATE TABLE jobs (
+        seq {serial}, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, account TEXT NOT NULL,
+        session TEXT, lane TEXT NOT NULL, message_id TEXT, message_seq BIGINT,
+        state TEXT NOT NULL, due_at {time} NOT NULL, fence INTEGER NOT NULL DEFAULT 0,
+        attempts INTEGER NOT NULL DEFAULT 0, strikes INTEGER NOT NULL DEFAULT 0,
+        stop_requested INTEGER NOT NULL DEFAULT 0, error TEXT, created_at {time} NOT NULL,
+        address TEXT NOT NULL, request TEXT, answer TEXT
+    );
+    CREATE INDEX jobs_due ON jobs (due_at, seq) WHERE state = 'ready';
+    CREATE INDEX jobs_open ON jobs (lane, seq) WHERE state IN ('queued', 'ready', 'running');
+    CREATE INDEX jobs_by_message ON jobs (account, message_id);
+
+    CREATE TABLE steps (
+        job TEXT, number INTEGER, step TEXT NOT NULL, PRIMARY KEY (job, number)
+    );
+
+    CREATE TABLE files (job TEXT, sha256 TEXT, data {bytes} NOT NULL, PRIMARY KEY (job, sha256))
+    """,
+)
+
+
+def migrate(tx: Transaction, types: dict[str, str]) -> None:
+    """Bring the schema up to date. `types` spells the column types that databases disagree on."""
+    tx.run("CREATE TABLE IF NOT EXISTS schema_version (version INTEGER NOT NULL)")
+    version = tx.value("SELECT MAX(version) FROM schema_version") or 0
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"the state has format {version}, from a newer threadwise; "
+            f"this one reads up to format {len(MIGRATIONS)}"
+        )
+    for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
+        for statement in migration.format_map(types).split(";"):
+            tx.run(statement)
+        tx.run("INSERT INTO schema_version VALUES (?)", number)

@@ -1,0 +1,93 @@
+"""What was said: each session's history, and what was overheard in channels.
+
+Context is kept in rows of its own, so that a later edit or deletion can find it.
+"""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from threadwise.adapters.store.codec import dump, load
+from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.domain.history import MAX_OBSERVED_LINES
+from threadwise.domain.routing import Amend, Observe
+from threadwise.domain.turn import Context, HistoryEntry
+
+_TABLES_WITH_CONTEXT = ("observed", "history")
+
+
+def history(tx: Transaction, session: str) -> tuple[HistoryEntry, ...]:
+    entries = []
+    context: list[Context] = []
+    for role, entry in tx.rows(
+        "SELECT role, entry FROM history WHERE session = ? ORDER BY seq", session
+    ):
+        if role == "context":
+            context.append(load(entry, Context))
+        else:
+            entries.append(evolve(load(entry, HistoryEntry), context=tuple(context)))
+            context = []
+    return tuple(entries)
+
+
+def append(
+    tx: Transaction, account: str, session: str, said: Sequence[HistoryEntry], length: int
+) -> None:
+    """Add entries, and keep the last `length`."""
+    insert = """INSERT INTO history (account, session, role, message_id, sender, entry)
+                VALUES (?, ?, ?, ?, ?, ?)"""
+    for entry in said:
+        for line in entry.context:
+            tx.run(insert, account, session, "context", line.id or None, line.sender, dump(line))
+        tx.run(insert, account, session, entry.role, None, None, dump(evolve(entry, context=())))
+    tx.run(
+        """DELETE FROM history WHERE session = ? AND seq <= (
+               SELECT seq FROM history WHERE session = ? AND role != 'context'
+               ORDER BY seq DESC LIMIT 1 OFFSET ?)""",
+        *(session, session, length),
+    )
+
+
+def clear(tx: Transaction, session: str) -> None:
+    tx.run("DELETE FROM history WHERE session = ?", session)
+
+
+def observe(tx: Transaction, account: str, message_seq: int, observed: Observe) -> None:
+    line = observed.line
+    tx.run(
+        "INSERT INTO observed VALUES (?, ?, ?, ?, ?, ?)",
+        *(message_seq, account, observed.scope, line.id, line.sender, dump(line)),
+    )
+    tx.run(
+        """DELETE FROM observed WHERE scope = ? AND seq <= (
+               SELECT seq FROM observed WHERE scope = ? ORDER BY seq DESC LIMIT 1 OFFSET ?)""",
+        *(observed.scope, observed.scope, MAX_OBSERVED_LINES),
+    )
+
+
+def overheard(
+    tx: Transaction, scopes: Sequence[str], after: int, before: int
+) -> tuple[Context, ...]:
+    if not scopes:
+        return ()
+    rows = tx.rows(
+        f"""SELECT entry FROM observed
+            WHERE scope IN ({placeholders(len(scopes))}) AND seq > ? AND seq < ? ORDER BY seq""",
+        *(*scopes, after, before),
+    )
+    return tuple(load(entry, Context) for (entry,) in rows)
+
+
+def amend(tx: Transaction, account: str, edit: Amend) -> None:
+    for table in _TABLES_WITH_CONTEXT:
+        for seq, entry in tx.rows(
+            f"SELECT seq, entry FROM {table} WHERE account = ? AND message_id = ? AND sender = ?",
+            *(account, edit.message_id, edit.sender),
+        ):
+            amended = evolve(load(entry, Context), text=edit.text)
+            tx.run(f"UPDATE {table} SET entry = ? WHERE seq = ?", dump(amended), seq)
+
+
+def retract(tx: Transaction, account: str, message_id: str) -> None:
+    for table in _TABLES_WITH_CONTEXT:
+        tx.run(f"DELETE FROM {table} WHERE account = ? AND message_id = ?", account, message_id)

@@ -1,0 +1,32 @@
+"""Certificates are always verified. `ca_file` adds a private authority to the system's."""
+
+import ssl
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from threadwise.domain.settings import Fault
+
+
+@cache
+def _system_context() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+def tls_context(ca_file: Path | None) -> ssl.SSLContext:
+    if ca_file is None:
+        return _system_context()
+    context = ssl.create_default_context()
+    context.load_verify_locations(ca_file)
+    return context
+
+
+def ca_file_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
+    if path := values.get("ca_file"):
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+        except ssl.SSLError:
+            yield "ca_file", f"{path} holds no PEM certificate"
+        except OSError as error:
+            yield "ca_file", f"cannot read {path}: {error.strerror}"

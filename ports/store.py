@@ -1,0 +1,107 @@
+"""Lasting state. Each method is one transaction.
+
+Work is a queue of jobs in lanes. A session's turns share a lane, and only the first open job of a
+lane can be claimed, so they run in order. Each claim has a new fence; a write under an older one
+raises `LeaseLost`.
+
+Where a method takes a function, that function is pure. It is given the account's memory, and what
+it asks to remember is written in the same transaction.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal, Protocol
+
+from attrs import frozen
+
+from threadwise.domain.answer import Answer
+from threadwise.domain.routing import Destination, Json, Memory, Request, Routed, Updates
+from threadwise.domain.steps import Step
+from threadwise.domain.turn import Context, HistoryEntry
+
+Ending = Literal["done", "failed", "cancelled"]
+
+
+class StoreError(Exception):
+    """The store cannot be opened. The message says why."""
+
+
+class LeaseLost(Exception):
+    """The job has been claimed again since."""
+
+
+@frozen(kw_only=True)
+class Job:
+    """A claimed turn or send. It needs the agent as long as `answer` is None."""
+
+    id: str
+    fence: int
+    account: str
+    session: str | None
+    message_id: str | None
+    """The message that caused it. A send has none."""
+    address: Json
+    request: Request | None
+    answer: Answer | None
+    error: str | None
+    """Why the turn failed, if `answer` is only the notice that says so."""
+    attempt: int
+    strikes: int
+    """The attempts that count towards the limit: all but those that a shutdown interrupted."""
+    stop_requested: bool
+    steps: tuple[Step, ...]
+    history: tuple[HistoryEntry, ...]
+    observed: tuple[Context, ...]
+    """What was overheard before the message, and not yet given to this session."""
+    is_new_session: bool
+
+
+@frozen
+class Claims:
+    jobs: Sequence[Job]
+    next_due: float | None
+    """When the next waiting job may be claimed."""
+
+
+class Store(Protocol):
+    async def open(self) -> None:
+        """Migrate, and put back the jobs that a process left behind."""
+
+    async def close(self) -> None: ...
+
+    async def load(self, account: str, key: str) -> Any:
+        """A value saved for the account's transport, or None."""
+
+    async def save(self, account: str, key: str, value: Any) -> None: ...
+
+    async def cursor(self, account: str) -> Json | None: ...
+
+    async def ingest(
+        self,
+        account: str,
+        identity: str,
+        routes: Sequence[Callable[[Memory], Routed]],
+        cursor: Json,
+    ) -> list[Routed]:
+        """Route events and store the results with the cursor. Returns those not seen before."""
+
+    async def enqueue(
+        self, account: str, job_id: str, answer: Answer, resolve: Callable[[Memory], Destination]
+    ) -> None:
+        """Queue a send, unless `job_id` was queued before."""
+
+    async def claim(self, accounts: Collection[str], limit: int) -> Claims:
+        """Take the jobs that have been due the longest."""
+
+    async def save_answer(
+        self, job: Job, answer: Answer, said: Sequence[HistoryEntry], error: str | None = None
+    ) -> None:
+        """End the agent's part of a job, and add `said` to the session's history."""
+
+    async def save_step(self, job: Job, decide: Callable[[Memory], tuple[Step, Updates]]) -> Step:
+        """Store a new step, or replace the one that has its key."""
+
+    async def postpone(self, job: Job, seconds: float, *, pardon: bool = False) -> None:
+        """Give the job back; its lane stays blocked. `pardon` takes back this attempt's strike."""
+
+    async def finish(self, job: Job, ending: Ending, error: str | None = None) -> None:
+        """Close the job and let the next in its lane go. A failed one keeps all that a retry needs."""

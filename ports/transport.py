@@ -1,0 +1,121 @@
+"""A messaging platform: an `Account` names it, a `Transport` talks to it, `Rules` decide for it."""
+
+from collections.abc import AsyncGenerator, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from attrs import frozen
+
+from threadwise.domain.layout import Layout
+from threadwise.domain.routing import (
+    Destination,
+    Json,
+    Memory,
+    RemoteFile,
+    Routed,
+    Target,
+    Updates,
+)
+from threadwise.domain.steps import Envelope, Outcome, Step
+from threadwise.domain.turn import Context
+from threadwise.ports.clock import Clock
+
+
+class TransportError(Exception):
+    """The platform cannot be reached just now. The message must hold no secret."""
+
+
+class AccountRefused(TransportError):
+    """The platform refuses the account's settings; waiting is unlikely to help."""
+
+
+@frozen
+class Batch:
+    """Events in the order they happened, and the position to resume from once they are stored."""
+
+    events: Sequence[Any]
+    cursor: Json
+
+
+class Rules(Protocol):
+    """A platform's pure decisions. They are called inside store transactions, on any thread."""
+
+    @property
+    def identity(self) -> str:
+        """The bot's own id on the platform."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def route(self, event: Any, memory: Memory, now: float) -> Routed:
+        """Decide about one of the transport's events."""
+
+    def resolve(self, target: Target, memory: Memory, found: Any) -> Destination:
+        """Address a send that answers nothing, or raise UnknownTarget."""
+
+    def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
+        """Say where exactly a new step goes."""
+
+    def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
+        """What to remember about a step that was delivered or rejected."""
+
+    def thread_context(self, thread: Sequence[Any]) -> tuple[Context, ...]:
+        """What the agent may be told of the events that `Archive.thread` gave."""
+
+
+class Vault(Protocol):
+    """A transport's own lasting state, such as a login."""
+
+    async def load(self, key: str) -> Any: ...
+
+    async def save(self, key: str, value: Any) -> None: ...
+
+
+class Transport(Protocol):
+    async def connect(self) -> Rules:
+        """Log in and learn who the bot is. Called again after `receive` has failed."""
+
+    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+        """Yield what happened after `cursor`, for ever. None means from now on.
+
+        The first batch comes without waiting for news. Each batch is stored before the next is
+        asked for. An event may be yielded twice.
+        """
+
+    async def perform(self, step: Step) -> Outcome:
+        """Post, edit or delete. If `step.tries` is not 0, it may have happened already."""
+
+    async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Archive(Protocol):
+    """Optional, for a transport whose server keeps messages and files."""
+
+    async def find(self, target: Target) -> Any:
+        """The event that the target's `thread`, or else its `reply_to`, names; None if it is gone."""
+
+    async def thread(self, address: Json) -> Sequence[Any]:
+        """The root, then the most recent events before the message that is being answered."""
+
+    async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
+        """The file's content, or None if it is larger than `max_bytes`."""
+
+
+@runtime_checkable
+class Presence(Protocol):
+    """Optional, for a transport that can show that the bot is working."""
+
+    async def show_activity(self, address: Json) -> None:
+        """Keep showing it until cancelled."""
+
+
+class Account(Protocol):
+    """One table of the configuration."""
+
+    @property
+    def platform(self) -> str: ...
+
+    @property
+    def name(self) -> str: ...
+
+    def transport(self, vault: Vault, clock: Clock) -> Transport: ...
