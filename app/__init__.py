@@ -1,0 +1,1 @@
+"""The gateway: intake, turns and delivery, with its configuration and commands."""

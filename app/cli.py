@@ -1,0 +1,67 @@
+"""The `threadwise` command. Exit codes: 0 done, 1 failed, 2 wrong arguments or configuration."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from threadwise.app.logs import printable
+from threadwise.domain.settings import ConfigError
+from threadwise.ports.store import StoreError
+from threadwise.ports.transport import TransportError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        return int(options.command(options))
+    except ConfigError as error:
+        print("threadwise: the configuration cannot be used", file=sys.stderr)
+        for key, problem in error.faults:
+            print(printable(f"  {key}: {problem}"), file=sys.stderr)
+        return 2
+    except (StoreError, TransportError) as error:
+        print(printable(f"threadwise: {error}"), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="threadwise",
+        description="A durable gateway for bots that answers in the right thread.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    run = commands.add_parser(
+        "run", help="serve until stopped", description="Serve until SIGINT or SIGTERM."
+    )
+    run.add_argument(
+        "--config",
+        type=Path,
+        default="threadwise.toml",
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+    run.add_argument("--json-logs", action="store_true", help="log one JSON object a line")
+    run.set_defaults(command=_run)
+
+    about = "watch the gateway work against servers that it starts on this machine"
+    demo = commands.add_parser("demo", help=about, description=f"{about.capitalize()}.")
+    demo.add_argument("--keep", action="store_true", help="leave it all running until Ctrl-C")
+    demo.set_defaults(command=_demo)
+    return parser
+
+
+def _run(options: argparse.Namespace) -> int:
+    from threadwise.app.gateway import Gateway
+
+    Gateway.from_config(options.config).run(json_logs=options.json_logs)
+    return 0
+
+
+def _demo(options: argparse.Namespace) -> int:
+    from threadwise.app.demo.main import run_demo
+
+    return run_demo(keep=options.keep)

@@ -1,0 +1,145 @@
+"""The configuration file. Nothing connects until all of it is right."""
+
+import codecs
+import os
+import sys
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, cast
+
+from attrs import frozen
+
+from threadwise.app.limits import Limits
+from threadwise.app.tables import TableReader, unknown
+from threadwise.domain.settings import ConfigError, Settings
+from threadwise.ports.agent import Agent
+from threadwise.ports.transport import Account
+
+MAX_FILE_BYTES = 2**20
+
+# Named rather than imported: a bot pays only for the platforms that it uses.
+PLATFORMS = {"matrix": "threadwise.adapters.matrix.account:MatrixAccount"}
+AGENTS = {
+    "http": "threadwise.adapters.agents.http:HttpAgent",
+    "openai": "threadwise.adapters.agents.openai:OpenAIAgent",
+    "python": "threadwise.app.config:_PythonAgent",
+}
+_SINGLE_TABLES = ("agent", "store", "limits")
+
+
+@frozen(kw_only=True)
+class Config:
+    agent: Agent
+    accounts: list[Account]
+    store: Path
+    limits: Limits
+
+
+@frozen(kw_only=True)
+class _PythonAgent(Settings):
+    target: str
+
+
+@frozen(kw_only=True)
+class _StoreSettings(Settings):
+    directory: Path | None = None
+
+
+def load_config(
+    path: Path, *, agent: Agent | None = None, environment: Mapping[str, str] = os.environ
+) -> Config:
+    document = _parse(path)
+    reader = TableReader(path.absolute().parent, environment)
+    valid = [*_SINGLE_TABLES, *PLATFORMS]
+    reader.faults += [
+        (name, unknown("table", name, valid)) for name in document if name not in valid
+    ]
+
+    tables = {name: _single_table(reader, document, name) for name in _SINGLE_TABLES}
+    agent = agent or _agent(reader, tables["agent"])
+    store = reader.read(_StoreSettings, tables["store"], "store")
+    limits = reader.read(Limits, tables["limits"], "limits")
+    accounts = _accounts(reader, document)
+    if reader.faults or not (agent and store and limits):
+        raise ConfigError(reader.faults)
+    directory = store.directory or reader.directory / f"{path.stem}-state"
+    return Config(agent=agent, accounts=accounts, store=directory, limits=limits)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) <= MAX_FILE_BYTES:
+            is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            return tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        problem = "is larger than 1 MiB"
+    except OSError as error:
+        problem = f"cannot be read: {error.strerror}"
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        problem = f"line {line} is not UTF-8; save the file in that encoding"
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        problem = f"is not valid TOML: {error}"
+    raise ConfigError([(str(path), problem)])
+
+
+def _single_table(reader: TableReader, document: dict[str, Any], name: str) -> dict[str, Any]:
+    table = document.get(name, {})
+    if not isinstance(table, dict):
+        reader.faults.append((name, f"must be a table, written [{name}]"))
+        return {}
+    return table | reader.overrides(name)
+
+
+def _agent(reader: TableReader, table: dict[str, Any]) -> Agent | None:
+    kind = table.pop("kind", None)
+    if not isinstance(kind, str) or kind not in AGENTS:
+        reader.faults.append(("agent.kind", f"must be one of {', '.join(map(repr, AGENTS))}"))
+        return None
+    settings = reader.read(resolve_name(AGENTS[kind]), table, "agent")
+    if isinstance(settings, _PythonAgent):
+        return cast(Agent | None, _function(reader, "agent.target", settings.target))
+    return cast(Agent | None, settings)
+
+
+def _function(reader: TableReader, key: str, target: str) -> object:
+    """What "module:function" names. Modules beside the configuration file are found too."""
+    if str(reader.directory) not in sys.path:
+        sys.path.append(str(reader.directory))
+    try:
+        found = resolve_name(target) if ":" in target else None
+        problem = "" if callable(found) else 'must name a function, as "module:function"'
+    except Exception as error:
+        problem = f"cannot load {target!r}: {type(error).__name__}: {error}"
+    if problem:
+        reader.faults.append((key, problem))
+        return None
+    return found
+
+
+def _accounts(reader: TableReader, document: dict[str, Any]) -> list[Account]:
+    accounts = []
+    names: Counter[str] = Counter()
+    for platform in filter(PLATFORMS.__contains__, document):
+        several = isinstance(document[platform], list)
+        for number, table in enumerate(document[platform] if several else [document[platform]], 1):
+            where = f"{platform}[{number}]" if several else platform
+            if not isinstance(table, dict):
+                reader.faults.append((where, f"must be a table, written [{platform}]"))
+                continue
+            name = str(table.get("name", platform))
+            names[name] += 1
+            if names[name] > 1:
+                reader.faults.append(
+                    (f"{where}.name", f"{name!r} is taken; give each account its own")
+                )
+            table |= reader.overrides(platform, name)
+            accounts.append(reader.read(resolve_name(PLATFORMS[platform]), table, where))
+    if not names:
+        tables = " or ".join(f"[{platform}]" for platform in PLATFORMS)
+        reader.faults.append(("accounts", f"there are none; add {tables}"))
+    return cast(list[Account], accounts)

@@ -1,0 +1,1 @@
+"""`threadwise demo`: the real gateway against servers that it starts itself."""

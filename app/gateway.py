@@ -1,0 +1,131 @@
+"""The composition root, and the one object that a bot's author meets."""
+
+import asyncio
+import signal
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import reduce
+from os import PathLike
+from pathlib import Path
+from typing import Self
+from uuid import uuid4
+
+from threadwise.adapters.clock import SystemClock
+from threadwise.adapters.store.sql import SqlStore
+from threadwise.adapters.store.sqlite import SqliteFile
+from threadwise.app import logs
+from threadwise.app.config import load_config
+from threadwise.app.limits import Limits
+from threadwise.app.service import Service
+from threadwise.domain.answer import Answer, extend
+from threadwise.domain.routing import Target, UnknownTarget
+from threadwise.domain.settings import ConfigError, secrets_of
+from threadwise.domain.turn import File
+from threadwise.ports.agent import Agent
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import Store
+from threadwise.ports.transport import Account
+
+
+class Gateway:
+    """Connects an agent to accounts. `store` is the directory for its state, or a store of yours."""
+
+    def __init__(
+        self,
+        *,
+        agent: Agent,
+        accounts: Iterable[Account],
+        store: str | PathLike[str] | Store = "threadwise-state",
+        limits: Limits | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        accounts = list(accounts)
+        _check_names(accounts)
+        limits = limits or Limits()
+        clock = clock or SystemClock()
+        if isinstance(store, str | PathLike):
+            store = SqlStore(SqliteFile(Path(store), clock), history_length=limits.history_length)
+        self._service = Service(agent, accounts, store, clock, limits)
+        self._secrets = secrets_of(agent, *accounts)
+        self._ready = asyncio.Event()
+        self._served = False
+
+    @classmethod
+    def from_config(cls, path: str | PathLike[str], *, agent: Agent | None = None) -> Self:
+        """Read a TOML file, or raise ConfigError. `agent` takes the place of its `[agent]` table."""
+        config = load_config(Path(path), agent=agent)
+        return cls(
+            agent=config.agent, accounts=config.accounts, store=config.store, limits=config.limits
+        )
+
+    def run(self, *, json_logs: bool = False) -> None:
+        """Serve until SIGINT or SIGTERM, logging to standard error."""
+        logs.configure(as_json=json_logs, secrets=self._secrets)
+        asyncio.run(self._serve_as_program())
+
+    async def serve(self) -> None:
+        """Serve in the running event loop, until `stop` or cancellation. A gateway serves once."""
+        if self._served:
+            raise RuntimeError("this gateway has been started before; build another")
+        self._served = True
+        await self._service.run(on_ready=self._ready.set)
+
+    async def ready(self) -> None:
+        """Wait until every account is listening and its starting position is stored."""
+        await self._ready.wait()
+
+    def stop(self) -> None:
+        """Make `serve` return. Running turns get a grace period; the next start resumes the rest."""
+        self._service.stop()
+
+    async def send(
+        self,
+        text: str = "",
+        *,
+        files: Iterable[File] = (),
+        account: str | None = None,
+        to: str | None = None,
+        thread: str | None = None,
+        reply_to: str | None = None,
+        session: str | None = None,
+        subject: str | None = None,
+        key: str | None = None,
+    ) -> None:
+        """Queue a message that answers nothing, or raise UnknownTarget. It is stored on return.
+
+        Sending again with the same `key` does nothing. docs/sending.md explains the targets.
+        """
+        answer = reduce(extend, [text, *files], Answer())
+        if not (answer.text.strip() or answer.files):
+            raise ValueError("there is nothing to send: give text or files")
+        if session and (to or thread or reply_to):
+            raise UnknownTarget("a session is a whole target; leave out to, thread and reply_to")
+        names = list(self._service.links)
+        account = account or (names[0] if len(names) == 1 else "")
+        if account not in names:
+            raise UnknownTarget(f"name one of the accounts: {', '.join(names)}")
+        target = Target(to=to, thread=thread, reply_to=reply_to, session=session, subject=subject)
+        await self._service.send(account, target, answer, key or uuid4().hex)
+
+    async def _serve_as_program(self) -> None:
+        async def announce() -> None:
+            await self.ready()
+            print("threadwise ready", flush=True)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with suppress(NotImplementedError, RuntimeError):  # on Windows, or off the main thread
+                asyncio.get_running_loop().add_signal_handler(number, self.stop)
+        announcement = asyncio.create_task(announce())
+        try:
+            await self.serve()
+        finally:
+            announcement.cancel()
+
+
+def _check_names(accounts: list[Account]) -> None:
+    if not accounts:
+        raise ConfigError([("accounts", "there are none")])
+    for name, count in Counter(account.name for account in accounts).items():
+        if count > 1:
+            raise ConfigError([("accounts", f"{count} are named {name!r}; give each its own name")])

@@ -1,0 +1,91 @@
+"""Listening to one account: receive a batch, route it, store it with its cursor, and again."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from threadwise.app.link import Link
+from threadwise.app.logs import log
+from threadwise.domain.pacing import backoff_seconds
+from threadwise.domain.routing import Memory, Routed
+from threadwise.domain.verdict import Reason, ignore
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import Store
+from threadwise.ports.transport import AccountRefused, Rules, TransportError
+
+STEADY_AFTER_SECONDS = 30
+
+
+async def listen(
+    link: Link, store: Store, clock: Clock, on_stored: Callable[[Sequence[Routed]], None]
+) -> None:
+    """Reconnects for ever. Raises AccountRefused only if the account has never worked."""
+    failures = 0
+    while True:
+        began = clock.now()
+        try:
+            await _receive(link, store, clock, on_stored)
+        except Exception as error:
+            refused = isinstance(error, AccountRefused)
+            if refused and link.rules is None:
+                raise
+            was_steady = link.is_listening and clock.now() - began > STEADY_AFTER_SECONDS
+            failures = 1 if was_steady else failures + 1
+            delay = backoff_seconds(failures, longest=300 if refused else 15)
+            trace = None if isinstance(error, TransportError) else error
+            log(
+                logging.WARNING,
+                "down",
+                account=link.name,
+                retry_seconds=delay,
+                error=error,
+                trace=trace,
+            )
+        finally:
+            link.is_listening = False
+        await clock.sleep(delay)
+
+
+async def _receive(
+    link: Link, store: Store, clock: Clock, on_stored: Callable[[Sequence[Routed]], None]
+) -> None:
+    rules = link.rules = await link.transport.connect()
+    async with aclosing(link.transport.receive(await store.cursor(link.name))) as batches:
+        async for batch in batches:
+            routes = [partial(_route, rules, event, clock.now()) for event in batch.events]
+            stored = await store.ingest(link.name, rules.identity, routes, batch.cursor)
+            if not link.is_listening:
+                link.is_listening = True
+                log(logging.INFO, "listening", account=link.name, identity=rules.identity)
+            on_stored(stored)
+            for routed in stored:
+                log(
+                    logging.WARNING if routed.warning else logging.INFO,
+                    routed.decision.verdict,
+                    reason=routed.decision.reason,
+                    account=link.name,
+                    id=routed.id,
+                    sender=routed.sender,
+                    session=routed.session,
+                    warning=routed.warning,
+                )
+    raise TransportError("the connection ended")
+
+
+def _route(rules: Rules, event: Any, now: float, memory: Memory) -> Routed:
+    """An event that breaks the rules' code must not hold up those behind it."""
+    try:
+        return rules.route(event, memory, now)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        log(logging.ERROR, "routing failed", error=type(error).__name__, trace=error)
+        return Routed(id=uuid4().hex, sender="", channel="", decision=ignore(Reason.UNREADABLE))

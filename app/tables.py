@@ -1,0 +1,143 @@
+"""Reading one TOML table into its settings class, collecting every fault."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
+
+from attrs import NOTHING, Factory, define, field, fields
+from cattrs import Converter
+
+from threadwise.domain.settings import Fault, Settings
+
+S = TypeVar("S", bound=Settings)
+
+_REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
+_FOUND = {
+    bool: "true or false",
+    int: "a number",
+    float: "a decimal",
+    str: "text",
+    list: "a list",
+    dict: "a table",
+}
+
+
+class _Unusable(Exception):
+    pass
+
+
+class _FromEnvironment(str):
+    """The environment holds only text, so this may stand for a number, a flag or a list."""
+
+    __slots__ = ()
+
+
+@define
+class TableReader:
+    """Values are never repeated in a fault unless they are known to be no secret."""
+
+    directory: Path
+    environment: Mapping[str, str]
+    faults: list[Fault] = field(factory=list)
+
+    def read(self, kind: type[S], table: Mapping[str, Any], where: str) -> S | None:
+        """The settings, or None if `faults` has grown."""
+        known = {attribute.name: attribute for attribute in fields(kind) if attribute.init}
+        faults = [(key, unknown("key", key, known)) for key in table if key not in known]
+        values = {}
+        for key, attribute in known.items():
+            try:
+                if key in table:
+                    values[key] = self._structure(self.expand(table[key]), attribute.type)
+                elif attribute.default is NOTHING:
+                    raise _Unusable("is required")
+                elif not isinstance(attribute.default, Factory):  # type: ignore[arg-type]
+                    values[key] = attribute.default
+            except _Unusable as problem:
+                faults.append((key, str(problem)))
+        faults += kind.faults(values)
+        self.faults += [(f"{where}.{key}", problem) for key, problem in faults]
+        return None if faults else kind(**values)
+
+    def overrides(self, *names: str) -> dict[str, Any]:
+        """What THREADWISE_<NAME>__<KEY> variables set for a table. A later name wins."""
+        found = {}
+        for name in names:
+            prefix = f"THREADWISE_{name.upper().replace('-', '_')}__"
+            for variable, value in self.environment.items():
+                if variable.startswith(prefix):
+                    found[variable.removeprefix(prefix).lower()] = _FromEnvironment(value)
+        return found
+
+    def expand(self, value: Any) -> Any:
+        def look_up(reference: re.Match[str]) -> str:
+            if reference[1]:
+                return reference[0][1:]
+            if reference[2] not in self.environment:
+                raise _Unusable(f"the environment variable {reference[2]} is not set")
+            return self.environment[reference[2]]
+
+        if isinstance(value, list):
+            return [self.expand(item) for item in value]
+        if type(value) is str and _REFERENCE.search(value):
+            return _FromEnvironment(_REFERENCE.sub(look_up, value))
+        return value
+
+    def _structure(self, value: Any, kind: Any) -> Any:
+        if get_origin(kind) in (Union, UnionType):
+            (kind,) = set(get_args(kind)) - {NoneType}
+        if kind is Path:
+            return self.directory / Path(_converter.structure(value, str)).expanduser()
+        return _converter.structure(value, kind)
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> str:
+    valid = sorted(valid)
+    for nearest in get_close_matches(name.lower(), valid, n=1):
+        return f"unknown {what}; did you mean {nearest!r}?"
+    return f"unknown {what}; the valid ones are {', '.join(valid)}"
+
+
+def _scalar(value: Any, kind: type) -> Any:
+    if isinstance(value, _FromEnvironment):
+        value = str(value) if kind is str else _as_toml(value.lower())
+    if type(value) is kind or (kind is float and type(value) is int):
+        return value
+    raise _Unusable(f"must be {_EXPECTED[kind]}, not {_FOUND.get(type(value), 'a date')}")
+
+
+def _is_choice(kind: Any) -> bool:
+    return get_origin(kind) is Literal
+
+
+def _choice(value: Any, kind: Any) -> str:
+    if value not in get_args(kind):
+        raise _Unusable(f"must be one of {', '.join(map(repr, get_args(kind)))}")
+    return str(value)
+
+
+def _texts(value: Any, _: Any) -> tuple[str, ...]:
+    if isinstance(value, _FromEnvironment):
+        value = _as_toml(value) if value.startswith("[") else value.replace(",", " ").split()
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise _Unusable('must be a list of texts, such as ["a", "b"]')
+    return tuple(item.strip() for item in value)
+
+
+def _as_toml(text: str) -> Any:
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
+    return str(text)
+
+
+_converter = Converter()
+_converter.register_structure_hook_func(_is_choice, _choice)
+_converter.register_structure_hook_func(lambda kind: kind == tuple[str, ...], _texts)
+for _kind in _EXPECTED:
+    _converter.register_structure_hook(_kind, _scalar)

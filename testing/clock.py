@@ -1,0 +1,63 @@
+"""An event loop whose time jumps ahead whenever everything is waiting."""
+
+import asyncio
+import selectors
+from collections.abc import Callable
+from typing import Any
+
+from threadwise.adapters.clock import SystemClock
+
+START = 1_800_000_000.0
+
+
+class VirtualLoop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        self._time = self._horizon = 0.0
+        super().__init__(_Selector(self._idle))
+
+    def time(self) -> float:
+        return self._time
+
+    def run_until_quiet(self, at_most_seconds: float) -> None:
+        """Run until nothing is left to happen, or the time is up."""
+        self._horizon = self._time + at_most_seconds
+        self.run_forever()
+
+    def run_for(self, seconds: float) -> None:
+        self.run_until_quiet(seconds)
+        self._time = self._horizon
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Any:  # type: ignore[override]
+        """At once: while a real thread worked, the loop would seem to have nothing left to do."""
+
+        async def call() -> Any:
+            return func(*args)
+
+        return self.create_task(call())
+
+    def _idle(self, next_timer_in: float | None) -> None:
+        if next_timer_in is not None and self._time + next_timer_in <= self._horizon:
+            self._time += next_timer_in
+        else:
+            self.stop()
+
+
+class _Selector(selectors.SelectSelector):
+    def __init__(self, on_idle: Callable[[float | None], None]) -> None:
+        super().__init__()
+        self._on_idle = on_idle
+
+    def select(self, timeout: float | None = None) -> list[Any]:
+        if timeout != 0:
+            self._on_idle(timeout)
+        return []
+
+
+class FakeClock(SystemClock):
+    """The clock of a `VirtualLoop`. An agent's own `asyncio.sleep` runs on the same time."""
+
+    def __init__(self) -> None:
+        self.loop = VirtualLoop()
+
+    def now(self) -> float:
+        return START + self.loop.time()

@@ -1,0 +1,89 @@
+"""Posts as Matrix events."""
+
+from typing import Any
+
+from threadwise.domain.matrix.events import RoomEvent
+from threadwise.domain.matrix.policy import MatrixPolicy
+from threadwise.domain.matrix.rooms import Room
+from threadwise.domain.matrix.rules import MatrixRules
+from threadwise.domain.routing import Json
+from threadwise.domain.steps import Step
+from threadwise.domain.wire import dict_at, text_at
+from threadwise.testing.posts import Post
+from threadwise.testing.server import Change, MemoryServer
+
+BOT = "@bot:example.org"
+
+
+class MatrixDialect:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.rules = MatrixRules(MatrixPolicy(**settings), BOT)
+
+    @staticmethod
+    def user(name: str) -> str:
+        return name if name.startswith(("@", "*")) else f"@{name}:example.org"
+
+    @staticmethod
+    def channel(name: str) -> str:
+        return name if name.startswith("!") else f"!{name}:example.org"
+
+    def message_id(self, number: int) -> str:
+        return f"${number}"
+
+    def event(self, post: Post, change: Change, server: MemoryServer) -> RoomEvent:
+        event = _message(post)
+        if change == "edited":
+            replaces = {"rel_type": "m.replace", "event_id": post.id}
+            content = {"m.new_content": event["content"], "m.relates_to": replaces}
+            event |= {"event_id": f"{post.id}.{post.edits}", "content": content}
+        elif change == "deleted":
+            event |= {
+                "event_id": f"{post.id}.x",
+                "type": "m.room.redaction",
+                "content": {"redacts": post.id},
+            }
+        members = [
+            BOT,
+            post.sender,
+            *([] if post.channel in server.direct_chats else ["@a:x", "@b:x"]),
+        ]
+        room = Room(
+            id=post.channel,
+            name="" if post.channel in server.direct_chats else post.channel[1:].partition(":")[0],
+            members={user: user[1:].partition(":")[0].title() for user in members},
+        )
+        return RoomEvent(
+            event, room, _message(server.posts[post.reply_to]) if post.reply_to else None
+        )
+
+    def place(self, step: Step) -> tuple[str, str | None, str | None]:
+        relation = dict_at(step.envelope, "relates_to")
+        quoted = (
+            ""
+            if relation.get("is_falling_back")
+            else text_at(relation, "m.in_reply_to", "event_id")
+        )
+        return step.envelope["room_id"], relation.get("event_id"), quoted or None
+
+
+def _message(post: Post) -> Json:
+    content: Json = {
+        "msgtype": "m.notice" if post.is_notice else "m.text",
+        "body": f"Bot: {post.text}" if post.mentions_bot else post.text,
+        "m.mentions": {"user_ids": [BOT] if post.mentions_bot else []},
+    }
+    if len(post.files) > 1:
+        raise ValueError("a Matrix message holds one file")
+    for file in post.files:
+        content |= {"msgtype": "m.file", "filename": file.name, "url": f"0 {post.id}"}
+        content |= {"body": content["body"] or file.name, "info": {"mimetype": file.media_type}}
+    relation: Json = {"m.in_reply_to": {"event_id": post.reply_to}} if post.reply_to else {}
+    if post.thread:
+        relation |= {"rel_type": "m.thread", "event_id": post.thread}
+    content |= {"m.relates_to": relation} if relation else {}
+    return {
+        "type": "m.room.message",
+        "event_id": post.id,
+        "sender": post.sender,
+        "content": content,
+    }

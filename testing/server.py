@@ -1,0 +1,147 @@
+"""A platform in memory, and the transport that talks to it."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from itertools import count
+from typing import Any, Literal, Protocol
+
+from attrs import evolve
+
+from threadwise.domain.layout import PartKind
+from threadwise.domain.routing import Json, RemoteFile, Target
+from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
+from threadwise.ports.transport import Batch, Rules, TransportError
+from threadwise.testing.posts import Post
+
+Fault = Literal["not_sent", "response_lost", "rejected"]
+Change = Literal["posted", "edited", "deleted"]
+
+
+class Dialect(Protocol):
+    """How one platform spells things. Its rules are the real ones."""
+
+    @property
+    def rules(self) -> Rules: ...
+
+    def user(self, name: str) -> str: ...
+
+    def channel(self, name: str) -> str: ...
+
+    def message_id(self, number: int) -> str: ...
+
+    def event(self, post: Post, change: Change, server: "MemoryServer") -> Any:
+        """What the platform's transport would yield, or None."""
+
+    def place(self, step: Step) -> tuple[str, str | None, str | None]:
+        """The channel, thread and genuinely answered message that a step's envelope means."""
+
+
+class MemoryServer:
+    """It outlives the gateway, and is its own transport."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.posts: dict[str, Post] = {}
+        self.direct_chats: dict[str, str] = {}
+        self.by_step: dict[str, Post] = {}
+        self.faults: deque[Fault] = deque()
+        self.is_up = True
+        self._events: list[Any] = []
+        self._numbers = count(1)
+        self._news = asyncio.Event()
+
+    def new_id(self) -> str:
+        return self.dialect.message_id(next(self._numbers))
+
+    def publish(self, post: Post, change: Change = "posted") -> None:
+        self.posts[post.id] = post
+        if (event := self.dialect.event(post, change, self)) is not None:
+            self._events.append(event)
+        self._news.set()
+
+    def set_up(self, is_up: bool) -> None:
+        self.is_up = is_up
+        self._news.set()
+
+    async def connect(self) -> Rules:
+        self._require_up()
+        return self.dialect.rules
+
+    async def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+        position = cursor["position"] if cursor else len(self._events)
+        while True:
+            self._require_up()
+            self._news.clear()
+            events, position = self._events[position:], len(self._events)
+            yield Batch(events, {"position": position})
+            await self._news.wait()
+
+    async def perform(self, step: Step) -> Outcome:
+        await asyncio.sleep(0)
+        fault = self.faults.popleft() if self.faults else None
+        if fault == "not_sent" or not self.is_up:
+            return NotSent("the server is not answering")
+        if fault == "rejected":
+            return Rejected("the server refused it", file=0 if step.part.files else None)
+        outcome = (
+            Delivered(self.by_step[step.key].id) if step.key in self.by_step else self._do(step)
+        )
+        await asyncio.sleep(0)
+        return Unknown("the response was lost") if fault == "response_lost" else outcome
+
+    def _do(self, step: Step) -> Outcome:
+        if step.message_id is None:
+            channel, thread, reply_to = self.dialect.place(step)
+            root = self.posts.get(thread or "")
+            if thread and not (
+                root and root.channel == channel and not root.thread and not root.deleted
+            ):
+                return Rejected("that is not the root of a thread here", thread_gone=True)
+            post = Post(
+                id=self.new_id(),
+                sender=self.dialect.rules.identity,
+                text=step.part.text,
+                channel=channel,
+                thread=thread,
+                reply_to=reply_to,
+                files=step.part.files,
+                is_notice=step.part.kind is PartKind.NOTICE,
+                envelope=step.envelope,
+            )
+            self.publish(post)
+        else:
+            post = self.posts[step.message_id]
+            if post.deleted:
+                return Rejected("that message is deleted")
+            if step.action is Action.EDIT:
+                post.text, post.edits = step.part.text, post.edits + 1
+            post.deleted = step.action is Action.DELETE
+        self.by_step[step.key] = post
+        return Delivered(post.id)
+
+    async def close(self) -> None:
+        pass
+
+    async def find(self, target: Target) -> Any:
+        post = self.posts.get(target.thread or target.reply_to or "")
+        if post is None or post.deleted or target.to not in (None, post.channel):
+            return None
+        return self.dialect.event(post, "posted", self)
+
+    async def thread(self, address: Mapping[str, Any]) -> Sequence[Any]:
+        self._require_up()
+        earlier = list(self.posts.values())[: list(self.posts).index(address["anchor"])]
+        thread = [post for post in earlier if address["thread"] in (post.id, post.thread)]
+        emptied = [evolve(post, text="", files=()) if post.deleted else post for post in thread]
+        return [self.dialect.event(post, "posted", self) for post in emptied]
+
+    async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
+        self._require_up()
+        number, _, post_id = str(next(iter(file.source.values()))).partition(" ")
+        data = self.posts[post_id].files[int(number)].data
+        return data if len(data) <= max_bytes else None
+
+    def _require_up(self) -> None:
+        if not self.is_up:
+            raise TransportError("the server is not answering")

@@ -1,0 +1,49 @@
+"""The real store, in memory, as one run of a gateway sees it."""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+
+from threadwise.adapters.store.database import Database, T, Transaction
+from threadwise.adapters.store.sql import SqlStore
+from threadwise.domain.routing import Json, Memory, Routed
+from threadwise.ports.store import Claims, Job
+
+
+class Record:
+    """What went through the store, over all runs."""
+
+    def __init__(self) -> None:
+        self.routed: dict[str, Routed] = {}
+        self.jobs: dict[str, Job] = {}
+
+
+class WatchedStore(SqlStore):
+    def __init__(self, database: Database, record: Record, *, history_length: int) -> None:
+        super().__init__(database, history_length=history_length)
+        self._record = record
+        self._crashed = False
+
+    def crash(self) -> None:
+        """From now on nothing is stored, as if the process were gone."""
+        self._crashed = True
+
+    async def _transact(self, work: Callable[[Transaction], T]) -> T:
+        if self._crashed:
+            raise asyncio.CancelledError
+        return await super()._transact(work)
+
+    async def ingest(
+        self,
+        account: str,
+        identity: str,
+        routes: Sequence[Callable[[Memory], Routed]],
+        cursor: Json,
+    ) -> list[Routed]:
+        stored = await super().ingest(account, identity, routes, cursor)
+        self._record.routed |= {routed.id: routed for routed in stored}
+        return stored
+
+    async def claim(self, accounts: Collection[str], limit: int) -> Claims:
+        claims = await super().claim(accounts, limit)
+        self._record.jobs |= {job.id: job for job in claims.jobs}
+        return claims
