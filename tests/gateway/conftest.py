@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(params=["matrix"])
+def platform(request):
+    return request.param

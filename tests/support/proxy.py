@@ -1,0 +1,59 @@
+"""A TCP proxy on loopback that goes wrong on request."""
+
+import asyncio
+from contextlib import suppress
+
+
+class Proxy:
+    def __init__(self, port):
+        self._target = port
+        self._writers = set()
+        self.lose_response_to = None
+        """Bytes to watch for in a request: the server gets it, and the client is cut off."""
+        self.lost = 0
+
+    async def __aenter__(self):
+        self._server = await asyncio.start_server(self._connect, "127.0.0.1", 0)
+        self.port = self._server.sockets[0].getsockname()[1]
+        return self
+
+    async def __aexit__(self, *_):
+        self._server.close()
+        self.cut()
+
+    def cut(self):
+        for writer in self._writers:
+            writer.close()
+
+    def go_silent(self):
+        """Today's connections stay open and pass nothing on. New ones work."""
+        for writer in self._writers:
+            writer.write = lambda data: None
+
+    async def _connect(self, client_reader, client):
+        doomed = False
+
+        def to_server(data):
+            nonlocal doomed
+            if self.lose_response_to and self.lose_response_to in data:
+                self.lose_response_to, doomed = None, True
+            server.write(data)
+
+        def to_client(data):
+            self.lost += doomed
+            client.close() if doomed else client.write(data)
+
+        async def pump(reader, write):
+            with suppress(OSError):
+                while data := await reader.read(2**16):
+                    write(data)
+            client.close()
+            server.close()
+
+        try:
+            server_reader, server = await asyncio.open_connection("127.0.0.1", self._target)
+        except OSError:
+            return client.close()
+        self._writers |= {client, server}
+        await asyncio.gather(pump(client_reader, to_server), pump(server_reader, to_client))
+        return None
