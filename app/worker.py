@@ -129,7 +129,12 @@ class Worker:
 
     async def _think(self, request: Request) -> None:
         self._turn = await brief(self.job, request, self._link, self._rules, self._limits)
-        outputs = self._agent(self._turn)
+        try:
+            await self._collect(self._agent(self._turn))
+        except SystemExit as error:  # asyncio would let it end the process
+            raise RuntimeError("the agent called exit()") from error
+
+    async def _collect(self, outputs: object) -> None:
         if inspect.isawaitable(outputs):
             output = await outputs
             self._answer = extend(self._answer, "" if output is None else output)

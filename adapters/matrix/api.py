@@ -104,7 +104,8 @@ async def raise_for_status(response: aiohttp.ClientResponse) -> None:
 
 
 def _join(prefix: str, *ids: str) -> str:
-    return "/".join([prefix, *(quote(part, safe="").replace(".", "%2E") for part in ids)])
+    ids = tuple(part if part.strip(".") else "-" for part in ids)  # ".." would climb the path
+    return "/".join([prefix, *(quote(part, safe="") for part in ids)])
 
 
 def _retry_after(body: Json, headers: Mapping[str, str]) -> float:
