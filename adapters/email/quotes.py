@@ -1,0 +1,168 @@
+"""Parting the new text of a mail from the earlier mail that it drags along.
+
+Only what trails is removed. A quote with an answer under it stays, and so does a forward.
+"""
+
+import re
+from typing import Literal
+
+from threadwise.adapters.email.attributions import attribution_ending_at, header_block_end
+from threadwise.adapters.email.signatures import is_rule, without_signature
+
+Purpose = Literal["new", "reply", "forward", "attached"]
+
+_PREFIX = re.compile(r"(?:\[[^\]]{1,40}\] ?){0,3}\[?([^\W\d]{1,11})(?:[\[(]\d{1,3}[\])])? ?[:：]")
+# "VS" is left out: a forward in Danish and Norwegian, it is a reply in Finnish.
+_FORWARD_PREFIXES = re.compile(
+    "fwd?|wg|tr|rv|enc|i|vb|vl|pd|doorst|ilt|továbbítás|пересл|πρθ|转发|轉寄|転送|전달"
+)
+_FORWARD_LINE = re.compile(
+    r"(?:begin |anfang der |début du |inicio del |início da |inizio )?"
+    r"(?:forwarded (?:message|mail|by)|weitergeleitete[rn]? (?:nachricht|e-mail)"
+    r"|message (?:transféré|réexpédié)|mensaje reenviado|mensagem (?:re)?encaminhada"
+    r"|messaggio inoltrato|doorgestuurd bericht|vidarebefordrat (?:meddelande|brev|mejl)"
+    r"|(?:start på )?videresendt (?:meddelelse|melding|besked)|(?:edelleen)?(?:välitetty|lähetetty) viesti"
+    r"|wiadomość przekazana|przekazana wiadomość|treść przekazanej wiadomości|přeposlaná zpráva"
+    r"|továbbított üzenet|(?:пересылаемое|перенаправленное|пересланное) сообщение"
+    r"|начало переадресованного сообщения|переслане повідомлення|转发的?邮件|下面是被转发的邮件"
+    r"|轉寄的?郵件|転送(?:された)?メッセージ|전달된 메시지)",
+    re.IGNORECASE,
+)
+_ORIGINAL_LINE = re.compile(
+    r"[-_=]{2,}+ ?(?:original(?: |-)?(?:message|e?-?mail|nachricht|meddelande)|reply message"
+    r"|ursprüngliche (?:nachricht|mail|mitteilung)|(?:message|e-mail|mail) (?:d['’]origine|original)"
+    r"|mensa(?:je|gem) original|messaggio originale|oorspronkelijk bericht|origineel bericht"
+    r"|ursprungligt meddelande|oprindelig (?:meddelelse|besked)|opprinnelig melding|alkuperäinen viesti"
+    r"|oryginalna wiadomość|wiadomość oryginalna|původní (?:zpráva|e-mail)|eredeti üzenet|mesaj original"
+    r"|or[ij]+inal mesaj|исходное сообщение|вихідне повідомлення|原始邮件|原始郵件|邮件原件|元のメッセージ"
+    r"|원본 (?:메시지|메일)) ?[-_=]{2,}+",
+    re.IGNORECASE,
+)
+# Outlook marks no line of a quote, so answers typed into one show only by being announced.
+_ANSWERS_BELOW = re.compile(
+    r"\bin-?line\b|\bin (?:red|blue|green|bold|caps|rot|blau|rosso)\b|\ben (?:rouge|bleu|rojo|azul)\b"
+    r"|\b(?:answer|comment|respon|repl|note|remark|antwort|kommentar|anmerkung|réponse|respuesta"
+    r"|comentario|respost|rispost|antwoord|ответ)[^.\n]{0,30}"
+    r"(?:below|unten|im text|ci-dessous|abajo|abaixo|sotto|hieronder|ниже)|\bsee below\b|\bsiehe unten\b",
+    re.IGNORECASE,
+)
+_QUOTE_MARKS = re.compile(r"^(?:>[ \t]{0,2}(?=>))*+> ?", re.MULTILINE)
+
+
+def purpose_of(subject: str, *, is_threaded: bool) -> Purpose:
+    prefix = _PREFIX.match(subject.lower())
+    if (prefix and _FORWARD_PREFIXES.fullmatch(prefix[1])) or subject.endswith("(fwd)"):
+        return "forward"
+    return "reply" if is_threaded or (prefix and len(prefix[1]) <= 4) else "new"
+
+
+def split_reply(text: str, purpose: Purpose) -> tuple[str, str]:
+    """The new text, and the trailing quote without its ">" marks."""
+    lines = text.split("\n")
+    if purpose == "attached":
+        return _text(lines), ""
+    earlier = _unmarked_mail(lines)
+    if purpose == "forward" or (earlier and earlier[1]):
+        # Where the forwarded mail starts may be unknown, so no signature is safe to remove.
+        return _text(lines), ""
+    unmarked: list[str] = []
+    if earlier:
+        above = _text(without_signature(lines[: earlier[0]]))
+        if not above or above.endswith(":") or _ANSWERS_BELOW.search(_QUOTED_LINE.sub("", above)):
+            return _text(lines), ""
+        lines, unmarked = lines[: earlier[0]], lines[earlier[0] :]
+    new, marked = _split_at_trailing_quote(lines, purpose)
+    return _text(new), _text(_QUOTE_MARKS.sub("", "\n".join(marked + unmarked)).split("\n"))
+
+
+_QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
+
+
+def _text(lines: list[str]) -> str:
+    return "\n".join(line.rstrip() for line in lines).strip("\n")
+
+
+def _unmarked_mail(lines: list[str]) -> tuple[int, bool] | None:
+    """Where an earlier mail without ">" marks begins, and whether it is forwarded."""
+    in_code = False
+    has_fences = sum(line.startswith("```") for line in lines) > 1
+    previous = ""
+    for index, line in enumerate(lines):
+        if not (bare := line.strip()):
+            continue
+        follows_quote, previous = previous.startswith(">"), line
+        in_code ^= has_fences and line.startswith("```")
+        if in_code or (follows_quote and line.startswith(">")):
+            continue
+        if _is_forward_line(bare):
+            return index, True
+        if _ORIGINAL_LINE.fullmatch(bare):
+            end = _header_end_below(lines, index)
+            start = index
+        elif end_of_headers := header_block_end(lines, index):
+            start, end = index, end_of_headers
+        elif (attribution := attribution_ending_at(lines, index)) and attribution.is_certain:
+            start, end = attribution.start, index + 1
+        else:
+            continue
+        if not _next_filled(lines, end).startswith(">"):
+            return start, False
+    return None
+
+
+def _is_forward_line(line: str) -> bool:
+    words = line[:200].lstrip(">-_= ")
+    return bool(_FORWARD_LINE.match(words)) and ("--" in line or line.endswith((":", "：")))
+
+
+def _header_end_below(lines: list[str], index: int) -> int:
+    return (index + 1 < len(lines) and header_block_end(lines, index + 1)) or index + 1
+
+
+def _next_filled(lines: list[str], start: int) -> str:
+    return next((lines[n] for n in range(start, len(lines)) if lines[n].strip()), "")
+
+
+def _split_at_trailing_quote(lines: list[str], purpose: Purpose) -> tuple[list[str], list[str]]:
+    end = _after_last_quote(lines)
+    tail = without_signature(lines[end:], after_quote=end > 0)
+    if tail or not end:
+        return lines[:end] + tail, []
+    start = end
+    while start and (lines[start - 1].startswith(">") or not lines[start - 1].strip()):
+        start -= 1
+    introduction = _introduction_start(lines, start)
+    if introduction is None:
+        # With no attribution, it may be something that the person pasted to ask about.
+        opening = [_QUOTE_MARKS.sub("", line) for line in lines[start : start + 20] if line.strip()]
+        is_attributed = header_block_end(opening, 0) or any(
+            attribution_ending_at(opening, index) for index in range(min(len(opening), 3))
+        )
+        is_introduced = start > 0 and lines[start - 1].rstrip().endswith((":", "："))
+        if not is_attributed and (purpose == "new" or is_introduced):
+            return lines[:end], []
+    else:
+        start = introduction
+    own = _after_last_quote(lines[:start])
+    return lines[:own] + without_signature(lines[own:start]), lines[start:end]
+
+
+def _after_last_quote(lines: list[str]) -> int:
+    return next((n for n in range(len(lines), 0, -1) if lines[n - 1].startswith(">")), 0)
+
+
+def _introduction_start(lines: list[str], quote_start: int) -> int | None:
+    """Where the client's lines above the quote at `quote_start` begin, if there are any."""
+    if not quote_start:
+        return None
+    # A wrapped attribution can leave the ">" of its address at the start of a line.
+    for end in (quote_start, quote_start - 1):
+        if attribution := attribution_ending_at(lines, end):
+            return attribution.start
+    for start in range(max(quote_start - 10, 0), quote_start):
+        if _ORIGINAL_LINE.fullmatch(lines[start].strip()):
+            if _header_end_below(lines, start) == quote_start:
+                return start
+        elif header_block_end(lines, start) == quote_start:
+            return start
+    return quote_start - 1 if is_rule(lines[quote_start - 1]) else None
