@@ -26,15 +26,18 @@ _YEAR = re.compile(r"(?<!\d)(?:19|20|25)\d\d(?!\d)|\d[./-]\d\d?[./-]\d\d")
 _TIME = re.compile(r"\d[:.h]\d\d(?![\d./])")
 _ADDRESS = re.compile(r"[\w\"]@[\w-]")
 _ENDS_IN_ADDRESS = re.compile(r"@[\w.-]{1,100} ?[>)\]]{1,2}[ \"]{0,2}[:：]$")
+_ENDS_A_SENTENCE = re.compile(r" [^\W\d]{5,30}\.$")
 _NAME_PARTICLES = frozenset({"van", "von", "de", "der", "den", "da", "di", "la", "via", "you"})
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
 _LABELS = {
     "from": "from|von|de|da|van|från|fra|frá|od|lähettäjä|feladó|de la|kimden|gönderen|dari|từ|от"
-    "|от кого|від|από|מאת|من|จาก|发件人|寄件者|寄件人|差出人|送信者|보낸 사람|보낸사람|expéditeur|mittente",
+    "|от кого|від|από|מאת|من|จาก"
+    "|发件人|寄件者|寄件人|差出人|送信者|보낸 사람|보낸사람|expéditeur|mittente",
     "sent": "sent|gesendet|envoyé|enviado|enviado el|enviada|enviada em|enviado em|inviato|verzonden"
     "|skickat|sendt|lähetetty|wysłano|wysłane|odesláno|odoslané|elküldve|trimis|gönderildi|dikirim"
-    "|отправлено|надіслано|στάλθηκε|נשלח|تم الإرسال|发送时间|寄件日期|傳送時間|送信日時|보낸 날짜|보낸날짜",
+    "|отправлено|надіслано|στάλθηκε|נשלח|تم الإرسال"
+    "|发送时间|寄件日期|傳送時間|送信日時|보낸 날짜|보낸날짜",
     "date": "date|datum|data|fecha|dato|päiväys|päivämäärä|dátum|tarih|tanggal|дата|ημερομηνία"
     "|תאריך|التاريخ|日期|时间|日付|日時|날짜",
     "to": "to|an|à|a|para|aan|till|til|vastaanottaja|do|komu|címzett|către|kime|kepada|pour|кому"
@@ -59,7 +62,7 @@ def attribution_ending_at(lines: Sequence[str], end: int) -> Attribution | None:
     last = _plain(lines[end][-_MAX_CHARACTERS:])
     if not (last.endswith((":", "：")) or _ENDS_IN_VERB.search(last[-20:])):
         return None
-    doubtful = None
+    undated = None
     text = ""
     # The fewest lines that will do, so that a person's line just above is never taken along.
     for start in range(end, max(end - _MAX_LINES, -1), -1):
@@ -72,17 +75,18 @@ def attribution_ending_at(lines: Sequence[str], end: int) -> Attribution | None:
             if text.count("<") == text.count(">") and not text.startswith("<"):
                 break
             continue
-        if start < end and line.endswith(("?", "!", ":")):
+        if start < end and not _may_be_wrapped(line, text, is_whole=undated is not None):
             break
         text = f"{line} {text}".rstrip()
         if text.count("<") < text.count(">") or text.count("(") < text.count(")"):
             continue
         if (is_certain := _led_by_date(text)) is not None:
-            # A whole sentence that begins with a date, above a whole attribution, is a person's.
-            return doubtful if doubtful and line.endswith(".") else Attribution(start, is_certain)
-        if not doubtful and (is_certain := _led_by_name(text)) is not None:
-            doubtful = Attribution(start, is_certain)
-    return doubtful
+            return Attribution(start, is_certain)
+        if not undated and (is_certain := _led_by_name(text)) is not None:
+            if _YEAR.search(text):
+                return Attribution(start, is_certain)
+            undated = Attribution(start, is_certain)
+    return undated
 
 
 def header_block_end(lines: Sequence[str], start: int) -> int | None:
@@ -112,16 +116,18 @@ def header_block_end(lines: Sequence[str], start: int) -> int | None:
         return end if enough else None
     if first and has_address and when and {"from", "to", "subject"} <= fields.keys():
         return end
-    # In a language not listed, the shape has to do: who, when, and two more.
-    is_foreign = len(fields) <= 2 and not first and 4 <= len(values) == end - start
-    return (
-        end
-        if is_foreign
-        and _YEAR.search(values[1])
-        and _TIME.search(values[1])
-        and _ADDRESS.search(values[2])
-        else None
-    )
+    # In a language not listed, the shape has to do: who, when, to whom, and more.
+    if first or not 4 <= len(values) == end - start:
+        return None
+    is_dated = _YEAR.search(values[1]) and _TIME.search(values[1])
+    return end if is_dated and _ADDRESS.search(values[2]) else None
+
+
+def _may_be_wrapped(line: str, below: str, *, is_whole: bool) -> bool:
+    """Whether a client may have broken a line here. `is_whole` if `below` could stand alone."""
+    if line.endswith(("?", "!", ":")) or _ENDS_A_SENTENCE.search(line):
+        return False
+    return not is_whole or below.startswith("<") or len(line) + len(below.split()[0]) >= 50
 
 
 def _plain(line: str) -> str:
@@ -139,14 +145,16 @@ def _led_by_date(text: str) -> bool | None:
     if not (has_year or has_time):
         return None
     if verb := _VERB.search(text):
+        rest = text[verb.end() :].strip(" :：")
+        after_date = re.split(r"\d", text)[-1].split()
+        if sum(word.islower() and word.isalpha() for word in after_date) > 4:
+            return None  # a sentence
         if _ADDRESS.search(text):
-            return len(text[verb.end() :].partition("<")[0].split()) <= 10
-        name = (
-            text[: verb.start()].split()[-1:]
-            if verb.end() >= len(text) - 2
-            else [text[verb.end() :]]
+            # "On 3 May 2024 I wrote to bob@example.org about this:" is a person's.
+            return not rest or (has_time and (len(rest.split()) <= 4 or _is_name(rest)))
+        return (
+            has_year and has_time and _is_name(rest or " ".join(text[: verb.start()].split()[-1:]))
         )
-        return has_year and has_time and _is_name(" ".join(name).strip(" :："))
     return has_year and has_time if _ENDS_IN_ADDRESS.search(text) else None
 
 

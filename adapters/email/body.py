@@ -20,7 +20,7 @@ from threadwise.domain.turn import File
 __all__ = ["Body", "TooComplex", "parse", "read_body"]
 
 MAX_TEXT_CHARACTERS = 200_000
-MAX_HTML_CHARACTERS = 1_000_000
+MAX_SOURCE_BYTES = 1_000_000  # of plain text and HTML together, without embedded pictures
 CUT_MARK = "[The rest of this mail was cut: it is too long.]"
 UNREADABLE_MARK = "[A part of this mail could not be read.]"
 
@@ -63,7 +63,7 @@ class _Reader:
         self.files: list[File] = []
         self.was_cut = False
         self._text_room = MAX_TEXT_CHARACTERS
-        self._html_room = MAX_HTML_CHARACTERS
+        self._source_room = MAX_SOURCE_BYTES
         self._encoded_messages = 0
         self._within_a_file = False
 
@@ -133,13 +133,15 @@ class _Reader:
 
     def _text_of(self, part: Message, kind: str) -> str:
         parameters = mime.parameters(mime.raw_header(part, "content-type"))
-        text = decode_bytes(mime.content(part), parameters.get("charset"))
+        data = mime.content(part)
+        if kind == "text/html":
+            data = without_embedded_data(data)
+        self.was_cut |= len(data) > self._source_room
+        data = data[: self._source_room]
+        self._source_room -= len(data)
+        text = decode_bytes(data, parameters.get("charset"))
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         if kind == "text/html":
-            text = without_embedded_data(text)
-            self.was_cut |= len(text) > self._html_room
-            text = text[: self._html_room]
-            self._html_room -= len(text)
             return self._within_room(html_to_text(text))
         text = self._within_room(text)
         if parameters.get("format", "").lower() == "flowed":

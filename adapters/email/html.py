@@ -19,7 +19,7 @@ _MARKUP = re.compile(
          )""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )
-_EMBEDDED_DATA = re.compile(r";base64,[A-Za-z0-9+/=\n]{1000,}+")
+_EMBEDDED_DATA = re.compile(rb";base64,[A-Za-z0-9+/=\r\n]{1000,}+")
 _HREF = re.compile(r"""\bhref\s{0,9}=\s{0,9}["']?(https?://[^\s"'>]{1,2000})""", re.IGNORECASE)
 _NO_BORDER = re.compile(r"border:\s?(?:medium )?none", re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"&#\d{20,}+;?")  # `unescape` raises on thousands of digits
@@ -32,9 +32,9 @@ _BLOCKS = {
 }
 
 
-def without_embedded_data(html: str) -> str:
+def without_embedded_data(html: bytes) -> bytes:
     """Drop pictures in data: URLs, which would count towards the limit on HTML."""
-    return _EMBEDDED_DATA.sub("", html)
+    return _EMBEDDED_DATA.sub(b"", html)
 
 
 def html_to_text(html: str) -> str:

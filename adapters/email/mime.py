@@ -31,6 +31,7 @@ _PARAMETER = re.compile(
 )
 _ESCAPED = re.compile(r'\\(["\\])')
 _MAX_PARAMETER_CHARACTERS = 10_000
+_MAX_UUENCODED_LINES = 1_000_000
 
 
 class TooComplex(ValueError):
@@ -82,14 +83,14 @@ def parameters(header: str) -> dict[str, str]:
 def content(part: Message) -> bytes:
     """The bytes of a part that has no children, with the transfer encoding undone."""
     encoding = raw_header(part, "content-transfer-encoding").lower()
-    if isinstance(part, Part) and "uue" not in encoding:
+    if isinstance(part, Part):
         data = part.source[part.span]
     else:
-        if "uue" not in encoding:
-            part = copy.copy(part)
-            del part["content-transfer-encoding"]
-        payload = part.get_payload(decode=True)
-        data = payload if isinstance(payload, bytes) else b""
+        bare = copy.copy(part)
+        del bare["content-transfer-encoding"]
+        data = payload if isinstance(payload := bare.get_payload(decode=True), bytes) else b""
+    if "uue" in encoding and data.count(b"\n") <= _MAX_UUENCODED_LINES:
+        return payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""
     if "base64" in encoding:
         return decode_base64(data)
     return binascii.a2b_qp(data) if "quoted-printable" in encoding else data
@@ -157,7 +158,7 @@ class _Parser:
         if not boundary:
             return []
         marker = b"\n--" + header_bytes(boundary)
-        spans = []
+        spans: list[tuple[int, int]] = []
         opened = None
         position = start - 1  # the line break before the body
         while (found := self._raw.find(marker, position, end)) >= 0:

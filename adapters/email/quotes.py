@@ -8,8 +8,11 @@ from typing import Literal
 
 from threadwise.adapters.email.attributions import attribution_ending_at, header_block_end
 from threadwise.adapters.email.signatures import is_rule, without_signature
+from threadwise.domain.email.stock_phrases import REPLY_OR_FORWARD
 
 Purpose = Literal["new", "reply", "forward", "attached"]
+
+_MAX_LINES_ABOVE_QUOTE = 100
 
 _PREFIX = re.compile(r"(?:\[[^\]]{1,40}\] ?){0,3}\[?([^\W\d]{1,11})(?:[\[(]\d{1,3}[\])])? ?[:：]")
 # "VS" is left out: a forward in Danish and Norwegian, it is a reply in Finnish.
@@ -21,7 +24,8 @@ _FORWARD_LINE = re.compile(
     r"(?:forwarded (?:message|mail|by)|weitergeleitete[rn]? (?:nachricht|e-mail)"
     r"|message (?:transféré|réexpédié)|mensaje reenviado|mensagem (?:re)?encaminhada"
     r"|messaggio inoltrato|doorgestuurd bericht|vidarebefordrat (?:meddelande|brev|mejl)"
-    r"|(?:start på )?videresendt (?:meddelelse|melding|besked)|(?:edelleen)?(?:välitetty|lähetetty) viesti"
+    r"|(?:start på )?videresendt (?:meddelelse|melding|besked)"
+    r"|(?:edelleen)?(?:välitetty|lähetetty) viesti"
     r"|wiadomość przekazana|przekazana wiadomość|treść przekazanej wiadomości|přeposlaná zpráva"
     r"|továbbított üzenet|(?:пересылаемое|перенаправленное|пересланное) сообщение"
     r"|начало переадресованного сообщения|переслане повідомлення|转发的?邮件|下面是被转发的邮件"
@@ -34,7 +38,8 @@ _ORIGINAL_LINE = re.compile(
     r"|mensa(?:je|gem) original|messaggio originale|oorspronkelijk bericht|origineel bericht"
     r"|ursprungligt meddelande|oprindelig (?:meddelelse|besked)|opprinnelig melding|alkuperäinen viesti"
     r"|oryginalna wiadomość|wiadomość oryginalna|původní (?:zpráva|e-mail)|eredeti üzenet|mesaj original"
-    r"|or[ij]+inal mesaj|исходное сообщение|вихідне повідомлення|原始邮件|原始郵件|邮件原件|元のメッセージ"
+    r"|or[ij]+inal mesaj|исходное сообщение|вихідне повідомлення"
+    r"|原始邮件|原始郵件|邮件原件|元のメッセージ"
     r"|원본 (?:메시지|메일)) ?[-_=]{2,}+",
     re.IGNORECASE,
 )
@@ -43,9 +48,11 @@ _ANSWERS_BELOW = re.compile(
     r"\bin-?line\b|\bin (?:red|blue|green|bold|caps|rot|blau|rosso)\b|\ben (?:rouge|bleu|rojo|azul)\b"
     r"|\b(?:answer|comment|respon|repl|note|remark|antwort|kommentar|anmerkung|réponse|respuesta"
     r"|comentario|respost|rispost|antwoord|ответ)[^.\n]{0,30}"
-    r"(?:below|unten|im text|ci-dessous|abajo|abaixo|sotto|hieronder|ниже)|\bsee below\b|\bsiehe unten\b",
+    r"(?:below|unten|im text|ci-dessous|abajo|abaixo|sotto|hieronder|ниже)"
+    r"|\bsee below\b|\bsiehe unten\b",
     re.IGNORECASE,
 )
+_QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
 _QUOTE_MARKS = re.compile(r"^(?:>[ \t]{0,2}(?=>))*+> ?", re.MULTILINE)
 
 
@@ -53,7 +60,7 @@ def purpose_of(subject: str, *, is_threaded: bool) -> Purpose:
     prefix = _PREFIX.match(subject.lower())
     if (prefix and _FORWARD_PREFIXES.fullmatch(prefix[1])) or subject.endswith("(fwd)"):
         return "forward"
-    return "reply" if is_threaded or (prefix and len(prefix[1]) <= 4) else "new"
+    return "reply" if is_threaded or REPLY_OR_FORWARD.match(subject.lower()) else "new"
 
 
 def split_reply(text: str, purpose: Purpose) -> tuple[str, str]:
@@ -61,21 +68,19 @@ def split_reply(text: str, purpose: Purpose) -> tuple[str, str]:
     lines = text.split("\n")
     if purpose == "attached":
         return _text(lines), ""
-    earlier = _unmarked_mail(lines)
-    if purpose == "forward" or (earlier and earlier[1]):
-        # Where the forwarded mail starts may be unknown, so no signature is safe to remove.
+    start, is_forwarded = _unmarked_mail(lines) or (len(lines), False)
+    unmarked = lines[start:]
+    if is_forwarded and not _after_last_quote(lines[:start]):
+        return _text([*without_signature(lines[:start]), "", *unmarked]), ""
+    if is_forwarded or purpose == "forward":
         return _text(lines), ""
-    unmarked: list[str] = []
-    if earlier:
-        above = _text(without_signature(lines[: earlier[0]]))
+    if unmarked:
+        above = _text(without_signature(lines[:start]))
         if not above or above.endswith(":") or _ANSWERS_BELOW.search(_QUOTED_LINE.sub("", above)):
             return _text(lines), ""
-        lines, unmarked = lines[: earlier[0]], lines[earlier[0] :]
+        lines = lines[:start]
     new, marked = _split_at_trailing_quote(lines, purpose)
     return _text(new), _text(_QUOTE_MARKS.sub("", "\n".join(marked + unmarked)).split("\n"))
-
-
-_QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
 
 
 def _text(lines: list[str]) -> str:
@@ -86,28 +91,41 @@ def _unmarked_mail(lines: list[str]) -> tuple[int, bool] | None:
     """Where an earlier mail without ">" marks begins, and whether it is forwarded."""
     in_code = False
     has_fences = sum(line.startswith("```") for line in lines) > 1
-    previous = ""
+    in_quote = False
     for index, line in enumerate(lines):
         if not (bare := line.strip()):
             continue
-        follows_quote, previous = previous.startswith(">"), line
+        continues_quote = in_quote and line.startswith(">")
+        in_quote = line.startswith(">")
         in_code ^= has_fences and line.startswith("```")
-        if in_code or (follows_quote and line.startswith(">")):
+        if in_code or continues_quote:
             continue
         if _is_forward_line(bare):
             return index, True
         if _ORIGINAL_LINE.fullmatch(bare):
-            end = _header_end_below(lines, index)
-            start = index
+            start, end = index, _header_end_below(lines, index)
         elif end_of_headers := header_block_end(lines, index):
             start, end = index, end_of_headers
         elif (attribution := attribution_ending_at(lines, index)) and attribution.is_certain:
             start, end = attribution.start, index + 1
+            if _has_its_quote_further_down(lines, end):
+                in_quote = True
+                continue
         else:
             continue
-        if not _next_filled(lines, end).startswith(">"):
+        if not _next_filled(lines, end).lstrip().startswith((">", "|")):
             return start, False
     return None
+
+
+def _has_its_quote_further_down(lines: list[str], start: int) -> bool:
+    """Whether ">" lines follow with no other attribution: then what is between was typed."""
+    for index in range(start, min(start + _MAX_LINES_ABOVE_QUOTE, len(lines))):
+        if attribution_ending_at(lines, index):
+            return False
+        if lines[index].startswith(">"):
+            return True
+    return False
 
 
 def _is_forward_line(line: str) -> bool:

@@ -4,6 +4,7 @@ Ignoring a person is the worst error. So only what no mail client writes is enou
 a subject or a sender that a person could have too needs a second sign.
 """
 
+import binascii
 import re
 from collections.abc import Iterator
 from email.message import Message
@@ -11,7 +12,12 @@ from itertools import islice
 from typing import Literal
 
 from threadwise.domain.email import stock_phrases as stock
-from threadwise.domain.email.decoding import decode_bytes, decode_header
+from threadwise.domain.email.decoding import (
+    decode_base64,
+    decode_bytes,
+    decode_header,
+    header_bytes,
+)
 
 Kind = Literal["bounce", "auto_reply", "report"]
 
@@ -55,14 +61,18 @@ def automatic_kind(message: Message) -> Kind | None:
         return None
     says_so = _says_auto_reply(headers)
     is_machine = from_daemon or no_way_back or says_so or submitted not in ("", "no")
-    if not is_machine and stock.REPLY_OR_FORWARD.match(subject):
-        return None
+    prefix = None if is_machine else stock.REPLY_OR_FORWARD.match(subject)
 
     if _keyword(headers.get("content-type", "")) == "multipart/report":
+        # Some clients keep this type when they forward a bounce.
+        if prefix and stock.BOUNCE_SUBJECT.match(subject[prefix.end() :].lstrip()):
+            return None
         is_delivery = "delivery-status" in headers["content-type"].lower()
-        if is_delivery or from_daemon or stock.BOUNCE_SUBJECT.match(subject):
+        if is_delivery or stock.BOUNCE_SUBJECT.match(subject):
             return _delivery_kind(message, subject)
         return "report"
+    if prefix:
+        return None
     if says_so or _has_auto_reply_subject(headers, subject, is_machine):
         return "auto_reply"
     if _is_report(headers, subject, is_machine):
@@ -111,9 +121,10 @@ def _says_auto_reply(headers: dict[str, str]) -> bool:
 def _has_auto_reply_subject(headers: dict[str, str], subject: str, is_machine: bool) -> bool:
     """A person may start a mail with "Out of office:", but would answer one with "Re:"."""
     prefix = stock.AUTO_REPLY_SUBJECT.match(subject)
-    return prefix is not None and (
-        is_machine
-        or "in-reply-to" in headers
+    if prefix is None or is_machine:
+        return prefix is not None
+    return "user-agent" not in headers and (
+        "in-reply-to" in headers
         or "references" in headers
         or "x-auto-response-suppress" in headers
         or subject.startswith("out of office autoreply:")
@@ -196,8 +207,12 @@ def _text(part: Message) -> str:
     """The start of a part's text. The charset hardly matters: the fields sought are ASCII."""
     if part.is_multipart() or not _media_type(part).startswith(("text/", "message/", "multipart/")):
         return ""
-    try:
-        data = part.get_payload(decode=True)
-    except Exception:  # a modern policy raises all sorts of things on a malformed header
-        return ""
-    return decode_bytes(data[:_MAX_TEXT], None) if isinstance(data, bytes) else ""
+    # `get_payload` would decode all of a huge part, and raises on some malformed headers.
+    payload = vars(part).get("_payload")
+    data = header_bytes(payload[:_MAX_TEXT]) if isinstance(payload, str) else b""
+    encoding = _keyword(_headers(part).get("content-transfer-encoding", ""))
+    if encoding == "base64":
+        data = decode_base64(data)
+    elif encoding == "quoted-printable":
+        data = binascii.a2b_qp(data)
+    return decode_bytes(data, None)

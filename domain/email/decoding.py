@@ -74,7 +74,8 @@ def decode_bytes(data: bytes, charset: str | None) -> str:
 
 def decode_base64(data: bytes) -> bytes:
     """As much as can be read: noise is skipped, and padding may be missing or in the middle."""
-    runs = data.translate(None, _NOT_BASE64).split(b"=", 100_000)
+    # Mailers pad once a line at most; the bound keeps a flood of "=" cheap.
+    runs = data.translate(None, _NOT_BASE64).split(b"=", len(data) // 30 + 16)
     return b"".join(_base64_run(run.replace(b"=", b"")) for run in runs if run)
 
 

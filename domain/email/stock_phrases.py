@@ -24,7 +24,8 @@ BOUNCE_SUBJECT = re.compile(
     r"|(?:your )?(?:e?-?mail|message) (?:could not be |was not |not |cannot be |un)deliver(?:ed|able)"
     r"|could not send (?:mail|message) for past \d.*|message \S+ delayed \d.*"
     r"|there was an error sending your mail|message you sent blocked by our bulk email filter"
-    r"|unzustellbar|nicht zustellbar|zustellung fehlgeschlagen|non remis|échec de (?:la )?(?:remise|distribution)"
+    r"|unzustellbar|nicht zustellbar|zustellung fehlgeschlagen|non remis"
+    r"|échec de (?:la )?(?:remise|distribution)"
     r"|no se puede entregar|no entregable|non recapitabile|mancato recapito|não é possível entregar"
     r"|não entregue|onbestelbaar|olevererbart|kan ikke leveres|ei voi toimittaa|nie można dostarczyć"
     r"|nedoručitelné|kézbesíthetetlen|teslim edilemez|не удается доставить|недоставленное сообщение"
@@ -48,7 +49,8 @@ BOUNCE_OPENING = re.compile(
 )
 
 _AUTO_REPLY = (
-    r"auto(?:matic|mated)?[- ]?(?:reply|respons?e?|answer)|out of (?:the )?office(?: auto-?reply| reply)?"
+    r"auto(?:matic|mated)?[- ]?(?:reply|respons?e?|answer)"
+    r"|out of (?:the )?office(?: auto-?reply| reply)?"
     r"|vacation (?:reply|message)|automatische antwort|abwesenheitsnotiz|abwesend"
     r"|réponse automatique|absence du bureau|respuesta automática|fuera de la oficina"
     r"|resposta automática|risposta automatica|fuori sede|automatisch antwoord|niet aanwezig"
@@ -58,7 +60,7 @@ _AUTO_REPLY = (
     r"|自動応答|自動返信|自动回复|自动答复|自動回覆|자동 ?(?:회신|응답)"
 )
 AUTO_REPLY_SUBJECT = re.compile(
-    rf"[\[(【](?:{_AUTO_REPLY})[\])】]:?|{_TAGS}(?:auto ?:|(?:{_AUTO_REPLY})(?: ?[:：]|(?= re:)))"
+    rf"[\[(【](?:{_AUTO_REPLY})[\])】]:?|{_TAGS}(?:{_AUTO_REPLY})(?: ?[:：]|(?= re:))"
 )
 
 # Abuse complaints and DMARC reports that do not come as multipart/report.
