@@ -1,5 +1,7 @@
 """An answer as it grows, and the limits on what an agent may put in it."""
 
+from functools import reduce
+
 from attrs import evolve, frozen
 
 from threadwise.domain.text import encodable, one_line, shorten
@@ -45,6 +47,12 @@ def extend(answer: Answer, output: object) -> Answer:
             return evolve(answer, notices=(*answer.notices, notice)[:MAX_NOTICES])
         case _:
             raise BadOutput(f"expected text, a File or a Notice, not {type(output).__name__}")
+
+
+def joined(first: Answer, second: Answer) -> Answer:
+    """Two sends as one message. Raises BadOutput if that would pass a limit."""
+    separator = "\n\n" if first.text and second.text else ""
+    return reduce(extend, [separator + second.text, *second.files], first)
 
 
 def _tidy(file: File) -> File:

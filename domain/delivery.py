@@ -13,12 +13,15 @@ from attrs import define, evolve, field, frozen
 
 from threadwise.domain.answer import Answer
 from threadwise.domain.layout import ChatLayout, Layout, Part, PartKind, lay_out
-from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step
+from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
 from threadwise.domain.turn import File
 
 THREAD_GONE = "*The thread for this answer is no longer available.*"
 MAX_STREAM_EDITS = 30
-GIVE_UP_AFTER_SECONDS = 24 * 3600
+# Counted in tries, so that the gateway's own downtime is not: this is a day of them.
+MAX_FAILURES = 1440
+# Some recipients have it by then, and may be waiting for the session's next answer.
+MAX_FAILURES_FOR_THE_REST = 20
 
 
 @frozen
@@ -124,10 +127,13 @@ def _showable(answer: Answer, layout: Layout, screen: _Screen, complete: bool) -
     return answer
 
 
-def after_try(step: Step, outcome: Outcome, now: float) -> Step:
-    """The step as it stands after one try. A day of failures counts as a refusal."""
-    progress = outcome.progress if isinstance(outcome, NotSent) else None
-    settled = isinstance(outcome, Delivered | Rejected)
-    if not settled and now - step.started_at > GIVE_UP_AFTER_SECONDS:
-        outcome = Rejected(f"gave up after {step.tries + 1} tries: {outcome.detail}")
-    return evolve(step, outcome=outcome, tries=step.tries + 1, progress=progress or step.progress)
+def after_try(step: Step, outcome: Outcome) -> Step:
+    """The step as it stands after one try. Too many failures count as a refusal."""
+    progress = (outcome.progress if isinstance(outcome, NotSent) else None) or step.progress
+    failed = isinstance(outcome, Unknown) or (
+        isinstance(outcome, NotSent) and outcome.retry_after_seconds is None
+    )
+    failures = step.failures + failed
+    if failed and failures >= (MAX_FAILURES_FOR_THE_REST if progress else MAX_FAILURES):
+        outcome = Rejected(f"gave up after {failures} tries: {outcome.detail}")
+    return evolve(step, outcome=outcome, tries=step.tries + 1, failures=failures, progress=progress)

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from attrs import evolve
+
 from threadwise.domain.answer import Answer
+from threadwise.domain.quotes import unseen
 from threadwise.domain.routing import RemoteFile
 from threadwise.domain.text import one_line
 from threadwise.domain.turn import Context, File, HistoryEntry, Turn
@@ -15,11 +18,15 @@ def merge_context(
     *sources: Iterable[Context], history: Sequence[HistoryEntry], message_id: str
 ) -> tuple[Context, ...]:
     """The sources in order, each message once. Past the size limit, old ambient lines go first."""
-    seen = {message_id, *(line.id for entry in history for line in entry.context)}
+    told = [line for entry in history for line in entry.context]
+    seen = {message_id, *(line.id for line in told)}
     lines = []
     for line in (line for source in sources for line in source):
-        # A quote says which message is meant, so it counts even if that message is known.
-        if line.kind == "quote" or not line.id or line.id not in seen:
+        if line.kind == "quote" and not line.id:
+            known = [entry.text for entry in history] + [item.text for item in told]
+            lines += [evolve(line, text=text)] if (text := unseen(line.text, known)) else []
+        # A quoted parent says which message is meant, so it counts even if that one is known.
+        elif line.kind == "quote" or not line.id or line.id not in seen:
             lines.append(line)
             seen.add(line.id)
     excess = sum(len(line.text) for line in lines) - MAX_CONTEXT_CHARACTERS
@@ -41,8 +48,12 @@ def exchange(turn: Turn, answer: Answer) -> list[HistoryEntry]:
         text=with_file_names(message.text, message.files),
         context=turn.context,
     )
-    answered = with_file_names(answer.text, answer.files)
-    return [asked, HistoryEntry(role="assistant", text=answered)] if answered else [asked]
+    return [asked, *as_history(answer)]
+
+
+def as_history(answer: Answer) -> list[HistoryEntry]:
+    text = with_file_names(answer.text, answer.files)
+    return [HistoryEntry(role="assistant", text=text)] if text else []
 
 
 def with_file_names(text: str, files: Sequence[File | RemoteFile]) -> str:

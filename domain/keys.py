@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 def join_key(*parts: str) -> str:
     """Join opaque ids so that different sequences never give the same key."""
-    return "/".join([quote(part, safe="!$:@+=", errors="surrogatepass") for part in parts])
+    return "/".join([quote(part, safe="!$:@+=<>", errors="surrogatepass") for part in parts])
 
 
 def digest(*parts: str) -> str:

@@ -14,7 +14,7 @@ def retry_delay_seconds(step: Step) -> float:
     """The wait before an unsettled step's next try: what the server asked for, else a backoff."""
     if isinstance(step.outcome, NotSent) and step.outcome.retry_after_seconds is not None:
         return min(max(step.outcome.retry_after_seconds, 0.05), MAX_RETRY_AFTER_SECONDS)
-    return backoff_seconds(step.tries)
+    return backoff_seconds(step.failures)
 
 
 def stream_pause_seconds(steps_so_far: int) -> float:

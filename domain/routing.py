@@ -106,7 +106,14 @@ class Retract:
     message_id: str
 
 
-Effect = Ask | Say | Reset | Stop | Observe | Amend | Retract
+@frozen(kw_only=True)
+class Bounce:
+    """Record that what a job delivered came back."""
+
+    job_id: str
+
+
+Effect = Ask | Say | Reset | Stop | Observe | Amend | Retract | Bounce
 
 
 @frozen(kw_only=True)
@@ -134,6 +141,20 @@ class Target:
     reply_to: str | None = None
     session: str | None = None
     subject: str | None = None
+    send_id: str = ""
+    """Unique to this send."""
+
+
+@frozen
+class Fold:
+    """Sends with the same key are joined while they keep coming."""
+
+    key: str
+    idle_seconds: float
+    max_wait_seconds: float
+
+    def due_at(self, first_at: float, latest_at: float) -> float:
+        return min(latest_at + self.idle_seconds, first_at + self.max_wait_seconds)
 
 
 @frozen(kw_only=True)
@@ -142,6 +163,7 @@ class Destination:
 
     address: Json
     session: str | None
+    fold: Fold | None = None
 
 
 class UnknownTarget(LookupError):

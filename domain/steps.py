@@ -10,10 +10,11 @@ from threadwise.domain.routing import Json, Updates
 
 @frozen
 class Delivered:
-    """The platform has it. `detail` names anything that it left out, such as a recipient."""
+    """The platform has it. If it left out some recipients, `detail` says why."""
 
     message_id: str
     detail: str = ""
+    refused: tuple[str, ...] = ()
 
 
 @frozen
@@ -69,6 +70,8 @@ class Step:
     started_at: float = 0.0
     tries: int = 0
     """Earlier tries. If there were any, one of them may have arrived."""
+    failures: int = 0
+    """Those tries that were not merely asked to wait."""
     progress: Json | None = None
     outcome: Outcome | None = None
 

@@ -40,6 +40,11 @@ class Reason(StrEnum):
     INVITE_ACCEPTED = "invite_accepted"
     INVITE_DECLINED = "invite_declined"
     ENCRYPTED = "encrypted"
+    BOUNCE = "bounce"
+    LIST_MAIL = "list_mail"
+    UNCLEAR_SENDER = "unclear_sender"
+    NOT_AUTHENTICATED = "not_authenticated"
+    TOO_LARGE = "too_large"
     UNREADABLE = "unreadable"
 
 

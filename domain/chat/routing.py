@@ -4,7 +4,7 @@ The memory holds, under these prefixes:
 
 - `followed`: threads that the bot started or was drawn into
 - `unanswered`: who wrote a message that an edit could still turn into a request, and where
-- `bot-turns`: how many turns in a row other bots have taken in a thread or channel
+- `bot-turns`: how many turns in a row other bots have taken in a thread or at a channel's top level
 - `address`: where a session takes place
 - `direct`: the session of a channel that is a direct chat
 """
@@ -38,6 +38,8 @@ from threadwise.domain.text import one_line
 from threadwise.domain.turn import Conversation, Message
 from threadwise.domain.verdict import Decision, Reason, Verdict, answer, ignore
 
+BOT_TURNS_LAPSE_SECONDS = 3600
+
 _CONTENT = frozenset({"text", "files", "sender_name", "channel_title", "parent"})
 
 
@@ -49,31 +51,37 @@ class ChatRouter:
     admit: Callable[[ChatMessage, Any], Decision] = admission.admit
     session_key: Callable[[ChatMessage, Any], str] = sessions.session_key
 
-    def route(self, message: ChatMessage, memory: Memory) -> Routed:
+    def route(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         if message.deletes:
             return _routed(message, ignore(Reason.DELETION), Retract(message_id=message.deletes))
         if message.edits:
-            return self._route_edit(message, message.edits, memory)
+            return self._route_edit(message, message.edits, memory, now)
         if message.thread and memory.get(join_key("followed", message.channel, message.thread)):
             message = evolve(message, in_followed_thread=True)
         decision = self.admit(message, self.policy)
         if decision.verdict is Verdict.ANSWER:
-            return self._answer(message, decision, memory)
+            return self._answer(message, decision, memory, now)
         return self._stay_silent(message, decision)
 
-    def _answer(self, message: ChatMessage, decision: Decision, memory: Memory) -> Routed:
+    def _answer(
+        self, message: ChatMessage, decision: Decision, memory: Memory, now: float
+    ) -> Routed:
         session = self.session_key(message, self.policy)
         address = sessions.reply_address(message, self.policy)
-        bot_turns = join_key("bot-turns", message.channel, address.thread or "")
         remember: Json = {
             join_key("address", session): asdict(evolve(address, anchor=None)),
             join_key("direct", message.channel): message.sender if message.is_direct else None,
-            bot_turns: None,
         }
-        if admission.is_bot(message, self.policy):
-            remember[bot_turns] = (memory.get(bot_turns) or 0) + 1
-            if remember[bot_turns] > self.policy.max_bot_turns:
-                return _routed(message, ignore(Reason.BOT_TURN_CAP))
+        # A bot that answers at the top level opens a new thread each time, and would never be capped.
+        for place in {message.thread or "", address.thread or ""}:
+            key = join_key("bot-turns", message.channel, place)
+            remember[key] = None
+            if admission.is_bot(message, self.policy):
+                turns, latest = memory.get(key) or (0, now)
+                turns = 1 + (turns if now - latest < BOT_TURNS_LAPSE_SECONDS else 0)
+                if turns > self.policy.max_bot_turns:
+                    return _routed(message, ignore(Reason.BOT_TURN_CAP))
+                remember[key] = [turns, now]
         if address.thread:
             remember[join_key("followed", message.channel, address.thread)] = True
         ask = Ask(
@@ -126,7 +134,9 @@ class ChatRouter:
         )
         return _routed(message, decision, observed, session=session, remember=remember)
 
-    def _route_edit(self, edit: ChatMessage, original_id: str, memory: Memory) -> Routed:
+    def _route_edit(
+        self, edit: ChatMessage, original_id: str, memory: Memory, now: float
+    ) -> Routed:
         if refusal := admission.refuse_sender(edit, self.policy):
             return _routed(edit, ignore(refusal))
         unanswered = join_key("unanswered", edit.channel, original_id)
@@ -134,7 +144,7 @@ class ChatRouter:
         if edit.mentions_bot and original and original["sender"] == edit.sender:
             message = evolve(edit, id=original_id, edits=None, **original)
             if self.admit(message, self.policy).verdict is Verdict.ANSWER:
-                routed = self._answer(message, answer(Reason.EDIT_ADDS_MENTION), memory)
+                routed = self._answer(message, answer(Reason.EDIT_ADDS_MENTION), memory, now)
                 return evolve(
                     routed,
                     id=edit.id,

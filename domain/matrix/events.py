@@ -1,5 +1,7 @@
 """Reading a Matrix event as a chat message. Servers accept any JSON as content."""
 
+import re
+
 from attrs import frozen
 
 from threadwise.domain.chat.message import Author, ChatMessage
@@ -15,6 +17,7 @@ from threadwise.domain.wire import dict_at, text_at
 AUTOMATED = "org.matrix.msc1767.automated"
 """Marks content as a bot's (MSC3955). Two threadwise bots know each other by it."""
 
+_EVENT_ID = re.compile(r"\$[!-~]{1,254}")
 _MEDIA = frozenset({"m.image", "m.audio", "m.video", "m.file"})
 
 
@@ -45,12 +48,12 @@ def replied_to(event: Json) -> str | None:
     relation = dict_at(event, "content", "m.relates_to")
     if relation.get("rel_type") == "m.thread" and relation.get("is_falling_back") is True:
         return None
-    return text_at(relation, "m.in_reply_to", "event_id") or None
+    return _event_id(relation.get("m.in_reply_to"))
 
 
 def related(event: Json | None, rel_type: str) -> str | None:
     relation = dict_at(event, "content", "m.relates_to")
-    return text_at(relation, "event_id") or None if relation.get("rel_type") == rel_type else None
+    return _event_id(relation) if relation.get("rel_type") == rel_type else None
 
 
 def read_message(event: Json, room: Room, user_id: str, parent: Json | None = None) -> ChatMessage:
@@ -95,6 +98,11 @@ def as_edited(event: Json) -> Json:
         return event
     relation = dict_at(event, "content", "m.relates_to")
     return event | {"content": content | {"m.relates_to": relation}}
+
+
+def _event_id(reference: object) -> str | None:
+    event_id = text_at(reference, "event_id")
+    return event_id if _EVENT_ID.fullmatch(event_id) else None
 
 
 def _author(content: Json) -> Author:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from attrs import evolve, field, frozen
 
 from threadwise.domain.routing import Json
-from threadwise.domain.wire import text_at
+from threadwise.domain.wire import dict_at, text_at
 
 TITLE_MEMBERS = 3
 
@@ -41,6 +41,12 @@ class Room:
                 return evolve(self, members=members | joined_members([event]))
             case _:
                 return self
+
+    def before(self, event: Json) -> "Room":
+        """The room with the members that it had until `event`."""
+        if event.get("type") != "m.room.member":
+            return self
+        return self.after(event | {"content": dict_at(event, "unsigned", "prev_content")})
 
 
 def joined_members(member_events: list[Json]) -> dict[str, str]:

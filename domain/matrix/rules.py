@@ -16,7 +16,7 @@ from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import ChatAddress
 from threadwise.domain.keys import join_key
 from threadwise.domain.layout import ChatLayout, PartKind
-from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message
+from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message, replied_to
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.relations import ThreadRecord, relation, replacement
 from threadwise.domain.routing import (
@@ -31,6 +31,7 @@ from threadwise.domain.routing import (
 from threadwise.domain.steps import Action, Delivered, Envelope, Step
 from threadwise.domain.turn import Context
 from threadwise.domain.verdict import Reason, ignore
+from threadwise.domain.wire import text_at
 
 # An event holds 65,536 bytes: this much text, its HTML, and a third more for encryption.
 MAX_TEXT_BYTES = 16_000
@@ -38,6 +39,12 @@ MAX_TEXT_BYTES = 16_000
 
 def accepts_invite(invite: Invite, policy: MatrixPolicy) -> bool:
     return policy.lists(policy.allow, invite.sender)
+
+
+def parent_to_look_up(event: Json, policy: MatrixPolicy) -> str | None:
+    """The event that routing needs to see too. A stranger's reply costs no request."""
+    matters = policy.lists(policy.allow + policy.allow_bots, text_at(event, "sender"))
+    return replied_to(event) if matters else None
 
 
 @frozen
@@ -71,7 +78,7 @@ class MatrixRules:
                 decision=ignore(Reason.ENCRYPTED),
                 warning=f"room {message.channel} is encrypted, so the bot cannot read it",
             )
-        routed = ChatRouter(self.policy).route(message, memory)
+        routed = ChatRouter(self.policy).route(message, memory, now)
         if message.thread is None or message.author is Author.SELF:
             return routed
         key, record = _thread_record(message.channel, message.thread, memory)

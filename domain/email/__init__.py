@@ -1,0 +1,1 @@
+"""Email: threads, recipients, authentication, and telling machines from people."""

@@ -1,0 +1,105 @@
+"""A mail, reduced to what routing needs."""
+
+from base64 import b64decode
+from collections import defaultdict
+from contextlib import suppress
+from email.message import Message
+from typing import Literal
+
+from attrs import frozen
+
+from threadwise.domain.email.addresses import Mailbox, canonical, mailboxes, message_ids
+from threadwise.domain.email.automatic import automatic_kind, bounced_message_ids
+from threadwise.domain.email.decoding import decode_header
+from threadwise.domain.text import one_line
+from threadwise.domain.turn import File
+
+MAX_REFERENCES = 100
+MAX_SUBJECT_CHARACTERS = 900
+_CONVERSATION_BYTES = 22
+
+
+@frozen(kw_only=True)
+class Mail:
+    """The headers that matter, with the body once an adapter has read it."""
+
+    id: str | None = None
+    authors: tuple[Mailbox, ...] = ()
+    """Everyone in From. Unless that is one person, the mail is refused."""
+    reply_to: tuple[str, ...] = ()
+    to: tuple[str, ...] = ()
+    cc: tuple[str, ...] = ()
+    subject: str = ""
+    date: str = ""
+    references: tuple[str, ...] = ()
+    """The ids that it cites, oldest first."""
+    outlook_thread: str | None = None
+    gmail_thread: str | None = None
+    thread: str | None = None
+    """The thread that it was found to be in."""
+    automatic: Literal["bounce", "auto_reply", "report"] | None = None
+    bounced_ids: tuple[str, ...] = ()
+    list_id: str | None = None
+    is_bulk: bool = False
+    authentication_results: tuple[str, ...] = ()
+    """Topmost first."""
+    text: str = ""
+    quoted: str = ""
+    files: tuple[File, ...] = ()
+    unreadable: str | None = None
+    """The limit that kept the body from being read."""
+
+    @property
+    def sender(self) -> str:
+        return canonical(self.authors[0].address) if self.authors else ""
+
+
+def read_mail(message: Message) -> Mail:
+    """The headers of a message parsed under any policy. It never raises."""
+    headers: defaultdict[str, list[str]] = defaultdict(list)
+    for name, value in message.raw_items():
+        headers[name.lower()].append(str(value))
+
+    def first(name: str) -> str:
+        return headers[name][0] if headers[name] else ""
+
+    def addresses(name: str) -> tuple[str, ...]:
+        return tuple(mailbox.address for value in headers[name] for mailbox in mailboxes(value))
+
+    own_id = next(iter(message_ids(first("message-id"))), None)
+    automatic = automatic_kind(message)
+    list_id = "".join(message_ids(first("list-id"))[-1:]).strip("<>").lower()
+    precedence = first("precedence").strip().lower()
+    return Mail(
+        id=own_id,
+        authors=tuple(mailbox for value in headers["from"] for mailbox in mailboxes(value)),
+        reply_to=addresses("reply-to"),
+        to=addresses("to"),
+        cc=addresses("cc"),
+        subject=one_line(decode_header(first("subject")), MAX_SUBJECT_CHARACTERS),
+        date=one_line(first("date")),
+        references=_references(first("references"), first("in-reply-to"), own_id),
+        outlook_thread=_outlook_thread(first("thread-index")),
+        automatic=automatic,
+        bounced_ids=bounced_message_ids(message) if automatic == "bounce" else (),
+        list_id=list_id or None,
+        is_bulk=bool(headers["list-id"] or headers["list-unsubscribe"])
+        or precedence in ("bulk", "list", "junk"),
+        authentication_results=tuple(headers["authentication-results"]),
+    )
+
+
+def _references(references: str, in_reply_to: str, own_id: str | None) -> tuple[str, ...]:
+    # Old mailers put the author's address into In-Reply-To too, in the same brackets, before the id.
+    parents = message_ids(in_reply_to)
+    parents = parents[:1] if in_reply_to.lstrip().startswith("<") else parents[-1:]
+    ids = [id_ for id_ in dict.fromkeys([*message_ids(references), *parents]) if id_ != own_id]
+    return (*ids[:1], *ids[1:][1 - MAX_REFERENCES :])
+
+
+def _outlook_thread(thread_index: str) -> str | None:
+    """Its first 22 bytes name the conversation; each reply appends five."""
+    with suppress(ValueError):
+        if len(index := b64decode(thread_index + "==")) >= _CONVERSATION_BYTES:
+            return index[:_CONVERSATION_BYTES].hex()
+    return None

@@ -1,0 +1,140 @@
+"""The bot's own mail: its target, its envelope, and the files that it need not send again.
+
+An address is a `place` and a `reply`. With `follows`, the reply is to whatever is the latest mail
+there when it is sent. The memory holds, under these prefixes:
+
+- `sent`: the job that sent a Message-ID, for when it bounces
+- `file`: who already got a file in a thread
+"""
+
+from hashlib import sha256
+
+from attrs import asdict, evolve
+
+from threadwise.domain.email import conversations, threads
+from threadwise.domain.email.addresses import Mailbox, canonical, domain_of, is_address
+from threadwise.domain.email.conversations import Place
+from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.replies import Reply
+from threadwise.domain.keys import digest, join_key
+from threadwise.domain.layout import PartKind
+from threadwise.domain.routing import Destination, Fold, Json, Memory, Target, UnknownTarget
+from threadwise.domain.steps import Delivered, Envelope, Step
+from threadwise.domain.text import one_line
+from threadwise.domain.turn import File
+
+HOME = "home"
+
+
+def resolve(target: Target, policy: EmailPolicy, memory: Memory) -> Destination:
+    message_id = target.thread or target.reply_to
+    if (target.session or message_id) and (target.to or target.subject):
+        raise UnknownTarget("a mail into a thread takes its recipients and subject from there")
+    if target.session:
+        place = conversations.place_of_session(target.session, memory)
+    elif message_id:
+        place = conversations.place_of_mail(message_id, memory)
+    else:
+        return _new_thread(target, policy)
+    if (latest := conversations.latest_reply(place, memory)) is None:
+        raise UnknownTarget(f"nothing is remembered of the thread {place.thread}")
+    address = {"place": asdict(place), "reply": asdict(latest), "follows": True}
+    return _destination(address, place, policy, fold_by=(place.session, place.thread))
+
+
+def _new_thread(target: Target, policy: EmailPolicy) -> Destination:
+    recipient = policy.home_address if target.to == HOME else target.to
+    if target.to == HOME and recipient is None:
+        raise UnknownTarget("home_address is not set")
+    if not (recipient and is_address(recipient)):
+        raise UnknownTarget(
+            f'a mail needs a session, a known Message-ID, or an address or "{HOME}" in `to`'
+        )
+    subject = one_line(
+        target.subject or f"Message from {policy.display_name or policy.address}", 900
+    )
+    # A relay may rewrite Message-ID, but it leaves References alone.
+    anchor = _own_id(f"{target.send_id}.thread", policy)
+    answer = Mail(authors=(Mailbox(recipient),), subject=subject, thread=anchor)
+    place = Place(
+        session=threads.session_key(answer, policy), thread=anchor, correspondent=recipient
+    )
+    reply = Reply(to=recipient, subject=subject, references=anchor)
+    address = {"place": asdict(place), "reply": asdict(reply), "follows": True}
+    return _destination(address, place, policy, fold_by=(canonical(recipient), subject))
+
+
+def _destination(
+    address: Json, place: Place, policy: EmailPolicy, fold_by: tuple[str, str]
+) -> Destination:
+    fold = Fold(
+        digest(policy.name, *fold_by), policy.fold_window_seconds, policy.fold_max_wait_seconds
+    )
+    return Destination(address=address, session=place.session, fold=fold)
+
+
+def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> Envelope:
+    """Ids are indexed before the mail is sent, since a reply may come before the receipt is stored."""
+    place, reply = Place(**address["place"]), Reply(**address["reply"])
+    latest = conversations.latest_reply(place, memory)
+    if address.get("follows"):
+        reply = conversations.narrowed(latest or reply, place, policy, memory)
+    is_notice = step.part.kind is PartKind.NOTICE
+    if is_notice:
+        reply = evolve(reply, to=place.correspondent, cc=())
+    message_id = _own_id(step.key, policy)
+    recipients = reply.to + reply.cc
+
+    # A newer mail may have taken someone off Cc while this one was being written.
+    next_reply = reply.after(message_id).keeping(latest.cc if latest else ())
+    if is_notice and latest:
+        next_reply = evolve(next_reply, to=latest.to, cc=latest.cc)
+    next_reply = conversations.narrowed(next_reply, place, policy, memory)
+    remember = {
+        sent_key(message_id): step.job_id,
+        **threads.index(
+            place.thread, canonical(place.correspondent), [*reply.references, message_id], memory
+        ),
+        **threads.index_subject(place.thread, reply.subject, recipients, memory),
+        **conversations.note_mail(place, message_id, next_reply, memory),
+    }
+    known = [file for file in step.part.files if _already_have(recipients, file, place, memory)]
+    fields = asdict(reply) | {
+        "message_id": message_id,
+        "auto_submitted": "auto-generated" if address.get("follows") else "auto-replied",
+        "attach": [number for number, file in enumerate(step.part.files) if file not in known],
+        "postscript": f"Sent earlier in this thread: {', '.join(f.name for f in known)}"
+        if known
+        else "",
+    }
+    return Envelope(fields, remember)
+
+
+def settle(step: Step, address: Json, memory: Memory) -> Json:
+    if not isinstance(step.outcome, Delivered):
+        return {}
+    reached = {
+        canonical(a)
+        for a in (*step.envelope["to"], *step.envelope["cc"])
+        if a not in step.outcome.refused
+    }
+    keys = [_file_key(Place(**address["place"]), file) for file in step.part.files]
+    return {key: sorted(reached.union(memory.get(key) or [])) for key in keys}
+
+
+def sent_key(message_id: str) -> str:
+    return join_key("sent", digest(message_id))
+
+
+def _already_have(recipients: tuple[str, ...], file: File, place: Place, memory: Memory) -> bool:
+    have = memory.get(_file_key(place, file)) or []
+    return not file.resend and all(canonical(address) in have for address in recipients)
+
+
+def _file_key(place: Place, file: File) -> str:
+    return join_key("file", digest(place.thread), sha256(file.data).hexdigest())
+
+
+def _own_id(name: str, policy: EmailPolicy) -> str:
+    return f"<{name}@{domain_of(policy.address).encode('idna').decode()}>"

@@ -1,0 +1,67 @@
+"""The settings that decide which mail is answered, and to whom."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from threadwise.domain.email.addresses import canonical, domain_of, is_address
+from threadwise.domain.settings import AccountSettings, Fault, as_tuple, at_least
+
+
+@frozen(kw_only=True)
+class EmailPolicy(AccountSettings):
+    """Whom a mail bot answers, and how. docs/configuration.md has each key."""
+
+    name: str = "email"
+    address: str
+    aliases: tuple[str, ...] = field(default=(), converter=as_tuple)
+    display_name: str = ""
+    home_address: str | None = None
+    allow: tuple[str, ...] = field(converter=as_tuple)
+    allow_lists: tuple[str, ...] = field(default=(), converter=as_tuple)
+    sender_authentication: Literal["required", "off"] = "required"
+    trusted_authserv_ids: tuple[str, ...] = field(default=(), converter=as_tuple)
+    trust_topmost_authentication_results: bool = False
+    session_keying: Literal["thread", "gmail_thread_id", "subject", "sender"] = "thread"
+    reply_all: bool = True
+    max_cc: int = 20
+    max_answers_per_hour: int = 60
+    fold_window_seconds: float = 12
+    fold_max_wait_seconds: float = 90
+
+    def allows(self, address: str) -> bool:
+        return not {"*", canonical(address), f"@{domain_of(address)}"}.isdisjoint(
+            map(canonical, self.allow)
+        )
+
+    def is_own(self, address: str) -> bool:
+        """The bot's address or an alias, with or without a +tag."""
+        untagged = f"{address.rpartition('@')[0].partition('+')[0]}@{domain_of(address)}"
+        own = map(canonical, (self.address, *self.aliases))
+        return not {canonical(address), canonical(untagged)}.isdisjoint(own)
+
+    @classmethod
+    def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
+        yield from super().faults(values)
+        yield from at_least(0, values, "max_cc", "fold_window_seconds", "fold_max_wait_seconds")
+        yield from at_least(1, values, "max_answers_per_hour")
+        for key in ("address", "aliases", "home_address"):
+            for address in as_tuple(() if values.get(key) is None else values[key]):
+                if not is_address(address):
+                    yield key, f'{address!r} is not a bare address, such as "bot@example.org"'
+        for entry in values.get("allow", ()):
+            whole = f"x{entry}" if entry.startswith("@") else entry
+            if entry != "*" and ("*" in entry or not is_address(whole)):
+                yield "allow", f'{entry!r} is not "ann@example.org", "@example.org" or "*"'
+        trusts = values.get("trusted_authserv_ids", True) or values.get(
+            "trust_topmost_authentication_results", True
+        )
+        if values.get("sender_authentication") == "required" and not trusts:
+            yield "trusted_authserv_ids", _NOTHING_TO_TRUST
+
+
+_NOTHING_TO_TRUST = (
+    "is empty, so no sender could be verified; name your server's id from Authentication-Results, "
+    'or set trust_topmost_authentication_results (Microsoft 365) or sender_authentication = "off"'
+)

@@ -1,0 +1,161 @@
+"""A mail account's rules. Besides the entries of the modules that it joins, the memory holds:
+
+- `pace`: when a correspondent's latest turns were due
+"""
+
+from collections.abc import Sequence
+
+from attrs import asdict, evolve, frozen
+
+from threadwise.domain import commands
+from threadwise.domain.email import conversations, outbound, threads
+from threadwise.domain.email.admission import admit, is_authenticated
+from threadwise.domain.email.conversations import Place
+from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.replies import reply_to
+from threadwise.domain.keys import digest, join_key
+from threadwise.domain.layout import LetterLayout
+from threadwise.domain.routing import (
+    Ask,
+    Bounce,
+    Destination,
+    Json,
+    Memory,
+    Request,
+    Routed,
+    Say,
+    Target,
+    Updates,
+)
+from threadwise.domain.steps import Envelope, Step
+from threadwise.domain.text import one_line, shorten
+from threadwise.domain.turn import Context, Conversation, Message
+from threadwise.domain.verdict import Decision, Reason, Verdict, ignore
+
+MAX_QUOTE_CHARACTERS = 20_000
+_HOUR = 3600
+
+
+@frozen
+class EmailRules:
+    policy: EmailPolicy
+
+    layout = LetterLayout()
+
+    @property
+    def identity(self) -> str:
+        return self.policy.address
+
+    def route(self, mail: Mail, memory: Memory, now: float) -> Routed:
+        policy = self.policy
+        decision = admit(mail, policy)
+        if decision.verdict is not Verdict.ANSWER:
+            return self._ignored(mail, decision, memory)
+        thread = threads.find_thread(mail, policy, memory)
+        mail = evolve(mail, thread=thread)
+        session = threads.session_key(mail, policy)
+        place = Place(session=session, thread=thread, correspondent=mail.authors[0].address)
+        reply = conversations.narrowed(reply_to(mail, policy), place, policy, memory)
+        address = {"place": asdict(place), "reply": asdict(reply)}
+
+        pace_key = join_key("pace", mail.sender)
+        recent = [due for due in memory.get(pace_key) or [] if due > now - _HOUR]
+        due = (
+            recent[-policy.max_answers_per_hour] + _HOUR
+            if len(recent) >= policy.max_answers_per_hour
+            else now
+        )
+        routed = Routed(
+            id=_record_id(mail, threads.fingerprint(mail)),
+            sender=mail.sender,
+            channel=policy.address,
+            decision=decision,
+            session=session,
+            facts=self._facts(mail),
+            remember={
+                **threads.index(thread, mail.sender, threads.links(mail, policy), memory),
+                **conversations.note_mail(place, mail.id, reply, memory),
+                pace_key: [*recent, due][-policy.max_answers_per_hour :],
+            },
+            warning="over max_answers_per_hour, so this turn waits" if due > now else "",
+        )
+        if mail.unreadable:
+            refusal = Say(
+                session=session,
+                address=address,
+                text=f"I could not read your mail: {mail.unreadable}.",
+            )
+            return evolve(
+                routed,
+                decision=ignore(Reason.TOO_LARGE),
+                effects=(refusal,),
+                warning=mail.unreadable,
+            )
+        ask = Ask(
+            session=session, address=address, request=_request(mail, routed.id), not_before=due
+        )
+        return evolve(routed, effects=(commands.command_or(ask),))
+
+    def _ignored(self, mail: Mail, decision: Decision, memory: Memory) -> Routed:
+        jobs = filter(None, (memory.get(outbound.sent_key(id_)) for id_ in mail.bounced_ids))
+        bounces = tuple(Bounce(job_id=job_id) for job_id in list(jobs)[:1])
+        warning = f"the mail of job {bounces[0].job_id} bounced" if bounces else ""
+        if decision.reason == Reason.NOT_AUTHENTICATED:
+            warning = (
+                "an allowed sender failed authentication: a forgery, or check trusted_authserv_ids"
+            )
+        # A forged or list copy that was ignored must not make the real mail look like a repeat.
+        copy = digest(threads.fingerprint(mail), "ignored")
+        return Routed(
+            id=_record_id(mail, copy),
+            sender=mail.sender,
+            channel=self.policy.address,
+            decision=decision,
+            facts=self._facts(mail),
+            effects=bounces,
+            warning=warning,
+        )
+
+    def _facts(self, mail: Mail) -> Json:
+        return {
+            "id": mail.id,
+            "references": mail.references,
+            "thread": mail.thread,
+            "automatic": mail.automatic,
+            "is_bulk": mail.is_bulk,
+            "list_id": mail.list_id,
+            "authenticated": is_authenticated(mail, self.policy),
+        }
+
+    def resolve(self, target: Target, memory: Memory, found: None) -> Destination:
+        return outbound.resolve(target, self.policy, memory)
+
+    def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
+        return outbound.envelope(step, address, self.policy, memory)
+
+    def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
+        return outbound.settle(step, address, memory)
+
+    def thread_context(self, thread: Sequence[Mail]) -> tuple[Context, ...]:
+        """A mail brings its own context, as quotes."""
+        return ()
+
+
+def _record_id(mail: Mail, fingerprint: str) -> str:
+    return f"{mail.id}{fingerprint[:16]}" if mail.id else fingerprint
+
+
+def _request(mail: Mail, record_id: str) -> Request:
+    quote = Context(kind="quote", text=shorten(mail.quoted, MAX_QUOTE_CHARACTERS))
+    return Request(
+        conversation=Conversation(id=mail.thread or "", title=mail.subject, kind="direct"),
+        message=Message(
+            id=mail.id or record_id,
+            sender=mail.sender,
+            sender_name=one_line(mail.authors[0].name or mail.sender),
+            text=mail.text,
+            files=mail.files,
+        ),
+        context=(quote,) if mail.quoted else (),
+    )

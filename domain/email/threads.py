@@ -1,0 +1,119 @@
+"""Which thread a mail belongs to. A thread is named after the first id that it was known by.
+
+The memory holds, under these prefixes:
+
+- `thread-of`: the thread of every id that an admitted mail had or cited, or that the bot sent.
+  It is kept for each sender too, so that nobody else's mail can move a sender's conversation.
+- `sent-subject`: the threads in which the bot sent someone a subject, with their recipients
+"""
+
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+
+from threadwise.domain.email.addresses import canonical
+from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.subjects import topic
+from threadwise.domain.keys import digest, join_key
+from threadwise.domain.routing import Json, Memory
+
+_MAX_READABLE_CHARACTERS = 120
+
+
+def fingerprint(mail: Mail) -> str:
+    """The same for every delivery of one mail, and different for two that share a Message-ID."""
+    files = (sha256(file.data).hexdigest() for file in mail.files)
+    body = sha256(f"{mail.text}\0{mail.quoted}".encode(errors="replace")).hexdigest()
+    return digest(mail.id or "", mail.sender, mail.date, mail.subject, body, *files)
+
+
+def links(mail: Mail, policy: EmailPolicy) -> list[str]:
+    """Every id that ties the mail to others, the most telling first."""
+    by_gmail = mail.gmail_thread and policy.session_keying == "gmail_thread_id"
+    return [
+        *reversed(mail.references),
+        *([mail.id] if mail.id else []),
+        *([f"gmail:{mail.gmail_thread}"] if by_gmail else []),
+        *([f"outlook:{mail.outlook_thread}"] if mail.outlook_thread else []),
+    ]
+
+
+def find_thread(mail: Mail, policy: EmailPolicy, memory: Memory) -> str:
+    ids = links(mail, policy)
+    for scope in (mail.sender, ""):
+        for id_ in ids:
+            if thread := memory.get(_key(scope, id_)):
+                return str(thread)
+    if mail.references and (thread := _by_subject(mail, policy, memory)):
+        return thread
+    named_by_gmail = [id_ for id_ in ids if id_.startswith("gmail:")]
+    return next(filter(None, [*named_by_gmail, *mail.references, mail.id]), None) or fingerprint(
+        mail
+    )
+
+
+def _by_subject(mail: Mail, policy: EmailPolicy, memory: Memory) -> str | None:
+    """Relays rewrite Message-ID, so a reply to the bot can cite nothing that it knows."""
+    threads = memory.get(_subject_key(mail.sender, mail.subject)) or {}
+    if len(threads) != 1:
+        return None
+    ((thread, recipients),) = threads.items()
+    others = {canonical(address) for address in mail.to + mail.cc if not policy.is_own(address)}
+    return str(thread) if others <= set(recipients) else None
+
+
+def index(thread: str, sender: str, ids: Iterable[str], memory: Memory) -> Json:
+    """The entries that tie `ids` to the thread. An id keeps the first thread that it got."""
+    keys = (_key(scope, id_) for id_ in ids for scope in (sender, ""))
+    return {key: thread for key in keys if memory.get(key) is None}
+
+
+def index_subject(thread: str, subject: str, recipients: Sequence[str], memory: Memory) -> Json:
+    recipients = [canonical(address) for address in recipients]
+    entries = {}
+    for key in (_subject_key(recipient, subject) for recipient in recipients):
+        threads = {**(memory.get(key) or {}), thread: recipients}
+        entries[key] = dict(list(threads.items())[-2:])  # two are as ambiguous as more
+    return entries
+
+
+def session_key(mail: Mail, policy: EmailPolicy) -> str:
+    """The key of a mail's conversation. The sender is always part of it."""
+    match policy.session_keying:
+        case "sender":
+            return join_key(policy.name, "sender", mail.sender)
+        case "subject":
+            return join_key(policy.name, "subject", mail.sender, _bounded(topic(mail.subject)))
+        case _:
+            return join_key(policy.name, "thread", mail.sender, _bounded(mail.thread or ""))
+
+
+def group(linked: Sequence[Sequence[str]]) -> list[int]:
+    """For a whole archive at once: for each mail's ids, the first mail that is tied to it."""
+    leaders = list(range(len(linked)))
+
+    def leader(number: int) -> int:
+        while leaders[number] != number:
+            leaders[number] = leaders[leaders[number]]
+            number = leaders[number]
+        return number
+
+    first_with: dict[str, int] = {}
+    for number, ids in enumerate(linked):
+        for id_ in ids:
+            older, newer = sorted((leader(first_with.setdefault(id_, number)), leader(number)))
+            leaders[newer] = older
+    return [leader(number) for number in range(len(linked))]
+
+
+def _key(sender: str, id_: str) -> str:
+    return join_key("thread-of", sender, _bounded(id_))
+
+
+def _subject_key(recipient: str, subject: str) -> str:
+    return join_key("sent-subject", recipient, digest(topic(subject)))
+
+
+def _bounded(text: str) -> str:
+    """Databases limit the size of a key. What is kept as it is cannot look like a digest."""
+    return text if len(text) <= _MAX_READABLE_CHARACTERS else f"\n{digest(text)}"
