@@ -1,6 +1,8 @@
 """The `threadwise` command. Exit codes: 0 done, 1 failed, 2 wrong arguments or configuration."""
 
 import argparse
+import logging
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (StoreError, TransportError) as error:
         print(printable(f"threadwise: {error}"), file=sys.stderr)
         return 1
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         return 130
 
@@ -51,14 +56,40 @@ def _parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help=about, description=f"{about.capitalize()}.")
     demo.add_argument("--keep", action="store_true", help="leave it all running until Ctrl-C")
     demo.set_defaults(command=_demo)
+
+    about = "show how saved messages would be routed, and why; it connects to nothing"
+    explain = commands.add_parser("explain", help=about, description=f"{about.capitalize()}.")
+    explain.add_argument(
+        "paths", type=Path, nargs="+", metavar="PATH", help=".eml, mbox, Maildir or folder"
+    )
+    explain.add_argument(
+        "--config", type=Path, metavar="FILE", help="without it, everyone is allowed"
+    )
+    explain.add_argument(
+        "--account", metavar="NAME", help="which account's settings, if several fit"
+    )
+    explain.add_argument(
+        "--json", action="store_true", help="print one object a line, one per message"
+    )
+    explain.set_defaults(command=_explain)
     return parser
 
 
 def _run(options: argparse.Namespace) -> int:
     from threadwise.app.gateway import Gateway
 
-    Gateway.from_config(options.config).run(json_logs=options.json_logs)
+    gateway = Gateway.from_config(options.config)
+    logging.root.handlers.clear()  # importing the agent may have added one by accident
+    gateway.run(json_logs=options.json_logs)
     return 0
+
+
+def _explain(options: argparse.Namespace) -> int:
+    from threadwise.app.explain.main import explain
+
+    return explain(
+        options.paths, config=options.config, account=options.account, as_json=options.json
+    )
 
 
 def _demo(options: argparse.Namespace) -> int:

@@ -21,7 +21,10 @@ from threadwise.ports.transport import Account
 MAX_FILE_BYTES = 2**20
 
 # Named rather than imported: a bot pays only for the platforms that it uses.
-PLATFORMS = {"matrix": "threadwise.adapters.matrix.account:MatrixAccount"}
+PLATFORMS = {
+    "matrix": "threadwise.adapters.matrix.account:MatrixAccount",
+    "email": "threadwise.adapters.email.account:EmailAccount",
+}
 AGENTS = {
     "http": "threadwise.adapters.agents.http:HttpAgent",
     "openai": "threadwise.adapters.agents.openai:OpenAIAgent",
@@ -67,6 +70,15 @@ def load_config(
         raise ConfigError(reader.faults)
     directory = store.directory or reader.directory / f"{path.stem}-state"
     return Config(agent=agent, accounts=accounts, store=directory, limits=limits)
+
+
+def load_accounts(path: Path) -> list[Account]:
+    """For commands that connect to nothing: they need no agent, and no secret has to be set."""
+    reader = TableReader(path.absolute().parent, os.environ, secrets_needed=False)
+    accounts = _accounts(reader, _parse(path))
+    if reader.faults:
+        raise ConfigError(reader.faults)
+    return accounts
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -126,7 +138,8 @@ def _accounts(reader: TableReader, document: dict[str, Any]) -> list[Account]:
     names: Counter[str] = Counter()
     for platform in filter(PLATFORMS.__contains__, document):
         several = isinstance(document[platform], list)
-        for number, table in enumerate(document[platform] if several else [document[platform]], 1):
+        tables = document[platform] if several else [document[platform]]
+        for number, table in enumerate(tables, start=1):
             where = f"{platform}[{number}]" if several else platform
             if not isinstance(table, dict):
                 reader.faults.append((where, f"must be a table, written [{platform}]"))
@@ -137,9 +150,9 @@ def _accounts(reader: TableReader, document: dict[str, Any]) -> list[Account]:
                 reader.faults.append(
                     (f"{where}.name", f"{name!r} is taken; give each account its own")
                 )
-            table |= reader.overrides(platform, name)
+            table |= reader.overrides(*[platform] * (len(tables) == 1), name)
             accounts.append(reader.read(resolve_name(PLATFORMS[platform]), table, where))
     if not names:
-        tables = " or ".join(f"[{platform}]" for platform in PLATFORMS)
-        reader.faults.append(("accounts", f"there are none; add {tables}"))
+        choice = " or ".join(f"[{platform}]" for platform in PLATFORMS)
+        reader.faults.append(("accounts", f"there are none; add {choice}"))
     return cast(list[Account], accounts)

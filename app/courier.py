@@ -44,7 +44,7 @@ class Courier:
             if step.number == len(self.steps):
                 step = await self._store.save_step(self._job, partial(self._addressed, step))
             outcome = await self._perform(step)
-            step = after_try(step, outcome, self._clock.now())
+            step = after_try(step, outcome)
             await self._store.save_step(self._job, partial(self._concluded, step))
             self.steps[step.number :] = [step]
             self._log(step, outcome)

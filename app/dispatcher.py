@@ -40,7 +40,7 @@ class Dispatcher:
         self.wake()
 
     def close(self) -> None:
-        """Make `run` return, after a grace period for the jobs that are running."""
+        """Make `run` return, after a grace period for running jobs and for sends still waiting."""
         self._closing = True
         self.wake()
 
@@ -48,10 +48,12 @@ class Dispatcher:
         try:
             while not self._closing:
                 await self._rest(until=await self._start_due_jobs())
-            if self._workers:
-                with suppress(TimeoutError):
-                    async with self._clock.timeout(self._limits.shutdown_grace_seconds):
-                        await asyncio.wait(self._workers.values())
+            with suppress(TimeoutError):
+                async with self._clock.timeout(self._limits.shutdown_grace_seconds):
+                    await self._start_due_jobs()
+                    while self._workers:
+                        await self._rest(until=None)
+                        await self._start_due_jobs()
         finally:
             await self._interrupt()
 
@@ -62,7 +64,7 @@ class Dispatcher:
         accounts = [name for name, link in self._links.items() if link.is_listening]
         if not (free and accounts):
             return None
-        claims = await self._store.claim(accounts, free)
+        claims = await self._store.claim(accounts, free, closing=self._closing)
         for job in claims.jobs:
             link = self._links[job.account]
             worker = Worker(job, link, self._agent, self._store, self._clock, self._limits)

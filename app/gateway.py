@@ -18,6 +18,7 @@ from threadwise.app import logs
 from threadwise.app.config import load_config
 from threadwise.app.limits import Limits
 from threadwise.app.service import Service
+from threadwise.app.threads import DaemonThreads
 from threadwise.domain.answer import Answer, extend
 from threadwise.domain.routing import Target, UnknownTarget
 from threadwise.domain.settings import ConfigError, secrets_of
@@ -113,9 +114,15 @@ class Gateway:
             await self.ready()
             print("threadwise ready", flush=True)
 
+        def on_signal(number: int) -> None:
+            self.stop()
+            signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(DaemonThreads())
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError, RuntimeError):  # on Windows, or off the main thread
-                asyncio.get_running_loop().add_signal_handler(number, self.stop)
+                loop.add_signal_handler(number, on_signal, number)
         announcement = asyncio.create_task(announce())
         try:
             await self.serve()

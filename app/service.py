@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import partial
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.app.dispatcher import Dispatcher
 from threadwise.app.intake import listen
@@ -87,7 +87,10 @@ class Service:
             found = await link.transport.find(target)
         job_id = digest(account, rules.identity, "send", key)
         await self._store.enqueue(
-            account, job_id, answer, partial(rules.resolve, target, found=found)
+            account,
+            job_id,
+            answer,
+            partial(rules.resolve, evolve(target, send_id=job_id), found=found),
         )
         self._dispatcher.wake()
 

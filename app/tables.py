@@ -44,6 +44,7 @@ class TableReader:
 
     directory: Path
     environment: Mapping[str, str]
+    secrets_needed: bool = True
     faults: list[Fault] = field(factory=list)
 
     def read(self, kind: type[S], table: Mapping[str, Any], where: str) -> S | None:
@@ -53,7 +54,9 @@ class TableReader:
         values = {}
         for key, attribute in known.items():
             try:
-                if key in table:
+                if table.get(key) and not (attribute.repr or self.secrets_needed):
+                    values[key] = "unread"
+                elif key in table:
                     values[key] = self._structure(self.expand(table[key]), attribute.type)
                 elif attribute.default is NOTHING:
                     raise _Unusable("is required")

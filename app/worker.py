@@ -158,8 +158,16 @@ class Worker:
             case None if self._error:
                 await self._fail(self._error)
             case None:
-                was_cut_short = self._stopped and self._answer == Answer()
-                await self._store.finish(self.job, "cancelled" if was_cut_short else "done")
+                is_silent = self._answer == Answer()
+                await self._store.finish(
+                    self.job, "cancelled" if is_silent and self._stopped else "done"
+                )
+                if is_silent:
+                    log(
+                        logging.INFO,
+                        "stopped" if self._stopped else "nothing to say",
+                        turn=self.job.id,
+                    )
 
     async def _fail(self, error: str) -> None:
         await self._store.finish(self.job, "failed", error)

@@ -89,8 +89,10 @@ class Store(Protocol):
     ) -> None:
         """Queue a send, unless `job_id` was queued before."""
 
-    async def claim(self, accounts: Collection[str], limit: int) -> Claims:
-        """Take the jobs that have been due the longest."""
+    async def claim(
+        self, accounts: Collection[str], limit: int, *, closing: bool = False
+    ) -> Claims:
+        """Take the jobs that have been due the longest; when `closing`, only sends not yet tried."""
 
     async def save_answer(
         self, job: Job, answer: Answer, said: Sequence[HistoryEntry], error: str | None = None

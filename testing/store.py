@@ -43,7 +43,9 @@ class WatchedStore(SqlStore):
         self._record.routed |= {routed.id: routed for routed in stored}
         return stored
 
-    async def claim(self, accounts: Collection[str], limit: int) -> Claims:
-        claims = await super().claim(accounts, limit)
+    async def claim(
+        self, accounts: Collection[str], limit: int, *, closing: bool = False
+    ) -> Claims:
+        claims = await super().claim(accounts, limit, closing=closing)
         self._record.jobs |= {job.id: job for job in claims.jobs}
         return claims

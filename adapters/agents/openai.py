@@ -44,20 +44,25 @@ class OpenAIAgent(Endpoint):
         body = {"model": self.model, "messages": messages, "stream": True}
         body |= {"max_tokens": self.max_tokens} if self.max_tokens else {}
         url = f"{self.base_url.rstrip('/')}/chat/completions"
-        finished = False
+        finished = spoke = False
         async with aclosing(self._post(url, body, self.api_key)) as lines:
             async for line in lines:
                 name, _, data = line.partition(b":")
                 if name != b"data":
                     continue
                 if data.strip() == b"[DONE]":
-                    return
+                    finished = True
+                    break
                 chunk = json_object(data)
                 if chunk.get("error"):
                     problem = text_at(chunk, "error", "message") or text_at(chunk, "error")
                     raise AgentError(f"the model failed: {one_line(problem, 300)}")
                 for choice in list_at(chunk, "choices")[:1]:
                     finished |= bool(text_at(choice, "finish_reason"))
-                    yield text_at(choice, "delta", "content")
+                    if text := text_at(choice, "delta", "content"):
+                        spoke = True
+                        yield text
         if not finished:
             raise AgentError("the model's stream ended before its answer did")
+        if not spoke:
+            raise AgentError("the model's answer was empty")

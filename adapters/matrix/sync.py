@@ -11,6 +11,7 @@ The cursor holds `since`, the invites still to `answer`, and those that predate 
 import json
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
+from functools import reduce
 from uuid import uuid4
 
 from mautrix.api import Method
@@ -18,9 +19,9 @@ from mautrix.api import Method
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
 from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS, pages, read_event, read_room
 from threadwise.domain.keys import digest
-from threadwise.domain.matrix.events import Invite, RoomEvent, is_routed, replied_to
+from threadwise.domain.matrix.events import Invite, RoomEvent, is_routed
 from threadwise.domain.matrix.rooms import Room, membership_change
-from threadwise.domain.matrix.rules import MatrixRules, accepts_invite
+from threadwise.domain.matrix.rules import MatrixRules, accepts_invite, parent_to_look_up
 from threadwise.domain.routing import Json
 from threadwise.domain.wire import dict_at, list_at, text_at
 from threadwise.ports.transport import Batch
@@ -118,9 +119,10 @@ class Sync:
             self.rooms[room_id] = await read_room(self._api, room_id)
             start = "join" if room_id in cursor["old_invites"] else "invite"
             events = await self._since_own(start, room_id, timeline, before_timeline)
-            yield await self._with_rooms(
-                room_id, [event for event in events if "state_key" not in event]
-            )
+            # The bot counts as a member from its invitation on; everyone else as they came and went.
+            events = [event for event in events if event.get("state_key") != self._rules.identity]
+            self.rooms[room_id] = reduce(Room.before, reversed(events), self.rooms[room_id])
+            yield await self._with_rooms(room_id, events)
             return
         if room_id not in self.rooms:
             self.rooms[room_id] = await read_room(self._api, room_id, at=cursor["since"])
@@ -166,9 +168,18 @@ class Sync:
         for event in events:
             room = self.rooms[room_id] = self.rooms[room_id].after(event)
             if is_routed(event):
-                parent_id = (
-                    replied_to(event) if event.get("sender") != self._rules.identity else None
-                )
-                parent = await read_event(self._api, room_id, parent_id) if parent_id else None
-                described.append(RoomEvent(event, room, parent))
+                described.append(RoomEvent(event, room, await self._parent(room_id, event)))
         return described
+
+    async def _parent(self, room_id: str, event: Json) -> Json | None:
+        parent_id = parent_to_look_up(event, self._rules.policy)
+        if parent_id is None or event.get("sender") == self._rules.identity:
+            return None
+        try:
+            return await read_event(self._api, room_id, parent_id)
+        except ServerError as error:
+            if error.status != 500:
+                raise
+            # It would fail again, and hold up every room.
+            logger.warning("cannot read %s, which a message replies to: %s", parent_id, error)
+            return None

@@ -15,6 +15,7 @@ from threadwise.domain.keys import digest
 from threadwise.domain.routing import (
     Amend,
     Ask,
+    Bounce,
     Effect,
     Memory,
     Observe,
@@ -72,6 +73,12 @@ class _Cause:
                 transcripts.observe(self.tx, self.account, self.message_seq, effect)
             case Amend():
                 transcripts.amend(self.tx, self.account, effect)
+            case Bounce():
+                self.tx.run(
+                    "UPDATE jobs SET error = ? WHERE id = ?",
+                    f"bounced: {self.message_id}",
+                    effect.job_id,
+                )
             case Retract():
                 transcripts.retract(self.tx, self.account, effect.message_id)
                 queue.cancel_unstarted(self.tx, self.account, effect.message_id)

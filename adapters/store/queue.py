@@ -15,7 +15,7 @@ from threadwise.adapters.store import transcripts
 from threadwise.adapters.store.codec import dump, dump_with_files, load_with_files
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.answer import Answer
-from threadwise.domain.routing import Json, Request
+from threadwise.domain.routing import Fold, Json, Request
 from threadwise.domain.steps import Step
 from threadwise.ports.store import Claims, Ending, Job, LeaseLost
 
@@ -34,12 +34,15 @@ class NewJob:
     message_id: str | None = None
     message_seq: int | None = None
     not_before: float = 0.0
+    fold: Fold | None = None
 
     @property
     def lane(self) -> str:
         """Notices and sends do not wait for the session's turns."""
         if self.kind in ("turn", "reset"):
             return turn_lane(str(self.session))
+        if self.fold:
+            return f"folds {self.fold.key}"
         return f"{self.kind}s {self.session or f'{self.account} {dump(self.address)}'}"
 
 
@@ -61,14 +64,15 @@ def add(tx: Transaction, job: NewJob) -> bool:
     return waits
 
 
-def claim(tx: Transaction, accounts: Collection[str], limit: int) -> Claims:
+def claim(tx: Transaction, accounts: Collection[str], limit: int, *, closing: bool) -> Claims:
+    fresh_sends = "AND kind = 'send' AND fence = 0" if closing else ""
     waiting = tx.rows(
         f"""SELECT id, due_at FROM jobs
-            WHERE state = 'ready' AND account IN ({placeholders(len(accounts))})
+            WHERE state = 'ready' AND account IN ({placeholders(len(accounts))}) {fresh_sends}
             ORDER BY due_at, seq LIMIT ?""",
         *(*accounts, limit + 1),
     )
-    jobs = [_claim(tx, job_id) for job_id, due_at in waiting[:limit] if due_at <= tx.now]
+    jobs = [_claim(tx, job_id) for job_id, due_at in waiting[:limit] if closing or due_at <= tx.now]
     return Claims(jobs, next_due=waiting[len(jobs)][1] if len(waiting) > len(jobs) else None)
 
 
@@ -116,15 +120,17 @@ def check_lease(tx: Transaction, job: Job) -> None:
 
 
 def end(tx: Transaction, job_id: str, ending: Ending, error: str | None = None) -> None:
-    ((lane, kind, session),) = tx.rows(
-        "UPDATE jobs SET state = ?, error = ? WHERE id = ? RETURNING lane, kind, session",
+    ((lane, kind, account, session, message_seq),) = tx.rows(
+        """UPDATE jobs SET state = ?, error = ? WHERE id = ?
+           RETURNING lane, kind, account, session, message_seq""",
         *(ending, error, job_id),
     )
     if ending != "failed":
         tx.run("UPDATE jobs SET request = NULL, answer = NULL WHERE id = ?", job_id)
         tx.run("DELETE FROM files WHERE job = ?", job_id)
-    if kind == "reset":
+    if kind == "reset" and ending != "cancelled":
         transcripts.clear(tx, session)
+        transcripts.mark_told(tx, account, session, message_seq)
     _promote(tx, lane)
 
 

@@ -4,11 +4,12 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from threadwise.adapters.store import intake, queue, transcripts
+from threadwise.adapters.store import intake, outbox, queue, transcripts
 from threadwise.adapters.store.codec import dump, dump_with_files
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.memory import StoredMemory
 from threadwise.domain.answer import Answer
+from threadwise.domain.history import as_history
 from threadwise.domain.routing import Destination, Json, Memory, Routed, Updates
 from threadwise.domain.steps import Step
 from threadwise.domain.turn import HistoryEntry
@@ -67,23 +68,16 @@ class SqlStore:
             if tx.value("SELECT 1 FROM jobs WHERE id = ?", job_id):
                 return
             to = resolve(StoredMemory(tx, account))
-            send = queue.NewJob(
-                id=job_id,
-                kind="send",
-                account=account,
-                session=to.session,
-                address=to.address,
-                answer=answer,
-            )
-            queue.add(tx, send)
-            if to.session and answer.text:
-                said = [HistoryEntry(role="assistant", text=answer.text)]
-                transcripts.append(tx, account, to.session, said, self._history_length)
+            session = outbox.add(tx, account, job_id, answer, to)
+            if session:
+                transcripts.append(tx, account, session, as_history(answer), self._history_length)
 
         await self._transact(work)
 
-    async def claim(self, accounts: Collection[str], limit: int) -> Claims:
-        return await self._transact(lambda tx: queue.claim(tx, accounts, limit))
+    async def claim(
+        self, accounts: Collection[str], limit: int, *, closing: bool = False
+    ) -> Claims:
+        return await self._transact(lambda tx: queue.claim(tx, accounts, limit, closing=closing))
 
     async def save_answer(
         self, job: Job, answer: Answer, said: Sequence[HistoryEntry], error: str | None = None
@@ -95,11 +89,7 @@ class SqlStore:
             )
             if said and job.session:
                 transcripts.append(tx, job.account, job.session, said, self._history_length)
-                tx.run(
-                    """INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE
-                       SET overheard_to = excluded.overheard_to, updated_at = excluded.updated_at""",
-                    *(job.session, job.account, message_seq, tx.now),
-                )
+                transcripts.mark_told(tx, job.account, job.session, message_seq)
 
         await self._leased(job, work)
 

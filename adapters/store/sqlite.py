@@ -92,7 +92,9 @@ class SqliteMemory:
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._connection = sqlite3.connect(":memory:", isolation_level=None)
+        self._connection = sqlite3.connect(
+            ":memory:", isolation_level=None, check_same_thread=False
+        )
 
     def __del__(self) -> None:
         self._connection.close()

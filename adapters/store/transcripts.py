@@ -52,6 +52,15 @@ def clear(tx: Transaction, session: str) -> None:
     tx.run("DELETE FROM history WHERE session = ?", session)
 
 
+def mark_told(tx: Transaction, account: str, session: str, message_seq: int) -> None:
+    """The session needs nothing from before this message: not its thread, nor what was overheard."""
+    tx.run(
+        """INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE
+           SET overheard_to = excluded.overheard_to, updated_at = excluded.updated_at""",
+        *(session, account, message_seq, tx.now),
+    )
+
+
 def observe(tx: Transaction, account: str, message_seq: int, observed: Observe) -> None:
     line = observed.line
     tx.run(

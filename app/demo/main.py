@@ -12,11 +12,9 @@ from textwrap import dedent
 
 from rich.console import Console
 
-from threadwise.app.demo.matrix import matrix_scene
 from threadwise.ports.transport import TransportError
 
-_SCENES = (matrix_scene,)
-_NEEDS = ("synapse",)
+_NEEDS = ("synapse", "pymap", "aiosmtpd", "trustme")
 _AGENT = """
     [agent]
     kind = "python"
@@ -37,12 +35,19 @@ def run_demo(*, keep: bool) -> int:
 
 
 async def _demo(directory: Path, keep: bool) -> None:
+    # Imported late: they need the "demo" extra.
+    from threadwise.app.demo.mail import mail_scene
+    from threadwise.app.demo.matrix import matrix_scene
+
     console = Console(markup=False, highlight=False)
     if task := asyncio.current_task():
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     async with AsyncExitStack() as stack:
         console.print("Starting servers on 127.0.0.1 ...")
-        scenes = [await stack.enter_async_context(scene(directory)) for scene in _SCENES]
+        scenes = [
+            await stack.enter_async_context(scene(directory))
+            for scene in (matrix_scene, mail_scene)
+        ]
         config = directory / "threadwise.toml"
         config.write_text("".join(map(dedent, [_AGENT, *(scene.table for scene in scenes)])))
         await stack.enter_async_context(_gateway(config))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from threadwise.adapters.agents.http import HttpAgent
     from threadwise.adapters.agents.openai import OpenAIAgent
+    from threadwise.adapters.email.account import EmailAccount
     from threadwise.adapters.matrix.account import MatrixAccount
     from threadwise.app.gateway import Gateway
     from threadwise.app.limits import Limits
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ConfigError",
+    "EmailAccount",
     "File",
     "Gateway",
     "HttpAgent",
@@ -29,6 +31,7 @@ __all__ = [
 # Loaded on first use, so that importing threadwise.domain loads no adapter.
 _HOMES = {
     "ConfigError": "domain.settings",
+    "EmailAccount": "adapters.email.account",
     "File": "domain.turn",
     "Gateway": "app.gateway",
     "HttpAgent": "adapters.agents.http",

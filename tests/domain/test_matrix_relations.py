@@ -102,7 +102,7 @@ class Thread:
             self.check(envelope.fields["relates_to"], step, address, steps)
             steps.append(evolve(step, envelope=envelope.fields))
         elif isinstance(step, Step):
-            steps[-1] = step = after_try(step, outcome or Delivered(f"$bot{len(self.events)}"), 0)
+            steps[-1] = step = after_try(step, outcome or Delivered(f"$bot{len(self.events)}"))
             self.memory |= self.rules.settle(step, address, self.memory) if step.settled else {}
             if outcome is None:
                 self.arrive(step)

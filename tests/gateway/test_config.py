@@ -161,3 +161,9 @@ def test_the_domain_loads_no_adapter_and_no_event_loop():
     code = "import sys, threadwise.domain.matrix.rules; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"asyncio", "aiohttp", "cattrs", "threadwise.adapters", "threadwise.app"}
+
+
+def test_an_override_for_one_account_does_not_reach_another(load):
+    table = MATRIX.replace("[matrix]", "[[matrix]]")
+    config = load(AGENT + table + table + 'name = "work"', THREADWISE_MATRIX__ACCESS_TOKEN="mine")
+    assert [account.access_token for account in config.accounts] == ["mine", "s3cret"]

@@ -184,3 +184,25 @@ def test_a_send_with_an_unknown_target_is_an_error_not_a_guess(platform, target)
         with pytest.raises(UnknownTarget):
             bot.send("lost", **target)
         assert texts(bot.sent) == ["re: one"]
+
+
+def test_a_bot_that_loops_at_the_top_level_is_capped_too_but_not_for_ever(platform):
+    with Sandbox(echo, platform, allow_bots=["ci"], max_bot_turns=2) as bot:
+        reasons = [bot.say("ci", "again", mention=True).reason for _ in range(3)]
+        assert reasons == ["mention", "mention", "bot_turn_cap"]
+        bot.wait(3600)
+        assert bot.say("ci", "a new alert", mention=True).reason == "mention"
+
+
+def test_a_reset_that_was_deleted_in_time_forgets_nothing(platform):
+    with Sandbox(slow_echo, platform) as bot:
+        bot.say("ann", "one", direct=True, wait=False)
+        bot.delete(bot.say("ann", "!reset", direct=True, wait=False))
+        assert len(bot.say("ann", "two", direct=True).turn.history) == 2
+
+
+def test_after_a_reset_the_thread_is_not_fetched_as_context(platform):
+    with Sandbox(echo, platform) as bot:
+        root = bot.say("ann", "private matters")
+        bot.say("ann", "!reset", mention=True, thread=root)
+        assert bot.say("ann", "hello", thread=root).turn.context == ()

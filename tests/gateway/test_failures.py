@@ -170,3 +170,22 @@ def test_an_answer_whose_thread_is_gone_goes_flat_and_says_so(platform):
         bot.delete(root)
         assert (root.answer.thread, root.answer.channel) == (None, root.channel)
         assert root.answer.text == "*The thread for this answer is no longer available.*\n\nre: hi"
+
+
+def test_days_of_downtime_do_not_count_against_a_waiting_answer(platform):
+    with Sandbox(echo, platform) as bot:
+        bot.fail_next_sends("not_sent", "not_sent")
+        post = bot.say("ann", "hi", direct=True, wait=False)
+        bot.crash()
+        bot.wait(3 * 86_400)
+        bot.restart()
+        assert post.answer.text == "re: hi"
+
+
+def test_a_day_of_failed_tries_fails_the_turn(platform, caplog):
+    with Sandbox(echo, platform) as bot:
+        bot.fail_next_sends(*["not_sent"] * 1440)
+        bot.say("ann", "hi", direct=True)
+        bot.wait(86_400)
+        assert bot.sent == []
+        assert "gave up after 1440 tries" in caplog.text

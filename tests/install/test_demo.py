@@ -16,6 +16,8 @@ def run_demo(python, directory):
     assert "bo, I remember “The release is on Friday”." in output
     assert "is_falling_back false" in output
     assert "session matrix/thread/" in output
+    assert "Cc bo@example.org" in output
+    assert "in this one mail: plan.txt, costs.txt, risks.txt" in output
 
 
 def test_the_demo_holds_its_conversations(tmp_path):
@@ -29,7 +31,7 @@ def test_a_clean_install_runs_the_demo(tmp_path, source):
     venv.create(tmp_path / "venv", with_pip=True)
     python = tmp_path / "venv/bin/python"
     pip = [python, "-m", "pip", "--quiet"]
-    requirement = f"threadwise[demo] @ git+{CHECKOUT.as_uri()}"
+    requirement = f"threadwise[demo] @ git+file://localhost{CHECKOUT}"
     if source == "wheel":
         subprocess.check_call([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, CHECKOUT])
         requirement = f"{next(tmp_path.glob('*.whl'))}[demo]"

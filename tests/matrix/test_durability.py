@@ -155,3 +155,27 @@ async def test_a_wrong_token_exits_1_with_the_cause(cast, tmp_path):
     assert "matrix: the homeserver refused the access_token" in log
     assert "Traceback" not in log
     assert "syt_wrong" not in log
+
+
+STUCK_AGENT = """
+import asyncio, logging, time
+
+logging.info("this sets up logging by accident")
+
+async def agent(turn):
+    if turn.message.text == "hang":
+        await asyncio.to_thread(time.sleep, 600)
+    return await asyncio.to_thread(str, "fine")
+"""
+
+
+async def test_agents_stuck_in_threads_block_neither_others_nor_the_exit(cast, tmp_path):
+    write_config(tmp_path, STUCK_AGENT, matrix=cast.table(), limits={"agent_timeout_seconds": 0.1})
+    async with process(tmp_path) as gateway:
+        room = await cast.ann.room_with_bot()
+        for text in ["hang"] * 10 + ["hello"]:
+            await cast.ann.say(room, text)
+        assert bodies(await cast.ann.answers(room, 11))[-1] == "fine"
+        gateway.terminate()
+        assert await asyncio.wait_for(gateway.wait(), 30) == 0
+    assert "answer reason=direct" in (tmp_path / "log").read_text()

@@ -149,3 +149,22 @@ async def test_a_new_room_is_read_from_the_invitation_on(cast, tmp_path):
         await cast.bot.client.set_displayname("A new name is not a new join")
         await ann.say(room, "now")
         assert bodies(await ann.answers(room, 2)) == ["re: while the bot was away", "re: now"]
+
+
+async def test_a_new_rooms_messages_are_judged_by_who_was_there_at_the_time(cast, tmp_path):
+    async with serving(echo, cast.account(), store=tmp_path):
+        pass
+    room = await cast.ann.create_room(cast.bo)
+    await cast.ann.say(room, "Bo, lunch?")
+    await cast.bo.client.room_leave(room)
+    await cast.ann.say(room, "just us")
+    async with serving(echo, cast.account(), store=tmp_path):
+        assert bodies(await cast.ann.answers(room, 1)) == ["re: just us"]
+
+
+async def test_a_reply_to_an_impossible_event_blocks_nothing(cast, tmp_path):
+    async with serving(echo, cast.account(), store=tmp_path):
+        room = await cast.ann.room_with_bot()
+        for number, parent in enumerate(["$" + "a" * 20_000, "$unknown", "..", "$a/../b"]):
+            await cast.ann.say(room, str(number), reply_to=parent)
+        assert bodies(await cast.ann.answers(room, 4)) == ["re: 0", "re: 1", "re: 2", "re: 3"]

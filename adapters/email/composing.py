@@ -1,0 +1,65 @@
+"""A step as the bytes of a mail.
+
+The top headers are written here. `EmailMessage` would fold a long id into an encoded word, and would
+decode a subject that looks like one a second time, line breaks and all.
+"""
+
+from datetime import UTC, datetime
+from email import policy
+from email.header import Header
+from email.message import EmailMessage
+from email.utils import format_datetime, formataddr
+
+from threadwise.adapters.markdown import to_html
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.steps import Step
+from threadwise.domain.text import one_line
+
+
+def compose(step: Step, account: EmailPolicy) -> bytes:
+    envelope = step.envelope
+    name = formataddr((one_line(account.display_name), "@")).removesuffix("@>")
+    sender = on_the_wire(account.address)
+    headers = {
+        "From": f"{name}{sender}>" if account.display_name.strip() else sender,
+        "To": ",\r\n ".join(map(on_the_wire, envelope["to"])),
+        "Cc": ",\r\n ".join(map(on_the_wire, envelope["cc"])),
+        "Subject": _subject(envelope["subject"]),
+        "Date": format_datetime(datetime.fromtimestamp(step.started_at, UTC)),
+        "Message-ID": envelope["message_id"],
+        "In-Reply-To": envelope["in_reply_to"],
+        "References": "\r\n ".join(envelope["references"]),
+        "Auto-Submitted": envelope["auto_submitted"],
+        "X-Auto-Response-Suppress": "OOF, AutoReply",  # Exchange does not go by Auto-Submitted
+    }
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value)
+    return head.encode() + _body(step).as_bytes()
+
+
+def on_the_wire(address: str) -> str:
+    local, _, domain = address.rpartition("@")
+    try:
+        return address if domain.isascii() else f"{local}@{domain.encode('idna').decode()}"
+    except UnicodeError:
+        return address
+
+
+def _subject(subject: str) -> str:
+    charset = "us-ascii" if subject.isascii() and "=?" not in subject else "utf-8"
+    return Header(subject, charset, header_name="Subject").encode(linesep="\r\n")
+
+
+def _body(step: Step) -> EmailMessage:
+    text = "\n\n".join(filter(None, [step.part.text, step.envelope["postscript"]]))
+    body = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
+    body.set_content(text)
+    body.add_alternative(f"<html><body>\n{to_html(text)}\n</body></html>", subtype="html")
+    for number in step.envelope["attach"]:
+        file = step.part.files[number]
+        maintype, _, subtype = file.media_type.partition("/")
+        if maintype in ("message", "multipart"):  # these may not be in base64
+            maintype, subtype = "application", "octet-stream"
+        body.add_attachment(
+            file.data, maintype=maintype, subtype=subtype, filename=file.name.replace("=?", "=_")
+        )
+    return body

@@ -1,0 +1,110 @@
+"""The transport port for mail: IMAP in, SMTP out."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator
+
+from threadwise.adapters.email import responses
+from threadwise.adapters.email.account import EmailAccount, Server
+from threadwise.adapters.email.composing import compose
+from threadwise.adapters.email.imap import Imap, Refusal, quoted
+from threadwise.adapters.email.inbox import Inbox
+from threadwise.adapters.email.oauth import Tokens
+from threadwise.adapters.email.smtp import Submission
+from threadwise.adapters.tls import tls_context
+from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.routing import Json
+from threadwise.domain.steps import Outcome, Step
+from threadwise.ports.clock import Clock
+from threadwise.ports.transport import AccountRefused, Batch, TransportError, Vault
+
+logger = logging.getLogger(__name__)
+
+_SERVERS_THAT_KEEP_A_COPY = (".gmail.com", ".office365.com", ".outlook.com")
+_SMTP_CONNECTIONS = 3  # Microsoft 365 allows no more
+_LAST_COPIES_SECONDS = 3
+
+
+class EmailTransport:
+    def __init__(self, account: EmailAccount, vault: Vault, clock: Clock) -> None:
+        self._account = account
+        self._vault = vault
+        self._clock = clock
+        self._tokens = Tokens(account, vault, clock) if account.oauth_token_url else None
+        self._imap: Imap | None = None
+        self._submissions = asyncio.Semaphore(_SMTP_CONNECTIONS)
+        self._copies: set[asyncio.Task[None]] = set()
+        self._copying = asyncio.Lock()
+        self._sent_mailbox = account.sent_mailbox and responses.encode_mailbox(account.sent_mailbox)
+
+    async def connect(self) -> EmailRules:
+        account = self._account
+        if self._imap:
+            self._imap.close()
+        imap = self._imap = Imap(account.timeout_seconds)
+        token = await self._tokens.get() if self._tokens else None
+        await imap.open(
+            Server.at(account.imap_url),
+            tls_context(account.ca_file),
+            allow_cleartext=account.allow_cleartext,
+        )
+        try:
+            await imap.log_in(account.login, password=account.password, token=token)
+        except Refusal as refusal:
+            if self._tokens:
+                self._tokens.discard()
+            if refusal.is_temporary:
+                raise
+            raise AccountRefused(f"the login of {account.login} was refused: {refusal}") from None
+        if account.session_keying == "gmail_thread_id" and "X-GM-EXT-1" not in imap.capabilities:
+            logger.warning(
+                '%s has no Gmail thread ids, so session_keying acts as "thread"', account.imap_url
+            )
+        self._inbox = Inbox(imap, account, self._vault, self._clock)
+        return EmailRules(account)
+
+    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+        return self._inbox.batches(cursor)
+
+    async def perform(self, step: Step) -> Outcome:
+        async with self._submissions:
+            mail = await asyncio.to_thread(compose, step, self._account)
+            submission = Submission(step, mail, self._account, self._tokens)
+            outcome = await submission.run()
+        if submission.reached and not step.progress and self._imap and self._needs_copy(self._imap):
+            # Aside, so that the receipt is stored at once: until then a crash would repeat the mail.
+            copy = asyncio.create_task(self._save_copy(self._imap, mail))
+            self._copies.add(copy)
+            copy.add_done_callback(self._copies.discard)
+        return outcome
+
+    async def close(self) -> None:
+        if self._copies:
+            await asyncio.wait(self._copies, timeout=_LAST_COPIES_SECONDS)
+        if self._imap:
+            self._imap.close()
+        await asyncio.gather(*self._copies)
+
+    def _needs_copy(self, imap: Imap) -> bool:
+        if self._account.save_sent is not None:
+            return self._account.save_sent
+        host = Server.at(self._account.smtp_url).host
+        return "X-GM-EXT-1" not in imap.capabilities and not host.endswith(
+            _SERVERS_THAT_KEEP_A_COPY
+        )
+
+    async def _save_copy(self, imap: Imap, mail: bytes) -> None:
+        try:
+            async with self._copying:
+                if not self._sent_mailbox:
+                    self._sent_mailbox = responses.sent_mailbox(
+                        await imap.command("LIST", '""', '"*"')
+                    )
+                mailbox = quoted(self._sent_mailbox or "Sent")
+                try:
+                    await imap.command("APPEND", mailbox, "(\\Seen)", literal=mail)
+                except Refusal:
+                    await imap.command("CREATE", mailbox)
+                    await imap.command("APPEND", mailbox, "(\\Seen)", literal=mail)
+        except TransportError as error:
+            logger.warning("a mail was sent, but its copy was not saved: %s", error)

@@ -1,0 +1,64 @@
+"""Routing saved mail."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
+
+from attrs import evolve, frozen
+
+from threadwise.adapters.email.reading import read
+from threadwise.domain.email import threads
+from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.routing import Ask, Json, Reset, Say, Stop
+
+ANYONE = EmailPolicy(address="bot@threadwise.invalid", allow="*", sender_authentication="off")
+
+
+@frozen
+class SavedMail:
+    source: str
+    mail: Mail
+    written_at: float
+
+
+def load_mail(source: str, raw: bytes) -> SavedMail:
+    mail = read(raw)
+    written_at = float("inf")
+    with suppress(TypeError, ValueError, OverflowError):
+        written_at = mktime_tz(parsedate_tz(mail.date))  # type: ignore[arg-type]
+    # A large archive's attachments would not fit in memory.
+    return SavedMail(
+        source, evolve(mail, files=tuple(evolve(f, data=b"") for f in mail.files)), written_at
+    )
+
+
+def explain_mails(saved: Sequence[SavedMail], policy: EmailPolicy) -> Iterator[Json]:
+    """In date order; mail without a date comes last."""
+    saved = sorted(saved, key=lambda item: item.written_at)
+    first_of_thread = threads.group([threads.links(item.mail, policy) for item in saved])
+    rules, memory = EmailRules(policy), dict[str, object]()
+    for item, first in zip(saved, first_of_thread, strict=True):
+        mail, opening = item.mail, saved[first].mail
+        routed = rules.route(mail, memory, 0)
+        memory |= routed.remember
+        replies = [
+            e.address["reply"] for e in routed.effects if isinstance(e, Ask | Say | Reset | Stop)
+        ]
+        yield {
+            "source": item.source,
+            "id": mail.id,
+            "sender": mail.authors[0].address if mail.authors else None,
+            "subject": mail.subject,
+            "text": mail.text,
+            "attachments": [file.name for file in mail.files],
+            "automatic": mail.automatic is not None,
+            "thread": next(filter(None, [*opening.references, opening.id, saved[first].source])),
+            "session": routed.session,
+            "verdict": routed.decision.verdict,
+            "reason": routed.decision.reason,
+            "reply": {key: replies[0][key] for key in ("to", "cc") if replies[0][key]}
+            if replies
+            else None,
+        }
