@@ -23,7 +23,7 @@ async def brief(job: Job, request: Request, link: Link, rules: Rules, limits: Li
     if isinstance(archive := link.transport, Archive):
         try:
             if request.joins_thread and job.is_new_session:
-                thread = rules.thread_context(await archive.thread(job.address))
+                thread = rules.thread_context(await archive.thread(job.address), request.message.id)
             for remote in request.remote_files:
                 room = limits.inbound_file_bytes - sum(len(file.data) for file in files)
                 data = await archive.download(remote, room)

@@ -60,7 +60,11 @@ def _parser() -> argparse.ArgumentParser:
     about = "show how saved messages would be routed, and why; it connects to nothing"
     explain = commands.add_parser("explain", help=about, description=f"{about.capitalize()}.")
     explain.add_argument(
-        "paths", type=Path, nargs="+", metavar="PATH", help=".eml, mbox, Maildir or folder"
+        "paths",
+        type=Path,
+        nargs="+",
+        metavar="PATH",
+        help=".eml, mbox, Maildir, folder, or .json: an Element export or Mattermost post list",
     )
     explain.add_argument(
         "--config", type=Path, metavar="FILE", help="without it, everyone is allowed"
@@ -70,6 +74,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     explain.add_argument(
         "--json", action="store_true", help="print one object a line, one per message"
+    )
+    explain.add_argument(
+        "--bot",
+        metavar="NAME",
+        help='in chat: a Matrix user id, or Mattermost "username" or "username=id"',
     )
     explain.set_defaults(command=_explain)
     return parser
@@ -85,10 +94,10 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _explain(options: argparse.Namespace) -> int:
-    from threadwise.app.explain.main import explain
+    from threadwise.app.explain.main import Explainer
 
-    return explain(
-        options.paths, config=options.config, account=options.account, as_json=options.json
+    return Explainer(options.config, options.account, options.bot).run(
+        options.paths, as_json=options.json
     )
 
 

@@ -23,6 +23,7 @@ MAX_FILE_BYTES = 2**20
 # Named rather than imported: a bot pays only for the platforms that it uses.
 PLATFORMS = {
     "matrix": "threadwise.adapters.matrix.account:MatrixAccount",
+    "mattermost": "threadwise.adapters.mattermost.account:MattermostAccount",
     "email": "threadwise.adapters.email.account:EmailAccount",
 }
 AGENTS = {

@@ -83,7 +83,7 @@ class Service:
         if (rules := link.rules) is None:
             raise TransportError(f"account {account} has not connected yet")
         found = None
-        if isinstance(link.transport, Archive) and (target.thread or target.reply_to):
+        if isinstance(link.transport, Archive) and not target.session:
             found = await link.transport.find(target)
         job_id = digest(account, rules.identity, "send", key)
         await self._store.enqueue(

@@ -1,5 +1,6 @@
 """Laying an answer out as the messages that a platform can carry."""
 
+from collections.abc import Callable
 from enum import StrEnum
 
 from attrs import frozen
@@ -32,6 +33,8 @@ class ChatLayout:
     max_bytes: int | None = None
     files_per_message: int = 1
     streaming: bool = True
+    escape: Callable[[str], str] = str
+    """Applied before the text is measured."""
 
 
 @frozen
@@ -51,7 +54,9 @@ def lay_out(answer: Answer, layout: Layout) -> list[Part]:
         return [letter] if text.strip() or answer.files else []
 
     def chunks(name: str, kind: PartKind, text: str) -> list[Part]:
-        texts = split(text, max_characters=layout.max_characters, max_bytes=layout.max_bytes)
+        texts = split(
+            layout.escape(text), max_characters=layout.max_characters, max_bytes=layout.max_bytes
+        )
         return [Part(slot=f"{name}.{n}", kind=kind, text=text) for n, text in enumerate(texts)]
 
     parts = []

@@ -144,6 +144,11 @@ class Target:
     send_id: str = ""
     """Unique to this send."""
 
+    @property
+    def post(self) -> str | None:
+        """The message that decides the thread. A recorded thread wins over a `reply_to`."""
+        return self.thread or self.reply_to
+
 
 @frozen
 class Fold:

@@ -58,8 +58,8 @@ class Rules(Protocol):
     def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
         """What to remember about a step that was delivered or rejected."""
 
-    def thread_context(self, thread: Sequence[Any]) -> tuple[Context, ...]:
-        """What the agent may be told of the events that `Archive.thread` gave."""
+    def thread_context(self, thread: Sequence[Any], before: str) -> tuple[Context, ...]:
+        """What the agent may be told of what `Archive.thread` gave, up to the message `before`."""
 
 
 class Vault(Protocol):
@@ -92,10 +92,10 @@ class Archive(Protocol):
     """Optional, for a transport whose server keeps messages and files."""
 
     async def find(self, target: Target) -> Any:
-        """The event that the target's `thread`, or else its `reply_to`, names; None if it is gone."""
+        """The event that `target.post` names, or None. Raises UnknownTarget for an unknown channel."""
 
     async def thread(self, address: Json) -> Sequence[Any]:
-        """The root, then the most recent events before the message that is being answered."""
+        """The root, then the most recent events, oldest first."""
 
     async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
         """The file's content, or None if it is larger than `max_bytes`."""

@@ -42,19 +42,15 @@ class MatrixDialect:
                 "type": "m.room.redaction",
                 "content": {"redacts": post.id},
             }
-        members = [
-            BOT,
-            post.sender,
-            *([] if post.channel in server.direct_chats else ["@a:x", "@b:x"]),
-        ]
+        parent = server.posts[post.reply_to] if post.reply_to else None
+        others = [] if post.channel in server.direct_chats else ["@a:x", "@b:x"]
+        members = [BOT, post.sender, (parent or post).sender, *others]
         room = Room(
             id=post.channel,
             name="" if post.channel in server.direct_chats else post.channel[1:].partition(":")[0],
             members={user: user[1:].partition(":")[0].title() for user in members},
         )
-        return RoomEvent(
-            event, room, _message(server.posts[post.reply_to]) if post.reply_to else None
-        )
+        return RoomEvent(event, room, _message(parent) if parent else None)
 
     def place(self, step: Step) -> tuple[str, str | None, str | None]:
         relation = dict_at(step.envelope, "relates_to")

@@ -16,11 +16,12 @@ from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Transport, Vault
 from threadwise.testing.clock import FakeClock
 from threadwise.testing.matrix import MatrixDialect
+from threadwise.testing.mattermost import MattermostDialect
 from threadwise.testing.posts import Post, draw
 from threadwise.testing.server import Fault, MemoryServer
 from threadwise.testing.store import Record, WatchedStore
 
-_DIALECTS: dict[str, Any] = {"matrix": MatrixDialect}
+_DIALECTS: dict[str, Any] = {"matrix": MatrixDialect, "mattermost": MattermostDialect}
 _PATIENCE_SECONDS = 3000
 
 
@@ -34,7 +35,7 @@ class Sandbox:
     def __init__(
         self,
         agent: Agent,
-        platform: Literal["matrix"],
+        platform: Literal["matrix", "mattermost"],
         *,
         limits: Limits | None = None,
         **settings: Any,

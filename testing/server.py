@@ -124,15 +124,16 @@ class MemoryServer:
         pass
 
     async def find(self, target: Target) -> Any:
-        post = self.posts.get(target.thread or target.reply_to or "")
+        post = self.posts.get(target.post or "")
         if post is None or post.deleted or target.to not in (None, post.channel):
             return None
         return self.dialect.event(post, "posted", self)
 
     async def thread(self, address: Mapping[str, Any]) -> Sequence[Any]:
         self._require_up()
-        earlier = list(self.posts.values())[: list(self.posts).index(address["anchor"])]
-        thread = [post for post in earlier if address["thread"] in (post.id, post.thread)]
+        thread = [
+            post for post in self.posts.values() if address["thread"] in (post.id, post.thread)
+        ]
         emptied = [evolve(post, text="", files=()) if post.deleted else post for post in thread]
         return [self.dialect.event(post, "posted", self) for post in emptied]
 

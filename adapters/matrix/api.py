@@ -12,6 +12,7 @@ from mautrix.errors import MatrixConnectionError
 from mautrix.util.logging import TraceLogger
 from yarl import URL
 
+from threadwise.adapters.http import NoAnswer
 from threadwise.domain.routing import Json
 from threadwise.domain.text import one_line
 from threadwise.domain.wire import dict_at, text_at
@@ -36,12 +37,6 @@ class ServerError(TransportError):
         """Asking again will not help. An error without an errcode comes from a proxy."""
         from_homeserver = bool(self.errcode) or self.status == 413
         return from_homeserver and self.status < 500 and self.status not in (401, 408, 429)
-
-
-class NoAnswer(TransportError):
-    def __init__(self, cause: BaseException) -> None:
-        self.request_was_sent = not isinstance(cause, aiohttp.ClientConnectorError)
-        super().__init__(f"no answer from the homeserver: {str(cause) or type(cause).__name__}")
 
 
 class Api(HTTPAPI):

@@ -5,8 +5,8 @@ import re
 import aiohttp
 from mautrix.api import Method
 
-from threadwise.adapters.downloads import read_up_to
-from threadwise.adapters.matrix.api import Api, NoAnswer, ServerError, raise_for_status
+from threadwise.adapters.http import NoAnswer, read_up_to
+from threadwise.adapters.matrix.api import Api, ServerError, raise_for_status
 from threadwise.domain.wire import text_at
 
 _MXC = re.compile(r"mxc://([^/]+)/([\w-]+)")

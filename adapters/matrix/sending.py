@@ -4,8 +4,9 @@ from contextlib import aclosing
 
 from mautrix.api import Method
 
+from threadwise.adapters.http import NoAnswer
 from threadwise.adapters.matrix import media
-from threadwise.adapters.matrix.api import Api, NoAnswer, ServerError
+from threadwise.adapters.matrix.api import Api, ServerError
 from threadwise.adapters.matrix.content import STEP_KEY, file_content, in_the_clear, text_content
 from threadwise.adapters.matrix.rooms import ROOMS, pages
 from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown

@@ -6,18 +6,18 @@ from contextlib import suppress
 import aiohttp
 from mautrix.api import Method
 
+from threadwise.adapters.http import open_session
 from threadwise.adapters.matrix import media
 from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.matrix.api import Api
 from threadwise.adapters.matrix.login import log_in
 from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS, read_event, read_room
 from threadwise.adapters.matrix.sending import Sender
-from threadwise.adapters.matrix.sync import LONG_POLL_SECONDS, Sync
-from threadwise.adapters.tls import tls_context
+from threadwise.adapters.matrix.sync import Sync
 from threadwise.domain.matrix.events import RoomEvent
 from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules
-from threadwise.domain.routing import Json, RemoteFile, Target
+from threadwise.domain.routing import Json, RemoteFile, Target, UnknownTarget
 from threadwise.domain.steps import Outcome, Step
 from threadwise.domain.wire import list_at
 from threadwise.ports.clock import Clock
@@ -36,12 +36,7 @@ class MatrixTransport:
 
     async def connect(self) -> MatrixRules:
         if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(ssl=tls_context(self._account.ca_file)),
-                timeout=aiohttp.ClientTimeout(
-                    total=600, sock_connect=10, sock_read=LONG_POLL_SECONDS + 30
-                ),
-            )
+            self._session = open_session(self._account.homeserver, self._account.ca_file)
             self._api = Api(self._account.homeserver, self._session)
         login = await log_in(self._api, self._account, self._vault)
         self._rules = MatrixRules(self._account, login.user_id)
@@ -60,20 +55,19 @@ class MatrixTransport:
             await self._session.close()
 
     async def find(self, target: Target) -> RoomEvent | None:
-        event_id = target.thread or target.reply_to
-        if not (target.to and event_id):
+        if not target.to:
             return None
-        event = await read_event(self._api, target.to, event_id)
-        return RoomEvent(event, await self._room(target.to)) if event else None
+        room = await self._room(target.to)
+        if self._rules.identity not in room.members:
+            raise UnknownTarget(f"the bot is in no room with the id {target.to}")
+        event = await read_event(self._api, room.id, target.post) if target.post else None
+        return RoomEvent(event, room) if event else None
 
     async def thread(self, address: Json) -> list[RoomEvent]:
         room = await self._room(address["channel"])
         root = await read_event(self._api, room.id, address["thread"])
         path = ("_matrix/client/v1/rooms", room.id, "relations", address["thread"], "m.thread")
         replies = list_at(await self._api.find(*path, limit=str(PAGE_SIZE)), "chunk")[::-1]
-        ids = [event["event_id"] for event in replies]
-        if address["anchor"] in ids:
-            replies = replies[: ids.index(address["anchor"])]
         return [RoomEvent(event, room) for event in [root or {}, *replies]]
 
     async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:

@@ -4,7 +4,6 @@ import email.policy
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from email.message import EmailMessage
-from email.utils import make_msgid
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,7 @@ class _MailScene:
         mail = EmailMessage(email.policy.SMTP)
         basics = {"From": "Ann <ann@example.org>", "To": BOT, "Subject": subject}
         for name, value in (
-            basics | {"Message-ID": make_msgid(domain="example.org")} | (headers or {})
+            basics | {"Message-ID": f"<{len(self._from_bot) + 1}@example.org>"} | (headers or {})
         ).items():
             mail[name] = value
         mail.set_content(text)

@@ -38,6 +38,7 @@ async def _demo(directory: Path, keep: bool) -> None:
     # Imported late: they need the "demo" extra.
     from threadwise.app.demo.mail import mail_scene
     from threadwise.app.demo.matrix import matrix_scene
+    from threadwise.app.demo.mattermost import mattermost_scene
 
     console = Console(markup=False, highlight=False)
     if task := asyncio.current_task():
@@ -46,7 +47,7 @@ async def _demo(directory: Path, keep: bool) -> None:
         console.print("Starting servers on 127.0.0.1 ...")
         scenes = [
             await stack.enter_async_context(scene(directory))
-            for scene in (matrix_scene, mail_scene)
+            for scene in (matrix_scene, mattermost_scene, mail_scene)
         ]
         config = directory / "threadwise.toml"
         config.write_text("".join(map(dedent, [_AGENT, *(scene.table for scene in scenes)])))

@@ -1,104 +1,107 @@
-"""Reading the input and printing the result."""
+"""Reading the input, choosing the settings for it, and printing the result."""
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
-from rich.text import Text
-from rich.tree import Tree
 
 from threadwise.app.config import load_accounts
+from threadwise.app.explain import chat
+from threadwise.app.explain.drawing import draw
 from threadwise.app.explain.mail import ANYONE, SavedMail, explain_mails, load_mail
-from threadwise.app.explain.sources import UnreadableInput, files_in, mails_in
+from threadwise.app.explain.sources import UnreadableInput, files_in, json_in, mails_in
 from threadwise.app.logs import printable
-from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.matrix.policy import MatrixPolicy
+from threadwise.domain.mattermost.policy import MattermostPolicy
 from threadwise.domain.routing import Json
-from threadwise.domain.settings import ConfigError
-from threadwise.domain.text import one_line
+from threadwise.domain.settings import AccountSettings, ConfigError
+
+Policy = TypeVar("Policy", bound=AccountSettings)
 
 _BIG_INPUT_BYTES = 2 * 2**20
-_COLOURS = {"answer": "green", "observe": "blue", "ignore": "yellow"}
 
 
-def explain(
-    paths: Sequence[Path], *, config: Path | None, account: str | None, as_json: bool
-) -> int:
-    """A file that cannot be read is reported, and the others are still explained."""
-    policy = _policy(config, account)
-    problems: list[str] = []
-    rows = explain_mails(_load(paths, problems), policy)
-    if as_json:
-        sys.stdout.writelines(json.dumps(row) + "\n" for row in rows)
-    else:
-        _draw(rows)
-    for problem in problems:
-        print(printable(f"threadwise: {problem}"), file=sys.stderr)
-    return 1 if problems else 0
-
-
-def _policy(config: Path | None, name: str | None) -> EmailPolicy:
-    if config is None:
-        return ANYONE
-    accounts = [
-        a for a in load_accounts(config) if isinstance(a, EmailPolicy) and name in (None, a.name)
-    ]
-    if len(accounts) != 1:
-        raise ConfigError(
-            [("email", f"{len(accounts)} accounts fit; there must be one, or --account to name it")]
+class Explainer:
+    def __init__(self, config: Path | None, account: str | None, bot: str | None) -> None:
+        self._accounts = (
+            [a for a in load_accounts(config) if account in (None, a.name)] if config else None
         )
-    return accounts[0]
+        self._bot = bot
+        self._problems: list[str] = []
 
+    def run(self, paths: Sequence[Path], *, as_json: bool) -> int:
+        """A file that cannot be read is reported, and the others are still explained."""
+        mails, chats = self._load(paths)
+        rows = chain(explain_mails(mails, self._policy(ANYONE)) if mails else (), chats)
+        if as_json:
+            sys.stdout.writelines(json.dumps(row) + "\n" for row in rows)
+        else:
+            draw(rows)
+        for problem in self._problems:
+            _tell(problem)
+        return 1 if self._problems else 0
 
-def _load(paths: Sequence[Path], problems: list[str]) -> list[SavedMail]:
-    sizes: dict[Path, int] = {}
-    for path in paths:
-        try:
-            sizes |= {file: file.stat().st_size for file in files_in(path)}
-        except (OSError, UnreadableInput) as error:
-            problems.append(_problem(path, error))
-    total = sum(sizes.values())
-    mails = []
-    console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, disable=total < _BIG_INPUT_BYTES or not console.is_terminal
-    ) as progress:
-        bar = progress.add_task("Reading", total=total)
-        for file in sizes:
+    def _load(self, paths: Sequence[Path]) -> tuple[list[SavedMail], list[Json]]:
+        sizes: dict[Path, int] = {}
+        for path in paths:
             try:
-                for source, raw in mails_in(file):
-                    mails.append(load_mail(source, raw))
-                    progress.advance(bar, len(raw))
+                sizes |= {file: file.stat().st_size for file in files_in(path)}
             except (OSError, UnreadableInput) as error:
-                problems.append(_problem(file, error))
-    return mails
+                self._note(path, error)
+        mails: list[SavedMail] = []
+        chats: list[Json] = []
+        console, total = Console(stderr=True), sum(sizes.values())
+        is_quiet = total < _BIG_INPUT_BYTES or not console.is_terminal
+        with Progress(console=console, transient=True, disable=is_quiet) as progress:
+            bar = progress.add_task("Reading", total=total)
+            for file in sizes:
+                try:
+                    if file.suffix.lower() == ".json":
+                        chats += self._explain_chat(file)
+                        continue
+                    for source, raw in mails_in(file):
+                        mails.append(load_mail(source, raw))
+                        progress.advance(bar, len(raw))
+                except (OSError, UnreadableInput) as error:
+                    self._note(file, error)
+        return mails, chats
 
+    def _explain_chat(self, file: Path) -> Iterator[Json]:
+        document = json_in(file)
+        # A bot without a name cannot be mentioned, so then every message counts as meant for it.
+        if chat.is_element_export(document):
+            matrix = self._policy(MatrixPolicy(allow="*", require_mention=bool(self._bot)))
+            bot = self._bot or getattr(matrix, "user_id", "@-:-")
+            return chat.explain_element_export(str(file), document, matrix, bot)
+        if chat.is_post_list(document):
+            mattermost = self._policy(MattermostPolicy(allow="*", require_mention=bool(self._bot)))
+            if mattermost.usernames():
+                _tell("a post list has only user ids, so the usernames in allow match nobody here")
+            if mattermost.require_mention and not self._bot:
+                _tell("no post can mention the bot unless --bot gives its username")
+            return chat.explain_post_list(str(file), document, mattermost, self._bot or "")
+        raise UnreadableInput(f"{file} is neither an Element export nor a Mattermost post list")
 
-def _problem(path: Path, error: Exception) -> str:
-    return f"cannot read {path}: {error.strerror}" if isinstance(error, OSError) else str(error)
-
-
-def _draw(rows: Iterable[Json]) -> None:
-    trees: dict[str, Tree] = {}
-    for row in rows:
-        if row["thread"] not in trees:
-            trees[row["thread"]] = Tree(
-                Text(one_line(row["subject"] or "(no subject)"), "bold"), guide_style="dim"
+    def _policy(self, default: Policy) -> Policy:
+        if self._accounts is None:
+            return default
+        fitting = [account for account in self._accounts if isinstance(account, type(default))]
+        if len(fitting) != 1:
+            raise ConfigError(
+                [(default.name, f"{len(fitting)} accounts fit the input; --account names one")]
             )
-        reply = [f"{key} {', '.join(addresses)}" for key, addresses in (row["reply"] or {}).items()]
-        details = filter(
-            None, [row["source"], row["session"] and f"session {row['session']}", "; ".join(reply)]
+        return fitting[0]
+
+    def _note(self, path: Path, error: Exception) -> None:
+        self._problems.append(
+            f"cannot read {path}: {error.strerror}" if isinstance(error, OSError) else str(error)
         )
-        trees[row["thread"]].add(
-            Text.assemble(
-                (f"{row['verdict']} ({row['reason']}) ", _COLOURS[row["verdict"]]),
-                (one_line(row["sender"] or "nobody"), "cyan"),
-                f"  {one_line(row['text'], 60)}",
-                *((f"\n{one_line(detail, 400)}", "dim") for detail in details),
-            )
-        )
-    console = Console()
-    for tree in trees.values():
-        console.print(tree, "")
+
+
+def _tell(text: str) -> None:
+    print(printable(f"threadwise: {text}"), file=sys.stderr)

@@ -1,9 +1,11 @@
-"""Finding the mails in files, folders, Maildirs and mbox files."""
+"""Finding the messages in files, folders, Maildirs and mbox files."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 _HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
 _SEPARATOR = re.compile(rb"From \S+ .*\d\d:\d\d")
@@ -15,7 +17,7 @@ class UnreadableInput(Exception):
 
 
 def files_in(path: Path) -> list[Path]:
-    """A file itself; of a folder, what may be messages, at any depth."""
+    """A file itself; of a folder, the mail in it, at any depth."""
     if not path.is_dir():
         return [path]
     found = [
@@ -27,6 +29,13 @@ def files_in(path: Path) -> list[Path]:
     if not found and not (path / "cur").is_dir():
         raise UnreadableInput(f"{path} holds no .eml or .mbox file and no Maildir")
     return found
+
+
+def json_in(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise UnreadableInput(f"{path} is not valid JSON: {error}") from None
 
 
 def mails_in(path: Path) -> Iterator[tuple[str, bytes]]:

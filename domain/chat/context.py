@@ -1,6 +1,7 @@
 """Other people's words as context: whose may reach the agent, and how much of them."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Literal
 
 from threadwise.domain.chat.admission import refuse_sender
@@ -39,6 +40,9 @@ def vetted(
     return tuple(lines)
 
 
-def thread_context(thread: Sequence[ChatMessage], policy: ChatPolicy) -> tuple[Context, ...]:
-    """The root and the most recent messages of a thread, which is given root first."""
+def thread_context(
+    thread: Sequence[ChatMessage], before: str, policy: ChatPolicy
+) -> tuple[Context, ...]:
+    """The root of a thread, which is given first, and the latest messages before one of them."""
+    thread = list(takewhile(lambda message: message.id != before, thread))
     return vetted("thread", [*thread[:1], *thread[1:][-MAX_THREAD_MESSAGES:]], policy)

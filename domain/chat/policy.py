@@ -8,6 +8,8 @@ from attrs import field, frozen
 from threadwise.domain.settings import AccountSettings, Fault, as_tuple, at_least
 from threadwise.domain.splitting import MIN_LIMIT
 
+CHANNEL_SETTINGS = ("allow_channels", "free_response_channels", "ambient_channels")
+
 
 @frozen(kw_only=True)
 class ChatPolicy(AccountSettings):

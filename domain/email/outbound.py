@@ -28,7 +28,7 @@ HOME = "home"
 
 
 def resolve(target: Target, policy: EmailPolicy, memory: Memory) -> Destination:
-    message_id = target.thread or target.reply_to
+    message_id = target.post
     if (target.session or message_id) and (target.to or target.subject):
         raise UnknownTarget("a mail into a thread takes its recipients and subject from there")
     if target.session:

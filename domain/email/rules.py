@@ -137,7 +137,7 @@ class EmailRules:
     def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
         return outbound.settle(step, address, memory)
 
-    def thread_context(self, thread: Sequence[Mail]) -> tuple[Context, ...]:
+    def thread_context(self, thread: Sequence[Mail], before: str) -> tuple[Context, ...]:
         """A mail brings its own context, as quotes."""
         return ()
 

@@ -6,12 +6,11 @@ from typing import Any
 
 from attrs import frozen
 
-from threadwise.domain.chat.policy import ChatPolicy
+from threadwise.domain.chat.policy import CHANNEL_SETTINGS, ChatPolicy
 from threadwise.domain.settings import Fault
 
 USER_ID = re.compile(r"@[^\s:*]+:[^\s*]+")
 _SERVER = re.compile(r"\*(:[^\s*]+)?")
-_CHANNEL_SETTINGS = ("allow_channels", "free_response_channels", "ambient_channels")
 
 
 @frozen(kw_only=True)
@@ -24,7 +23,7 @@ class MatrixPolicy(ChatPolicy):
         return super().lists(entries, sender) or f"*:{sender.partition(':')[2]}" in entries
 
     def names_channel(self, room_id: str) -> bool:
-        return any(room_id in getattr(self, key) for key in _CHANNEL_SETTINGS)
+        return any(room_id in getattr(self, key) for key in CHANNEL_SETTINGS)
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
@@ -33,7 +32,7 @@ class MatrixPolicy(ChatPolicy):
             for entry in values.get(key, ()):
                 if not (USER_ID.fullmatch(entry) or _SERVER.fullmatch(entry)):
                     yield key, f'{entry!r} is not "@user:example.org", "*:example.org" or "*"'
-        for key in _CHANNEL_SETTINGS:
+        for key in CHANNEL_SETTINGS:
             for entry in values.get(key, ()):
                 if not entry.startswith("!"):
                     yield key, f'{entry!r} is not a room id; those start with "!"'

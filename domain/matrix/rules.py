@@ -96,21 +96,21 @@ class MatrixRules:
             message = evolve(message, thread=thread)
         return message
 
-    def thread_context(self, thread: Sequence[RoomEvent]) -> tuple[Context, ...]:
+    def thread_context(self, thread: Sequence[RoomEvent], before: str) -> tuple[Context, ...]:
         messages = [read_message(as_edited(e.event), e.room, self.identity) for e in thread]
-        return thread_context(messages, self.policy)
+        return thread_context(messages, before, self.policy)
 
     def resolve(self, target: Target, memory: Memory, found: RoomEvent | None) -> Destination:
-        """`found` is the event that the target's `thread`, or else its `reply_to`, names."""
+        """`found` is the event that `target.post` names."""
         router = ChatRouter(self.policy)
         if target.session:
             return router.to_session(target.session, memory)
         if not (target.to or "").startswith("!"):
             raise UnknownTarget('a Matrix send needs a session, or a room id ("!...") in `to`')
         address = ChatAddress(channel=str(target.to))
-        if named := target.thread or target.reply_to:
+        if target.post:
             if found is None:
-                raise UnknownTarget(f"room {target.to} has no event {named}")
+                raise UnknownTarget(f"room {target.to} has no event {target.post}")
             message = self._read(found, memory)
             starts_thread = target.thread and message.can_be_root
             root = message.thread or (message.id if starts_thread else None)

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from threadwise.adapters.agents.openai import OpenAIAgent
     from threadwise.adapters.email.account import EmailAccount
     from threadwise.adapters.matrix.account import MatrixAccount
+    from threadwise.adapters.mattermost.account import MattermostAccount
     from threadwise.app.gateway import Gateway
     from threadwise.app.limits import Limits
     from threadwise.domain.routing import UnknownTarget
@@ -22,6 +23,7 @@ __all__ = [
     "HttpAgent",
     "Limits",
     "MatrixAccount",
+    "MattermostAccount",
     "Notice",
     "OpenAIAgent",
     "Turn",
@@ -37,6 +39,7 @@ _HOMES = {
     "HttpAgent": "adapters.agents.http",
     "Limits": "app.limits",
     "MatrixAccount": "adapters.matrix.account",
+    "MattermostAccount": "adapters.mattermost.account",
     "Notice": "domain.turn",
     "OpenAIAgent": "adapters.agents.openai",
     "Turn": "domain.turn",

@@ -1,6 +1,6 @@
 import pytest
 
 
-@pytest.fixture(params=["matrix"])
+@pytest.fixture(params=["matrix", "mattermost"])
 def platform(request):
     return request.param

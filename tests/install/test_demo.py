@@ -16,6 +16,8 @@ def run_demo(python, directory):
     assert "bo, I remember “The release is on Friday”." in output
     assert "is_falling_back false" in output
     assert "session matrix/thread/" in output
+    assert "I also know that ann said “The deploy is at three”." in output
+    assert "eve said" not in output
     assert "Cc bo@example.org" in output
     assert "in this one mail: plan.txt, costs.txt, risks.txt" in output
 

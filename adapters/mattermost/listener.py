@@ -1,0 +1,145 @@
+"""Live events, and catching up over REST whenever some may have been missed.
+
+1. A broken socket is resumed. A `hello` means that the server could not, so the bot catches up.
+2. Events can come out of order, so a catch-up starts a little early. Repeats are known by id.
+3. The socket is open before the catch-up begins, so nothing falls between the two.
+
+The cursor holds `seen_until` and `first_start`, in milliseconds of the server's clock.
+"""
+
+import json
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
+
+from threadwise.adapters.mattermost.api import Api
+from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, posts_since
+from threadwise.adapters.mattermost.socket import Frames, open_socket
+from threadwise.domain.mattermost.catch_up import changes
+from threadwise.domain.mattermost.posts import Change
+from threadwise.domain.routing import Json
+from threadwise.domain.wire import dict_at, text_at
+from threadwise.ports.clock import Clock
+from threadwise.ports.transport import Batch, TransportError
+
+OVERLAP_MS = 60_000
+# A deletion does not move a channel's last_post_at, so channels quiet for this long are read too.
+RECENTLY_ACTIVE_MS = 7 * 24 * 3600 * 1000
+_PINGS_BETWEEN_ACCOUNT_CHECKS = 4
+_CHANGES: dict[str, Change] = {
+    "posted": "posted",
+    "post_edited": "edited",
+    "post_deleted": "deleted",
+}
+
+
+class Listener:
+    def __init__(self, api: Api, directory: Directory, clock: Clock, ping_seconds: float) -> None:
+        self._api = api
+        self._directory = directory
+        self._clock = clock
+        self._ping_seconds = ping_seconds
+        self._resume: Json = {}
+
+    async def batches(self, user_id: str, cursor: Json | None) -> AsyncGenerator[Batch]:
+        if cursor is None or cursor["user_id"] != user_id:
+            cursor, self._resume = {}, {}
+        check_seconds = self._ping_seconds * _PINGS_BETWEEN_ACCOUNT_CHECKS
+        checked_at = self._clock.now()
+        is_first = True
+        async with open_socket(self._api, self._resume, self._ping_seconds) as frames:
+            while True:
+                events = await _next_events(frames)
+                if events and events[0]["event"] == "hello":
+                    self._resume = {}
+                    async for batch in self._catch_up(user_id, cursor):
+                        cursor = batch.cursor
+                        yield batch
+                    self._resume = {
+                        "connection_id": text_at(events[0], "data", "connection_id"),
+                        "sequence_number": 0,
+                    }
+                if not self._resume:
+                    continue
+                following = self._check_sequence(events)
+                batch = await self._live(events, cursor)
+                if batch.events or is_first:
+                    cursor, is_first = batch.cursor, False
+                    yield batch
+                self._resume["sequence_number"] = following
+                if self._clock.now() - checked_at > check_seconds:
+                    # A socket whose token was revoked stays open, and just gets no events.
+                    await self._api.get("users", "me")
+                    checked_at = self._clock.now()
+
+    def _check_sequence(self, events: list[Json]) -> int:
+        expected = int(self._resume["sequence_number"])
+        if [event.get("seq") for event in events] != list(range(expected, expected + len(events))):
+            self._resume = {}
+            raise TransportError("the websocket skipped an event")
+        return expected + len(events)
+
+    async def _live(self, events: list[Json], cursor: Json) -> Batch:
+        found: list[tuple[Json, Change]] = []
+        for event in events:
+            change = _CHANGES.get(event["event"])
+            if not (change and (post := _post_in(event))):
+                continue
+            if change == "posted":
+                self._directory.learn_from_event(post, event["data"])
+            found.append((post, change))
+            if change == "deleted" and not post.get("root_id"):
+                # Its replies went with it, without events of their own.
+                gone = await posts_since(
+                    self._api, post["channel_id"], cursor["seen_until"] - OVERLAP_MS
+                )
+                found += [(reply, change) for reply in gone if reply.get("root_id") == post["id"]]
+        newest = max((post["create_at"] for post, _ in found), default=0)
+        return Batch(await self._directory.describe(found), self._advanced(cursor, newest))
+
+    async def _catch_up(self, user_id: str, cursor: Json) -> AsyncIterator[Batch]:
+        channels = await self._api.find("users", user_id, "channels") or []
+        self._directory.learn_channels(channels)
+        newest = max((channel["last_post_at"] for channel in channels), default=0)
+        if not cursor:
+            now = max(self._api.server_ms(), min(newest, self._latest_plausible()))
+            yield Batch([], {"user_id": user_id, "first_start": now, "seen_until": now})
+            return
+        after_ms = max(cursor["seen_until"] - OVERLAP_MS, cursor["first_start"])
+        for channel in channels:
+            if channel["last_post_at"] > after_ms - RECENTLY_ACTIVE_MS:
+                posts = await posts_since(self._api, channel["id"], after_ms)
+                news = list(changes(posts, user_id, after_ms=after_ms))
+                for start in range(0, len(news), PAGE_SIZE):
+                    yield Batch(
+                        await self._directory.describe(news[start : start + PAGE_SIZE]), cursor
+                    )
+        yield Batch([], self._advanced(cursor, newest))
+
+    def _advanced(self, cursor: Json, to_ms: int) -> Json:
+        return cursor | {
+            "seen_until": max(cursor["seen_until"], min(to_ms, self._latest_plausible()))
+        }
+
+    def _latest_plausible(self) -> int:
+        """An administrator's post may claim any time, and the cursor must not follow it."""
+        return self._api.server_ms() + 2000
+
+
+async def _next_events(frames: Frames) -> list[Json]:
+    """Waits for one frame, and takes those behind it too. Replies to pings are no events."""
+    taken = [await frames.get()]
+    while len(taken) < PAGE_SIZE and not frames.empty():
+        taken.append(frames.get_nowait())
+    if isinstance(error := taken[-1], TransportError):
+        if len(taken) == 1:
+            raise error
+        frames.put_nowait(error)
+    return [frame for frame in taken if isinstance(frame, dict) and text_at(frame, "event")]
+
+
+def _post_in(event: Json) -> Json | None:
+    with suppress(ValueError, RecursionError):
+        post = dict_at(json.loads(text_at(event, "data", "post")))
+        has_ids = all(text_at(post, key) for key in ("id", "channel_id", "user_id"))
+        return post if has_ids and isinstance(post.get("create_at"), int) else None
+    return None

@@ -1,0 +1,92 @@
+"""Reading posts over REST, and what their events need besides: channels and usernames."""
+
+from collections.abc import Iterable, Sequence
+from itertools import count
+
+from threadwise.adapters.mattermost.api import Api
+from threadwise.domain.mattermost.posts import Change, PostEvent
+from threadwise.domain.routing import Json
+from threadwise.domain.wire import dict_at, list_at, text_at
+
+PAGE_SIZE = 200
+_SINCE_IS_CUT_AT = 1_000
+_REMEMBERED = 10_000
+
+
+async def posts_since(api: Api, channel_id: str, after_ms: int) -> list[Json]:
+    """Every post made after that time, and, as far as the server tells, those changed since."""
+    posts = _listed(await api.find("channels", channel_id, "posts", since=max(after_ms, 1)))
+    if len(posts) >= _SINCE_IS_CUT_AT:
+        # Newest first: a post that arrives meanwhile repeats one, and hides none.
+        for number in count():
+            page = _listed(
+                await api.find("channels", channel_id, "posts", page=number, per_page=PAGE_SIZE)
+            )
+            posts |= page
+            if (
+                len(page) < PAGE_SIZE
+                or min(post["create_at"] for post in page.values()) <= after_ms
+            ):
+                break
+    return list(posts.values())
+
+
+async def thread_posts(api: Api, root_id: str) -> list[Json]:
+    """The root and the latest replies, oldest first."""
+    posts = dict_at(
+        await api.find("posts", root_id, "thread", direction="up", perPage=100), "posts"
+    )
+    return sorted(posts.values(), key=lambda post: (post["id"] != root_id, post["create_at"]))
+
+
+def _listed(post_list: object) -> dict[str, Json]:
+    """`posts` also holds the roots and siblings of those that were asked for."""
+    return {
+        post_id: dict_at(post_list, "posts", post_id) for post_id in list_at(post_list, "order")
+    }
+
+
+class Directory:
+    """A `posted` event names its channel and author, so live posts cost no look-up."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._channels: dict[str, tuple[str, str]] = {}
+        self._usernames: dict[str, str] = {}
+
+    def learn_channels(self, channels: Iterable[object]) -> None:
+        for channel in channels:
+            self._channels[text_at(channel, "id")] = (
+                text_at(channel, "type"),
+                text_at(channel, "display_name"),
+            )
+
+    def learn_from_event(self, post: Json, data: Json) -> None:
+        self._channels[post["channel_id"]] = (
+            text_at(data, "channel_type"),
+            text_at(data, "channel_display_name"),
+        )
+        # A webhook chooses its own sender_name.
+        if text_at(data, "sender_name").startswith("@") and "from_webhook" not in dict_at(
+            post, "props"
+        ):
+            self._usernames[post["user_id"]] = data["sender_name"][1:]
+
+    async def describe(self, changes: Sequence[tuple[Json, Change]]) -> list[PostEvent]:
+        for channel_id in {post["channel_id"] for post, _ in changes} - self._channels.keys():
+            self.learn_channels([await self._api.find("channels", channel_id)])
+        if strangers := {post["user_id"] for post, _ in changes} - self._usernames.keys():
+            users = await self._api.call("POST", "users", "ids", json=sorted(strangers))
+            self._usernames |= {user["id"]: user["username"] for user in users}
+        events = [
+            PostEvent(
+                post,
+                *self._channels.get(post["channel_id"], ("", "")),
+                self._usernames.get(post["user_id"], ""),
+                change,
+            )
+            for post, change in changes
+        ]
+        if len(self._channels) + len(self._usernames) > _REMEMBERED:
+            self._channels, self._usernames = {}, {}
+        return events

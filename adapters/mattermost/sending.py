@@ -1,0 +1,79 @@
+"""Performing a step. Its key is the pending_post_id, which lasts 30 s, and a prop, which stays."""
+
+from functools import partial
+
+import aiohttp
+
+from threadwise.adapters.http import NoAnswer
+from threadwise.adapters.mattermost.api import Api, ServerError
+from threadwise.adapters.mattermost.reading import posts_since
+from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
+from threadwise.domain.turn import File
+from threadwise.domain.wire import list_at, text_at
+
+STEP_PROP = "threadwise_step"
+
+_BAD_ROOT = (
+    "api.post.create_post.root_id.app_error",
+    "api.post.create_post.channel_root_id.app_error",
+)
+_CLOCK_SLACK_MS = 60_000
+
+
+async def perform(api: Api, user_id: str, step: Step) -> Outcome:
+    try:
+        if step.message_id is None:
+            return await _post(api, user_id, step)
+        if step.action is Action.EDIT:
+            await api.call(
+                "PUT", "posts", step.message_id, "patch", json={"message": step.part.text}
+            )
+        else:
+            await api.call("DELETE", "posts", step.message_id)
+        return Delivered(step.message_id)
+    except NoAnswer as error:
+        return Unknown(str(error)) if error.request_was_sent else NotSent(str(error))
+    except ServerError as error:
+        if error.is_final:
+            return Rejected(str(error), thread_gone=error.id in _BAD_ROOT)
+        return (
+            Unknown(str(error))
+            if error.status >= 500
+            else NotSent(str(error), error.retry_after_seconds)
+        )
+
+
+async def _post(api: Api, user_id: str, step: Step) -> Outcome:
+    channel_id = step.envelope["channel_id"]
+    if step.tries:
+        for post in await posts_since(
+            api, channel_id, api.server_ms(step.started_at) - _CLOCK_SLACK_MS
+        ):
+            if text_at(post, "props", STEP_PROP) == step.key and post["user_id"] == user_id:
+                return Delivered(post.get("original_id") or post["id"])
+    file_ids = []
+    for number, file in enumerate(step.part.files):
+        try:
+            uploaded = await api.call("POST", "files", form=partial(_upload_form, channel_id, file))
+        except ServerError as error:
+            if error.is_final:
+                return Rejected(str(error), file=number)
+            raise
+        file_ids.append(uploaded["file_infos"][0]["id"])
+    post = step.envelope | {
+        "message": step.part.text,
+        "file_ids": file_ids,
+        "pending_post_id": step.key,
+        "props": {STEP_PROP: step.key},
+    }
+    created = await api.call("POST", "posts", json=post)
+    dropped = len(file_ids) - len(list_at(created, "file_ids"))
+    return Delivered(
+        created["id"], f"the server left out {dropped} of the files" if dropped > 0 else ""
+    )
+
+
+def _upload_form(channel_id: str, file: File) -> aiohttp.FormData:
+    form = aiohttp.FormData({"channel_id": channel_id}, quote_fields=False)
+    form.add_field("files", file.data, filename=file.name, content_type=file.media_type)
+    return form

@@ -1,0 +1,110 @@
+"""The transport port for Mattermost."""
+
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+
+import aiohttp
+
+from threadwise.adapters.http import open_session, read_up_to
+from threadwise.adapters.mattermost import sending
+from threadwise.adapters.mattermost.account import MattermostAccount
+from threadwise.adapters.mattermost.api import Api, ServerError
+from threadwise.adapters.mattermost.listener import Listener
+from threadwise.adapters.mattermost.reading import Directory, thread_posts
+from threadwise.domain.mattermost.posts import PostEvent
+from threadwise.domain.mattermost.rules import MattermostRules
+from threadwise.domain.routing import Json, RemoteFile, Target, UnknownTarget
+from threadwise.domain.steps import Outcome, Step
+from threadwise.domain.wire import text_at
+from threadwise.ports.clock import Clock
+from threadwise.ports.transport import AccountRefused, Batch, TransportError
+
+logger = logging.getLogger(__name__)
+
+_OLD_MAX_POST_CHARACTERS = 4_000
+_TYPING_AFTER_SECONDS = 0.5
+_TYPING_RENEWAL_SECONDS = 4
+
+
+class MattermostTransport:
+    def __init__(self, account: MattermostAccount, clock: Clock) -> None:
+        self._account = account
+        self._clock = clock
+        self._session: aiohttp.ClientSession | None = None
+
+    async def connect(self) -> MattermostRules:
+        account = self._account
+        if self._session is None:
+            self._session = open_session(
+                account.url, account.ca_file, {"Authorization": f"Bearer {account.token}"}
+            )
+            self._api = Api(account.url, self._session, self._clock)
+            self._directory = Directory(self._api)
+            self._listener = Listener(self._api, self._directory, self._clock, account.ping_seconds)
+        try:
+            me = await self._api.get("users", "me")
+        except ServerError as error:
+            if error.id and error.status in (401, 403):
+                raise AccountRefused(f"the server refused the token: {error}") from None
+            raise
+        self._user_id = text_at(me, "id")
+        limit = text_at(await self._api.get("config", "client", format="old"), "MaxPostSize")
+        return MattermostRules(
+            account.with_ids(await self._user_ids(account.usernames())),
+            self._user_id,
+            text_at(me, "username"),
+            int(limit) if limit.isdecimal() else _OLD_MAX_POST_CHARACTERS,
+        )
+
+    async def _user_ids(self, usernames: set[str]) -> dict[str, str]:
+        users = (
+            await self._api.call("POST", "users", "usernames", json=sorted(usernames))
+            if usernames
+            else []
+        )
+        ids = {user["username"]: user["id"] for user in users}
+        for name in sorted(usernames - ids.keys()):
+            logger.warning(
+                "account %s allows %s, but there is no such user", self._account.name, name
+            )
+        return ids
+
+    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+        return self._listener.batches(self._user_id, cursor)
+
+    async def perform(self, step: Step) -> Outcome:
+        return await sending.perform(self._api, self._user_id, step)
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def find(self, target: Target) -> PostEvent | None:
+        if target.post:
+            post = await self._api.find("posts", target.post)
+            return PostEvent(post) if post else None
+        if target.to and not await self._api.find("channels", target.to, "members", "me"):
+            raise UnknownTarget(f"the bot is in no channel with the id {target.to}")
+        return None
+
+    async def thread(self, address: Json) -> list[PostEvent]:
+        posts = await thread_posts(self._api, address["thread"])
+        return await self._directory.describe([(post, "posted") for post in posts])
+
+    async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
+        try:
+            async with self._api.request("GET", "files", file.source["id"]) as response:
+                return await read_up_to(response, max_bytes)
+        except ServerError as error:
+            if error.is_final:
+                return None
+            raise
+
+    async def show_activity(self, address: Json) -> None:
+        await self._clock.sleep(_TYPING_AFTER_SECONDS)
+        typing = {"channel_id": address["channel"], "parent_id": address["thread"] or ""}
+        with suppress(TransportError):
+            while True:
+                await self._api.call("POST", "users", self._user_id, "typing", json=typing)
+                await self._clock.sleep(_TYPING_RENEWAL_SECONDS)

@@ -1,0 +1,1 @@
+"""Mattermost: posts, mentions and thread roots."""

@@ -1,0 +1,37 @@
+"""Which of a channel's stored posts are news to a bot that was away."""
+
+from collections.abc import Iterable, Iterator
+
+from threadwise.domain.mattermost.posts import Change
+from threadwise.domain.routing import Json
+from threadwise.domain.wire import text_at
+
+
+def changes(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[tuple[Json, Change]]:
+    """In order of creation. Posts from before the bot came into the channel are not news."""
+    # A row with an original_id is the earlier text of an edited post.
+    ordered = sorted(
+        (post for post in posts if not post.get("original_id")), key=lambda post: post["create_at"]
+    )
+    moves = [(post, move) for post in ordered if (move := _move(post, user_id))]
+    born_after = max(after_ms, moves[0][0]["create_at"] - 1 if moves and moves[0][1] == "in" else 0)
+    for post in ordered:
+        if post.get("delete_at"):
+            yield post, "deleted"
+            continue
+        if post["create_at"] > born_after:
+            yield post, "posted"
+        if post.get("edit_at", 0) > after_ms:
+            yield post, "edited"
+
+
+def _move(post: Json, user_id: str) -> str | None:
+    match text_at(post, "type"):
+        case "system_add_to_channel" if text_at(post, "props", "addedUserId") == user_id:
+            return "in"
+        case "system_join_channel" if post.get("user_id") == user_id:
+            return "in"
+        case "system_remove_from_channel" if text_at(post, "props", "removedUserId") == user_id:
+            return "out"
+        case _:
+            return None

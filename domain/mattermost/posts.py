@@ -1,0 +1,101 @@
+"""Reading a Mattermost post as a chat message."""
+
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.mattermost.mentions import mentioned, without_leading_mention
+from threadwise.domain.mattermost.policy import WEBHOOK
+from threadwise.domain.routing import Json, RemoteFile
+from threadwise.domain.text import encodable
+from threadwise.domain.wire import dict_at, list_at, text_at
+
+Change = Literal["posted", "edited", "deleted"]
+
+
+@frozen
+class PostEvent:
+    """A post, with what it does not say itself: its channel's type and title, and its author's name."""
+
+    post: Json
+    channel_type: str = "O"
+    channel_title: str = ""
+    username: str = ""
+    change: Change = "posted"
+
+
+def root_of(post: Json) -> str:
+    """Threads are one level deep, and the server takes no `root_id` that is a reply."""
+    return text_at(post, "root_id") or text_at(post, "id")
+
+
+def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
+    """The post as the bot with that id and name sees it."""
+    post = event.post
+    post_id, sender = text_at(post, "id"), text_at(post, "user_id")
+    is_webhook = _flag(post, "from_webhook")
+    text = "\n\n".join(filter(None, [text_at(post, "message"), *_attachment_texts(post)]))
+    mentions_bot, mentions_others = mentioned(text, username)
+    message = ChatMessage(
+        id=post_id,
+        channel=text_at(post, "channel_id"),
+        # A webhook posts under its owner's id, but anyone with its URL may have written it.
+        sender=WEBHOOK + sender if is_webhook else sender,
+        sender_name="webhook" if is_webhook else event.username,
+        text=without_leading_mention(text, username) if mentions_bot else text,
+        files=_files(post),
+        channel_title=event.channel_title,
+        author=_author(post, user_id),
+        is_direct=event.channel_type == "D",
+        thread=text_at(post, "root_id") or None,
+        mentions_bot=mentions_bot,
+        mentions_others=mentions_others,
+    )
+    match event.change:
+        case "posted":
+            return message
+        case "edited":
+            return evolve(message, id=f"{post_id}:edit:{post.get('edit_at')}", edits=post_id)
+        case "deleted":
+            return evolve(message, id=f"{post_id}:deletion", deletes=post_id)
+
+
+def _author(post: Json, user_id: str) -> Author:
+    if text_at(post, "type").startswith("system_"):
+        return Author.AUTOMATIC
+    if _flag(post, "from_webhook"):
+        return Author.BOT
+    if post.get("user_id") == user_id:
+        return Author.SELF
+    return Author.BOT if _flag(post, "from_bot") else Author.PERSON
+
+
+def _flag(post: Json, name: str) -> bool:
+    return dict_at(post, "props").get(name) in ("true", True)
+
+
+def _attachment_texts(post: Json) -> list[str]:
+    texts = []
+    for attachment in list_at(post, "props", "attachments"):
+        lines = [text_at(attachment, key) for key in ("pretext", "title", "text")]
+        lines += [
+            f"{text_at(field, 'title')}: {dict_at(field).get('value', '')}"
+            for field in list_at(attachment, "fields")
+        ]
+        texts.append(encodable("\n".join(filter(None, lines))) or text_at(attachment, "fallback"))
+    return texts
+
+
+def _files(post: Json) -> tuple[RemoteFile, ...]:
+    described = {text_at(info, "id"): info for info in list_at(post, "metadata", "files")}
+    return tuple(
+        RemoteFile(
+            name=text_at(described.get(file_id), "name") or "file",
+            media_type=text_at(described.get(file_id), "mime_type").partition(";")[0]
+            or "application/octet-stream",
+            source={"id": file_id},
+        )
+        for file_id in list_at(post, "file_ids")
+        if isinstance(file_id, str)
+    )

@@ -1,0 +1,83 @@
+"""A Mattermost account's rules: the chat rules, on threads that are one level deep."""
+
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from threadwise.domain.chat.context import thread_context
+from threadwise.domain.chat.message import ChatMessage
+from threadwise.domain.chat.routing import ChatRouter
+from threadwise.domain.chat.sessions import ChatAddress
+from threadwise.domain.layout import ChatLayout
+from threadwise.domain.mattermost.mentions import without_channel_pings
+from threadwise.domain.mattermost.policy import MattermostPolicy
+from threadwise.domain.mattermost.posts import PostEvent, read_post, root_of
+from threadwise.domain.routing import (
+    Destination,
+    Json,
+    Memory,
+    Routed,
+    Target,
+    UnknownTarget,
+    Updates,
+)
+from threadwise.domain.steps import Envelope, Step
+from threadwise.domain.turn import Context
+
+MAX_POST_CHARACTERS = 16_383
+FILES_PER_POST = 10
+
+
+@frozen
+class MattermostRules:
+    """`identity` is the bot's user id, and `max_post_characters` the server's limit."""
+
+    policy: MattermostPolicy
+    identity: str
+    username: str
+    max_post_characters: int = MAX_POST_CHARACTERS
+
+    @property
+    def layout(self) -> ChatLayout:
+        wanted = self.policy.max_message_length or self.max_post_characters
+        return ChatLayout(
+            max_characters=min(wanted, self.max_post_characters),
+            files_per_message=FILES_PER_POST,
+            streaming=self.policy.streaming,
+            escape=without_channel_pings,
+        )
+
+    def route(self, event: PostEvent, memory: Memory, now: float) -> Routed:
+        return ChatRouter(self.policy).route(self._read(event), memory, now)
+
+    def thread_context(self, thread: Sequence[PostEvent], before: str) -> tuple[Context, ...]:
+        return thread_context([self._read(event) for event in thread], before, self.policy)
+
+    def resolve(self, target: Target, memory: Memory, found: PostEvent | None) -> Destination:
+        """`found` is the post that `target.post` names."""
+        router = ChatRouter(self.policy)
+        if target.session:
+            return router.to_session(target.session, memory)
+        if target.post is None:
+            if not target.to:
+                raise UnknownTarget(
+                    "a Mattermost send needs a session, a thread, or a channel id in `to`"
+                )
+            return router.to_address(ChatAddress(channel=target.to), memory)
+        if found is None or target.to not in (None, found.post["channel_id"]):
+            raise UnknownTarget(
+                f"there is no post {target.post}" + (f" in {target.to}" if target.to else "")
+            )
+        return router.to_address(
+            ChatAddress(channel=found.post["channel_id"], thread=root_of(found.post)), memory
+        )
+
+    def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
+        to = ChatAddress(**address)
+        return Envelope({"channel_id": to.channel, "root_id": "" if step.flat else to.thread or ""})
+
+    def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
+        return {}
+
+    def _read(self, event: PostEvent) -> ChatMessage:
+        return read_post(event, self.identity, self.username)

@@ -1,0 +1,48 @@
+"""Posts as Mattermost's."""
+
+import re
+from typing import Any
+
+from threadwise.domain.mattermost.policy import MattermostPolicy
+from threadwise.domain.mattermost.posts import PostEvent
+from threadwise.domain.mattermost.rules import MattermostRules
+from threadwise.domain.steps import Step
+from threadwise.testing.posts import Post
+from threadwise.testing.server import Change, MemoryServer
+
+
+class MattermostDialect:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.rules = MattermostRules(MattermostPolicy(**settings), identity="bot", username="bot")
+
+    @staticmethod
+    def user(name: str) -> str:
+        return name
+
+    @staticmethod
+    def channel(name: str) -> str:
+        return re.sub("[^a-z0-9]", "", name.lower()).ljust(26, "0")
+
+    def message_id(self, number: int) -> str:
+        return f"post{number}"
+
+    def event(self, post: Post, change: Change, server: MemoryServer) -> PostEvent:
+        files = [
+            {"id": f"{number} {post.id}", "name": file.name, "mime_type": file.media_type}
+            for number, file in enumerate(post.files)
+        ]
+        wire = {
+            "id": post.id,
+            "channel_id": post.channel,
+            "user_id": post.sender,
+            "root_id": post.thread or "",
+            "message": f"@bot {post.text}" if post.mentions_bot else post.text,
+            "edit_at": post.edits,
+            "file_ids": [file["id"] for file in files],
+            "metadata": {"files": files},
+        }
+        kind = "D" if post.channel in server.direct_chats else "O"
+        return PostEvent(wire, kind, post.channel.rstrip("0"), post.sender, change)
+
+    def place(self, step: Step) -> tuple[str, str | None, str | None]:
+        return step.envelope["channel_id"], step.envelope["root_id"] or None, None
