@@ -12,6 +12,7 @@ from threadwise.app.demo.servers.mattermost.wire import (
     Refusal,
     bad_parameter,
     done,
+    encode,
     forbidden,
     query_flag,
     read_object,
@@ -103,6 +104,10 @@ async def channels(request: web.Request) -> web.Response:
     archived_too = query_flag(request.query, "include_deleted")
     joined = (channel for channel in world.channels.values() if user.id in channel.members)
     found = sorted((c for c in joined if archived_too or not c.delete_at), key=attrgetter("id"))
+    if not found:
+        # The real server has sent its 200 and a "[" by the time it takes "none" for an error.
+        error = Refusal(404, "app.channel.get_channels.not_found.app_error", "No channels.")
+        return web.Response(text=f"[{encode(error.to_json())}", content_type="application/json")
     return respond([channel.to_json() for channel in found])
 
 
