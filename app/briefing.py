@@ -19,7 +19,7 @@ async def brief(job: Job, request: Request, link: Link, rules: Rules, limits: Li
     """What cannot be fetched fails the attempt, but the last attempt goes on without it."""
     thread: tuple[Context, ...] = ()
     files = list(request.message.files)
-    notes = []
+    notes = list(job.notes)
     if isinstance(archive := link.transport, Archive):
         try:
             if request.joins_thread and job.is_new_session:

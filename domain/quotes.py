@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterable
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
-# An attribution ("On Monday Ann wrote:"), a line of one that names an address, or a quoted header.
-_FRAMING = re.compile(r".*[:：]$|.*<[^<>@]{1,200}@|\*?[\w ]{2,12}[:：]\*?(?: |$)|-{2,}.*-{2,}$")
-_SIGNATURE = re.compile(r"^-- ?\n(?:.+\n?){0,8}", re.MULTILINE)
-_HEADER_BLOCK_LINES = 3
+_SIGNATURE = re.compile(r"^-- \n(?:.+\n?){0,8}", re.MULTILINE)
+_FROM_LABEL = re.compile(
+    r"\*?(?:from|von|de|da|van|fra|från|od|от|发件人|寄件者|差出人|보낸 사람) ?[:：]", re.IGNORECASE
+)
+_LABEL = re.compile(r"\*?[\w -]{1,14}[:：]")
+_RULED = re.compile(r"[-_]{2,}(?:.*-{2,})?")
+_MAX_HEADER_LINES = 6
 
 
 def unseen(quoted: str, known_texts: Iterable[str]) -> str:
@@ -15,8 +18,7 @@ def unseen(quoted: str, known_texts: Iterable[str]) -> str:
     known = "".join(map(_letters, known_texts))
     kept, framing = [], []
     for paragraph in re.split(r"\n\s*\n", _SIGNATURE.sub("\n", quoted)):
-        lines = [line.strip() for line in paragraph.splitlines()]
-        said = [line for line in lines if not _is_framing(line, lines)]
+        said = _without_framing([line.strip() for line in paragraph.splitlines()])
         if not said:
             framing = [paragraph]
         elif any(_letters(line) not in known for line in said):
@@ -25,14 +27,22 @@ def unseen(quoted: str, known_texts: Iterable[str]) -> str:
     return "\n\n".join(kept).strip()
 
 
-def _is_framing(line: str, paragraph: list[str]) -> bool:
-    # "Budget: 5,000" by itself is content; it is a header only in a block of them.
-    is_attribution = line.endswith((":", "：")) or "@" in line
-    return bool(_FRAMING.match(line[:300])) and (is_attribution or _is_header_block(paragraph))
-
-
-def _is_header_block(paragraph: list[str]) -> bool:
-    return len(paragraph) >= _HEADER_BLOCK_LINES and any("@" in line for line in paragraph[:5])
+def _without_framing(lines: list[str]) -> list[str]:
+    """Without "On Monday Ann wrote:", which may be wrapped, and without a block of quoted headers."""
+    said = []
+    headers_left = 0
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        headers_left = _MAX_HEADER_LINES if _FROM_LABEL.match(line) else headers_left - 1
+        if not _LABEL.match(line):
+            headers_left = 0
+        is_wrapped = (
+            following.endswith(":") and "@" in line + following and len(following.split()) <= 3
+        )
+        if not (
+            headers_left > 0 or line.endswith((":", "：")) or is_wrapped or _RULED.fullmatch(line)
+        ):
+            said.append(line)
+    return said
 
 
 def _letters(text: str) -> str:

@@ -42,6 +42,7 @@ class Request:
     remote_files: tuple[RemoteFile, ...] = ()
     overhears: tuple[str, ...] = ()
     """The scopes whose observations this turn is given."""
+    takes_notes_of: str | None = None
     joins_thread: bool = False
     """The thread is older than this message, so a new session should read it first."""
 
@@ -91,6 +92,15 @@ class Observe:
 
 
 @frozen(kw_only=True)
+class Note:
+    """Keep a remark for the next turn in `scope` that reaches the agent. It replaces its `kind`."""
+
+    scope: str
+    kind: str
+    text: str
+
+
+@frozen(kw_only=True)
 class Amend:
     """Change the text of an observed message, if `sender` wrote it."""
 
@@ -113,7 +123,7 @@ class Bounce:
     job_id: str
 
 
-Effect = Ask | Say | Reset | Stop | Observe | Amend | Retract | Bounce
+Effect = Ask | Say | Reset | Stop | Observe | Note | Amend | Retract | Bounce
 
 
 @frozen(kw_only=True)
@@ -169,6 +179,7 @@ class Destination:
     address: Json
     session: str | None
     fold: Fold | None = None
+    remember: Updates = field(factory=dict)
 
 
 class UnknownTarget(LookupError):

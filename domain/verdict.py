@@ -25,6 +25,7 @@ class Reason(StrEnum):
 
     AMBIENT = "ambient"
     MENTIONS_OTHERS = "mentions_others"
+    ROOM_CHANGE = "room_change"
 
     OWN_MESSAGE = "own_message"
     AUTOMATIC = "automatic"

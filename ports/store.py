@@ -52,6 +52,7 @@ class Job:
     history: tuple[HistoryEntry, ...]
     observed: tuple[Context, ...]
     """What was overheard before the message, and not yet given to this session."""
+    notes: tuple[Context, ...]
     is_new_session: bool
 
 

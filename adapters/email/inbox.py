@@ -4,7 +4,8 @@ When UIDVALIDITY changes, the mailbox is read again from the start. Mail that wa
 known by its content. Passed over are the backlog from before the first start, known by its headers,
 and mail that arrived more than a week before the mailbox was last read.
 
-The cursor holds `mailbox`, `validity`, `uid` and `read_at`; and while reading again, `rescan`.
+The cursor holds `mailbox`, `validity`, `uid`, `read_at`, the `parked` mails that could not be
+fetched; and while reading again, `rescan`.
 """
 
 import asyncio
@@ -20,7 +21,6 @@ from threadwise.adapters.email.imap import Imap, Refusal, quoted
 from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read, read_headers_only
 from threadwise.adapters.email.responses import Fetched
 from threadwise.domain.email.mail import Mail
-from threadwise.domain.pacing import backoff_seconds
 from threadwise.domain.routing import Json
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import AccountRefused, Batch, TransportError, Vault
@@ -30,14 +30,21 @@ logger = logging.getLogger(__name__)
 RESCAN_SECONDS = 7 * 24 * 3600
 BACKLOG_KNOWN_BY_HEADERS = 2_000
 _FETCHED_AT_ONCE = 100
-_DOWNLOAD_TRIES = 6
+_DOWNLOAD_TRIES = 3
+_PARKED_SECONDS = 3600
 _BATCH_BYTES = 4 * 2**20
 _IDENTIFYING = "INTERNALDATE BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE FROM SUBJECT)]<0.4096>"
 
+Tries = dict[int, tuple[int, float]]
+"""For each UID whose download failed: how often, and when last. It outlives a connection."""
+
 
 class Inbox:
-    def __init__(self, imap: Imap, account: EmailAccount, vault: Vault, clock: Clock) -> None:
+    def __init__(
+        self, imap: Imap, account: EmailAccount, vault: Vault, clock: Clock, tries: Tries
+    ) -> None:
         self._imap = imap
+        self._tries = tries
         self._account = account
         self._vault = vault
         self._clock = clock
@@ -52,8 +59,18 @@ class Inbox:
             imap.take_news()
             found = responses.uids(await imap.command("SEARCH", "UID", f"{cursor['uid'] + 1}:*"))
             new = [uid for uid in found if uid > cursor["uid"]]  # n:* always matches the last mail
-            async for mails, uid in self._read(new, cursor.get("rescan")):
-                cursor = cursor | {"uid": uid}
+            due = [uid for uid in cursor["parked"] if not self._is_parked(uid)] + new
+            parking = [uid for uid in new if self._is_parked(uid)]
+            for uid in parking:
+                logger.error(
+                    "the mail with UID %d cannot be fetched; it is tried again hourly", uid
+                )
+            async for mails, reached in self._read(due, cursor.get("rescan")):
+                parked = {uid for uid in cursor["parked"] if uid > reached or uid not in due}
+                cursor = cursor | {
+                    "uid": max(reached, cursor["uid"]),
+                    "parked": sorted(parked.union(parking)),
+                }
                 yield Batch(mails, cursor)
             if cursor.get("rescan") or self._clock.now() - cursor["read_at"] > 3600:
                 cursor = cursor | {"rescan": None, "read_at": self._clock.now()}
@@ -62,6 +79,10 @@ class Inbox:
                 await imap.wait_for_news(
                     account.recheck_seconds if "IDLE" in imap.capabilities else account.poll_seconds
                 )
+
+    def _is_parked(self, uid: int) -> bool:
+        tries, last = self._tries.get(uid, (0, 0))
+        return tries >= _DOWNLOAD_TRIES and self._clock.now() - last < _PARKED_SECONDS
 
     async def _open(self, cursor: Json | None) -> Json:
         account = self._account
@@ -79,14 +100,17 @@ class Inbox:
             return {
                 "mailbox": mailbox,
                 "validity": validity,
+                "parked": [],
                 "uid": uid,
                 "read_at": self._clock.now(),
             }
         if cursor["validity"] != validity:
+            self._tries.clear()
             logger.warning("UIDVALIDITY of %s changed, so it is read again", account.mailbox)
             return cursor | {
                 "validity": validity,
                 "uid": 0,
+                "parked": [],
                 "rescan": cursor["read_at"] - RESCAN_SECONDS,
             }
         return cursor
@@ -112,6 +136,7 @@ class Inbox:
     ) -> AsyncIterator[tuple[list[Mail], int]]:
         """Mails, a few megabytes at a time, with the UID that they reach."""
         wanted = await self._not_backlog(uids, rescan_from) if rescan_from else uids
+        wanted = [uid for uid in wanted if not self._is_parked(uid)]
         mails, size = [], 0
         gmail = "X-GM-THRID" if "X-GM-EXT-1" in self._imap.capabilities else ""
         async for item in self._fetch(wanted, gmail):
@@ -138,25 +163,15 @@ class Inbox:
         limit = self._account.max_mail_bytes
         # Exchange only estimates sizes, so the download has its own bound.
         section = f"HEADER]<0.{MAX_HEADER_BYTES}>" if item.size > limit else f"]<0.{limit + 1}>"
-        bodies = await self._fetch_patiently(item.uid, f"BODY.PEEK[{section}")
+        # Counted beforehand: Dovecot hangs up over a mail that it cannot read.
+        self._tries[item.uid] = (self._tries.get(item.uid, (0, 0))[0] + 1, self._clock.now())
+        bodies = [body.data async for body in self._fetch([item.uid], f"BODY.PEEK[{section}")]
+        del self._tries[item.uid]
         if not bodies:
             return None
         if max(item.size, len(bodies[0])) > limit:
             return read_headers_only(bodies[0], f"it is larger than {limit:,} bytes")
         return await asyncio.to_thread(read, bodies[0])
-
-    async def _fetch_patiently(self, uid: int, items: str) -> list[bytes]:
-        """A mail that the server will not hand over must not block those behind it for ever."""
-        for failures in range(1, _DOWNLOAD_TRIES + 1):
-            try:
-                return [body.data async for body in self._fetch([uid], items)]
-            except Refusal as refusal:
-                if refusal.is_temporary:
-                    raise
-                logger.warning("cannot fetch the mail with UID %d: %s", uid, refusal)
-            await self._clock.sleep(backoff_seconds(failures))
-        logger.error("the mail with UID %d is passed over", uid)
-        return []
 
     async def _fetch(self, uids: Sequence[int], items: str) -> AsyncIterator[Fetched]:
         for start in range(0, len(uids), _FETCHED_AT_ONCE):

@@ -87,9 +87,21 @@ def _starts_signature(lines: list[str], index: int, below: list[str], follows_qu
         return False
     if line != "--":
         return True
-    return len(below) <= _MAX_LINES_AFTER_BARE_DASHES and not any(
-        other.strip() == "--" or _is_sentence(other) for other in below
+    return (
+        len(below) <= _MAX_LINES_AFTER_BARE_DASHES
+        and all(map(_could_open_a_signature, below[:1]))
+        and not any(other.strip() == "--" or _is_sentence(other) for other in below)
     )
+
+
+def _could_open_a_signature(line: str) -> bool:
+    """A name, an address or a link; not figures, and nothing that ends as a sentence does."""
+    line = line.strip()
+    if "@" in line or "://" in line or _is_sent_from_a_device(line):
+        return True
+    has_spaces_between_words = line.lower() != line.upper()
+    is_short = len(line.split()) <= 5 if has_spaces_between_words else len(line) <= 8
+    return is_short and not re.search(r"\d|(?:\w{4}[.!]|[。！])$", line)
 
 
 def _is_sentence(line: str) -> bool:

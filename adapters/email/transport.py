@@ -8,7 +8,7 @@ from threadwise.adapters.email import responses
 from threadwise.adapters.email.account import EmailAccount, Server
 from threadwise.adapters.email.composing import compose
 from threadwise.adapters.email.imap import Imap, Refusal, quoted
-from threadwise.adapters.email.inbox import Inbox
+from threadwise.adapters.email.inbox import Inbox, Tries
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.smtp import Submission
 from threadwise.adapters.tls import tls_context
@@ -32,6 +32,7 @@ class EmailTransport:
         self._clock = clock
         self._tokens = Tokens(account, vault, clock) if account.oauth_token_url else None
         self._imap: Imap | None = None
+        self._tries: Tries = {}
         self._submissions = asyncio.Semaphore(_SMTP_CONNECTIONS)
         self._copies: set[asyncio.Task[None]] = set()
         self._copying = asyncio.Lock()
@@ -60,7 +61,7 @@ class EmailTransport:
             logger.warning(
                 '%s has no Gmail thread ids, so session_keying acts as "thread"', account.imap_url
             )
-        self._inbox = Inbox(imap, account, self._vault, self._clock)
+        self._inbox = Inbox(imap, account, self._vault, self._clock, self._tries)
         return EmailRules(account)
 
     def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:

@@ -1,6 +1,7 @@
 """The `[matrix]` table."""
 
 from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -24,7 +25,7 @@ class MatrixAccount(MatrixPolicy):
     access_token: str | None = field(default=None, repr=False)
     password: str | None = field(default=None, repr=False)
     ca_file: Path | None = None
-    encryption: bool = False
+    recovery_key: str | None = field(default=None, repr=False)
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
@@ -39,8 +40,10 @@ class MatrixAccount(MatrixPolicy):
             yield "access_token", "is required, unless password is set"
         if logins == [True, True]:
             yield "password", "cannot be used together with access_token"
-        if values.get("encryption"):
-            yield "encryption", "is not supported; use rooms without encryption"
+        if values.get("encryption") and not all(
+            map(find_spec, ("olm", "Crypto", "base58", "unpaddedbase64"))
+        ):
+            yield "encryption", 'needs the "e2ee" extra: pip install ".[e2ee]"'
 
     def transport(self, vault: Vault, clock: Clock) -> Transport:
         from threadwise.adapters.matrix.transport import MatrixTransport

@@ -54,8 +54,11 @@ class Api(HTTPAPI):
         headers: dict[str, str] | None = None,
     ) -> Json:
         """The first part of `path` is taken as it is; the others are ids, and are escaped."""
+        return dict_at(await self.request(method, _join(*path), body, headers, query))
+
+    async def request(self, *arguments: Any, **options: Any) -> Any:
         try:
-            return dict_at(await self.request(method, _join(*path), body, headers, query))
+            return await super().request(*arguments, **options)
         except (MatrixConnectionError, TimeoutError, ValueError) as error:
             raise NoAnswer(error.__cause__ or error) from None
 

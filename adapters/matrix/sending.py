@@ -1,6 +1,7 @@
 """Performing a step. Its key is the transaction id, and is in the event too."""
 
 from contextlib import aclosing
+from typing import TYPE_CHECKING
 
 from mautrix.api import Method
 
@@ -9,14 +10,29 @@ from threadwise.adapters.matrix import media
 from threadwise.adapters.matrix.api import Api, ServerError
 from threadwise.adapters.matrix.content import STEP_KEY, file_content, in_the_clear, text_content
 from threadwise.adapters.matrix.rooms import ROOMS, pages
+from threadwise.adapters.matrix.timeline import Timelines
+from threadwise.domain.routing import Json
 from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
+from threadwise.domain.turn import File
 from threadwise.domain.wire import text_at
 from threadwise.ports.clock import Clock
 
+if TYPE_CHECKING:
+    from threadwise.adapters.matrix.encryption import Encryption
+
 
 class Sender:
-    def __init__(self, api: Api, user_id: str, clock: Clock) -> None:
+    def __init__(
+        self,
+        api: Api,
+        user_id: str,
+        timelines: Timelines,
+        encryption: "Encryption | None",
+        clock: Clock,
+    ) -> None:
         self._api = api
+        self._timelines = timelines
+        self._encryption = encryption
         self._user_id = user_id
         self._clock = clock
         self._limited_until = 0.0
@@ -47,20 +63,32 @@ class Sender:
             return await self._put(room_id, "redact", str(step.message_id), step.key, body={})
         if step.tries and (event_id := await self._find_earlier_try(room_id, step)):
             return Delivered(event_id)
-        if step.part.files:
-            (file,) = step.part.files
-            try:
-                uri = await media.upload(self._api, file.data, file.media_type)
-            except ServerError as error:
-                if error.is_final:
-                    return Rejected(str(error), file=0)
-                raise
-            content = file_content(file, {"url": uri})
-        else:
-            content = text_content(step)
-        return await self._put(
-            room_id, "send", "m.room.message", step.key, body=content | in_the_clear(step)
+        is_encrypted = (await self._timelines.room(room_id)).encrypted
+        encryption = self._encryption if is_encrypted else None
+        if is_encrypted and encryption is None:
+            return Rejected(f"room {room_id} is encrypted; set encryption = true")
+        content = (
+            await self._upload(step.part.files[0], encryption)
+            if step.part.files
+            else text_content(step)
         )
+        if isinstance(content, Rejected):
+            return content
+        kind = "m.room.encrypted" if encryption else "m.room.message"
+        content = await encryption.encrypt(room_id, content) if encryption else content
+        return await self._put(room_id, "send", kind, step.key, body=content | in_the_clear(step))
+
+    async def _upload(self, file: File, encryption: "Encryption | None") -> Json | Rejected:
+        # Synapse cuts the connection of an upload that is far too large, which would be retried.
+        limit = await media.max_upload_bytes(self._api)
+        if limit is not None and len(file.data) > limit:
+            return Rejected(f"the homeserver takes files of up to {limit:,} bytes", file=0)
+        try:
+            return file_content(file, await media.upload(self._api, file, encryption))
+        except ServerError as error:
+            if error.is_final:
+                return Rejected(str(error), file=0)
+            raise
 
     async def _put(self, *path: str, body: dict[str, object]) -> Delivered:
         return Delivered(

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import aiohttp
 from mautrix.api import Method
@@ -10,18 +11,21 @@ from threadwise.adapters.http import open_session
 from threadwise.adapters.matrix import media
 from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.matrix.api import Api
-from threadwise.adapters.matrix.login import log_in
-from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS, read_event, read_room
+from threadwise.adapters.matrix.login import Login, log_in
+from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS, read_event
 from threadwise.adapters.matrix.sending import Sender
 from threadwise.adapters.matrix.sync import Sync
+from threadwise.adapters.matrix.timeline import Timelines
 from threadwise.domain.matrix.events import RoomEvent
-from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.routing import Json, RemoteFile, Target, UnknownTarget
 from threadwise.domain.steps import Outcome, Step
 from threadwise.domain.wire import list_at
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Batch, TransportError, Vault
+
+if TYPE_CHECKING:
+    from threadwise.adapters.matrix.encryption import Encryption
 
 _TYPING_AFTER_SECONDS = 0.5
 _TYPING_RENEWAL_SECONDS = 20
@@ -33,6 +37,8 @@ class MatrixTransport:
         self._vault = vault
         self._clock = clock
         self._session: aiohttp.ClientSession | None = None
+        self._encryption: Encryption | None = None
+        self._encrypting_as: Login | None = None
 
     async def connect(self) -> MatrixRules:
         if self._session is None:
@@ -40,8 +46,18 @@ class MatrixTransport:
             self._api = Api(self._account.homeserver, self._session)
         login = await log_in(self._api, self._account, self._vault)
         self._rules = MatrixRules(self._account, login.user_id)
-        self._sync = Sync(self._api, self._rules)
-        self._sender = Sender(self._api, login.user_id, self._clock)
+        if self._account.encryption and login != self._encrypting_as:
+            from threadwise.adapters.matrix.identity import set_up_encryption
+
+            self._encryption = await set_up_encryption(
+                self._api, login, self._vault, self._account.recovery_key
+            )
+            self._encrypting_as = login
+        self._timelines = Timelines(self._api, self._rules, self._encryption)
+        self._sync = Sync(self._api, self._rules, self._timelines, self._encryption, self._clock)
+        self._sender = Sender(
+            self._api, login.user_id, self._timelines, self._encryption, self._clock
+        )
         return self._rules
 
     def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
@@ -57,21 +73,24 @@ class MatrixTransport:
     async def find(self, target: Target) -> RoomEvent | None:
         if not target.to:
             return None
-        room = await self._room(target.to)
+        room = await self._timelines.room(target.to)
         if self._rules.identity not in room.members:
             raise UnknownTarget(f"the bot is in no room with the id {target.to}")
         event = await read_event(self._api, room.id, target.post) if target.post else None
         return RoomEvent(event, room) if event else None
 
     async def thread(self, address: Json) -> list[RoomEvent]:
-        room = await self._room(address["channel"])
+        room = await self._timelines.room(address["channel"])
         root = await read_event(self._api, room.id, address["thread"])
         path = ("_matrix/client/v1/rooms", room.id, "relations", address["thread"], "m.thread")
         replies = list_at(await self._api.find(*path, limit=str(PAGE_SIZE)), "chunk")[::-1]
-        return [RoomEvent(event, room) for event in [root or {}, *replies]]
+        return [
+            RoomEvent(await self._timelines.in_the_clear(room.id, event), room)
+            for event in [root or {}, *replies]
+        ]
 
     async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
-        return await media.download(self._api, file.source["url"], max_bytes)
+        return await media.download(self._api, file.source, max_bytes, self._encryption)
 
     async def show_activity(self, address: Json) -> None:
         await self._clock.sleep(_TYPING_AFTER_SECONDS)
@@ -87,6 +106,3 @@ class MatrixTransport:
                     await self._clock.sleep(_TYPING_RENEWAL_SECONDS)
             finally:
                 await self._api.call(Method.PUT, *typing, body={"typing": False})
-
-    async def _room(self, room_id: str) -> Room:
-        return self._sync.rooms.get(room_id) or await read_room(self._api, room_id)

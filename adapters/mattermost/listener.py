@@ -12,7 +12,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 
 from threadwise.adapters.mattermost.api import Api
-from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, posts_since
+from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, own_channels, posts_since
 from threadwise.adapters.mattermost.socket import Frames, open_socket
 from threadwise.domain.mattermost.catch_up import changes
 from threadwise.domain.mattermost.posts import Change
@@ -97,7 +97,7 @@ class Listener:
         return Batch(await self._directory.describe(found), self._advanced(cursor, newest))
 
     async def _catch_up(self, user_id: str, cursor: Json) -> AsyncIterator[Batch]:
-        channels = await self._api.find("users", user_id, "channels") or []
+        channels = await own_channels(self._api, user_id)
         self._directory.learn_channels(channels)
         newest = max((channel["last_post_at"] for channel in channels), default=0)
         if not cursor:

@@ -10,7 +10,15 @@ from threadwise.domain.wire import dict_at, list_at, text_at
 
 PAGE_SIZE = 200
 _SINCE_IS_CUT_AT = 1_000
+_NO_CHANNELS = b'"app.channel.get_channels.not_found.app_error"'
 _REMEMBERED = 10_000
+
+
+async def own_channels(api: Api, user_id: str) -> list[Json]:
+    async with api.request("GET", "users", user_id, "channels") as response:
+        # The server streams this list. Where it is empty, an error follows the opening bracket.
+        is_empty = _NO_CHANNELS in (await response.read())[:100]
+        return [] if is_empty else list(await response.json(content_type=None))
 
 
 async def posts_since(api: Api, channel_id: str, after_ms: int) -> list[Json]:

@@ -18,6 +18,7 @@ from threadwise.domain.routing import (
     Bounce,
     Effect,
     Memory,
+    Note,
     Observe,
     Reset,
     Retract,
@@ -71,6 +72,8 @@ class _Cause:
                 self._say(effect, commands.STOPPED if stopped else commands.NOTHING_TO_STOP)
             case Observe():
                 transcripts.observe(self.tx, self.account, self.message_seq, effect)
+            case Note():
+                transcripts.leave_note(self.tx, self.account, self.message_seq, effect)
             case Amend():
                 transcripts.amend(self.tx, self.account, effect)
             case Bounce():

@@ -108,6 +108,7 @@ def _claim(tx: Transaction, job_id: str) -> Job:
         steps=tuple(load_with_files(tx, job_id, step, Step) for (step,) in steps),
         history=transcripts.history(tx, session) if request else (),
         observed=transcripts.overheard(tx, request.overhears, heard or 0, seq) if request else (),
+        notes=transcripts.lend_notes(tx, request.takes_notes_of, job_id) if request else (),
         is_new_session=heard is None,
     )
 

@@ -40,6 +40,12 @@ MIGRATIONS = (
     CREATE INDEX observed_by_scope ON observed (scope, seq);
     CREATE INDEX observed_by_message ON observed (account, message_id);
 
+    CREATE TABLE notes (
+        scope TEXT, kind TEXT, account TEXT NOT NULL, text TEXT NOT NULL, seq BIGINT NOT NULL,
+        job TEXT, PRIMARY KEY (scope, kind)
+    );
+    CREATE INDEX notes_by_job ON notes (job) WHERE job IS NOT NULL;
+
     CREATE TABLE jobs (
         seq {serial}, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, account TEXT NOT NULL,
         session TEXT, lane TEXT NOT NULL, message_id TEXT, message_seq BIGINT,

@@ -67,8 +67,11 @@ class SqlStore:
         def work(tx: Transaction) -> None:
             if tx.value("SELECT 1 FROM jobs WHERE id = ?", job_id):
                 return
-            to = resolve(StoredMemory(tx, account))
+            memory = StoredMemory(tx, account)
+            to = resolve(memory)
             session = outbox.add(tx, account, job_id, answer, to)
+            if session == to.session:
+                memory.update(to.remember)
             if session:
                 transcripts.append(tx, account, session, as_history(answer), self._history_length)
 
@@ -87,6 +90,7 @@ class SqlStore:
                 "UPDATE jobs SET answer = ?, error = ? WHERE id = ? RETURNING message_seq",
                 *(dump_with_files(tx, job.id, answer), error, job.id),
             )
+            transcripts.settle_notes(tx, job.id, were_read=bool(said))
             if said and job.session:
                 transcripts.append(tx, job.account, job.session, said, self._history_length)
                 transcripts.mark_told(tx, job.account, job.session, message_seq)

@@ -10,7 +10,7 @@ from attrs import evolve
 from threadwise.adapters.store.codec import dump, load
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.history import MAX_OBSERVED_LINES
-from threadwise.domain.routing import Amend, Observe
+from threadwise.domain.routing import Amend, Note, Observe
 from threadwise.domain.turn import Context, HistoryEntry
 
 _TABLES_WITH_CONTEXT = ("observed", "history")
@@ -85,6 +85,30 @@ def overheard(
         *(*scopes, after, before),
     )
     return tuple(load(entry, Context) for (entry,) in rows)
+
+
+def leave_note(tx: Transaction, account: str, message_seq: int, note: Note) -> None:
+    tx.run(
+        """INSERT INTO notes VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT (scope, kind)
+           DO UPDATE SET text = excluded.text, seq = excluded.seq, job = NULL""",
+        *(note.scope, note.kind, account, note.text, message_seq),
+    )
+
+
+def lend_notes(tx: Transaction, scope: str | None, job_id: str) -> tuple[Context, ...]:
+    """They are the job's until it has an answer, or ends without one."""
+    notes = tx.rows(
+        "UPDATE notes SET job = ? WHERE scope = ? AND (job IS NULL OR job = ?) RETURNING seq, text",
+        *(job_id, scope, job_id),
+    )
+    return tuple(Context(kind="note", text=text) for _, text in sorted(notes))
+
+
+def settle_notes(tx: Transaction, job_id: str, *, were_read: bool) -> None:
+    tx.run(
+        f"{'DELETE FROM notes' if were_read else 'UPDATE notes SET job = NULL'} WHERE job = ?",
+        job_id,
+    )
 
 
 def amend(tx: Transaction, account: str, edit: Amend) -> None:

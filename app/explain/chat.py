@@ -40,7 +40,7 @@ def explain_element_export(
     rules, memory = MatrixRules(policy, bot), dict[str, object]()
     for event in events:
         room = room.after(event)
-        if is_routed(event):
+        if is_routed(event) and "state_key" not in event:
             parent = by_id.get(replied_to(event) or "")
             routed = rules.route(
                 RoomEvent(event, room, parent), memory, _seconds(event.get("origin_server_ts"))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+from hashlib import sha256
 
 from attrs import evolve, frozen
 
@@ -12,6 +13,7 @@ from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.routing import Ask, Json, Reset, Say, Stop
+from threadwise.domain.verdict import ignore
 
 ANYONE = EmailPolicy(address="bot@threadwise.invalid", allow="*", sender_authentication="off")
 
@@ -21,6 +23,7 @@ class SavedMail:
     source: str
     mail: Mail
     written_at: float
+    size: int
 
 
 def load_mail(source: str, raw: bytes) -> SavedMail:
@@ -30,7 +33,10 @@ def load_mail(source: str, raw: bytes) -> SavedMail:
         written_at = mktime_tz(parsedate_tz(mail.date))  # type: ignore[arg-type]
     # A large archive's attachments would not fit in memory.
     return SavedMail(
-        source, evolve(mail, files=tuple(evolve(f, data=b"") for f in mail.files)), written_at
+        source,
+        evolve(mail, files=tuple(evolve(f, data=sha256(f.data).digest()) for f in mail.files)),
+        written_at,
+        len(raw),
     )
 
 
@@ -39,9 +45,18 @@ def explain_mails(saved: Sequence[SavedMail], policy: EmailPolicy) -> Iterator[J
     saved = sorted(saved, key=lambda item: item.written_at)
     first_of_thread = threads.group([threads.links(item.mail, policy) for item in saved])
     rules, memory = EmailRules(policy), dict[str, object]()
+    seen = set()
     for item, first in zip(saved, first_of_thread, strict=True):
         mail, opening = item.mail, saved[first].mail
-        routed = rules.route(mail, memory, 0)
+        is_too_large = item.size > getattr(policy, "max_mail_bytes", item.size)
+        routed = rules.route(
+            evolve(mail, unreadable="it is too large") if is_too_large else mail, memory, 0
+        )
+        if routed.id in seen:
+            routed = evolve(
+                routed, decision=ignore("duplicate"), session=None, effects=(), remember={}
+            )
+        seen.add(routed.id)
         memory |= routed.remember
         replies = [
             e.address["reply"] for e in routed.effects if isinstance(e, Ask | Say | Reset | Stop)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from rich.console import Console
 from rich.progress import Progress
@@ -95,7 +95,7 @@ class Explainer:
             raise ConfigError(
                 [(default.name, f"{len(fitting)} accounts fit the input; --account names one")]
             )
-        return fitting[0]
+        return cast(Policy, fitting[0])
 
     def _note(self, path: Path, error: Exception) -> None:
         self._problems.append(

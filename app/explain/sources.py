@@ -23,7 +23,9 @@ def files_in(path: Path) -> list[Path]:
     found = [
         file
         for file in sorted(path.rglob("*"))
-        if file.suffix.lower() in (".eml", ".mbox") or file.parent.name in ("cur", "new")
+        if file.suffix.lower() in (".eml", ".mbox")
+        or file.name == "mbox"
+        or file.parent.name in ("cur", "new")
         if file.is_file() and not file.name.startswith(".")
     ]
     if not found and not (path / "cur").is_dir():

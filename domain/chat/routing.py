@@ -110,6 +110,7 @@ class ChatRouter:
             context=vetted("quote", [message.parent] if message.parent else [], self.policy),
             remote_files=message.files,
             overhears=() if message.is_direct else (session, self._channel_scope(message)),
+            takes_notes_of=notes_scope(self.policy, message.channel),
             joins_thread=message.thread is not None,
         )
 
@@ -180,6 +181,10 @@ class ChatRouter:
             session = self.session_key(reply, self.policy)
         known = session and memory.get(join_key("address", session))
         return Destination(address=asdict(address), session=session if known else None)
+
+
+def notes_scope(policy: ChatPolicy, channel: str) -> str:
+    return join_key(policy.name, "notes", channel)
 
 
 def _routed(

@@ -11,6 +11,9 @@ _DOMAIN_PROPERTIES = {
     "dmarc": ("header.from",),
     "dkim": ("header.d", "header.i"),
     "spf": ("smtp.mailfrom",),
+    # These prove nothing about From, but they are the server's whole verdict on the mail.
+    "auth": (),
+    "none": (),
 }
 
 
@@ -19,7 +22,7 @@ class Result:
     """One DMARC, DKIM or SPF clause, with the domain that it is about."""
 
     method: str
-    passed: bool
+    verdict: str
     domain: str
 
 
@@ -45,7 +48,7 @@ def _result(words: list[str]) -> Result | None:
     about = next(
         (properties[name] for name in _DOMAIN_PROPERTIES[method] if name in properties), ""
     )
-    return Result(method, pairs[0][2] == "pass", domain_of(about))
+    return Result(method, pairs[0][2], domain_of(about))
 
 
 def is_authentic(
@@ -55,7 +58,16 @@ def is_authentic(
     for position, header in enumerate(headers):
         server, results = parse_results(header)
         if results and ((trust_topmost and position == 0) or _is_trusted(server, trusted_ids)):
-            return any(result.passed and _aligned(result, domain_of(sender)) for result in results)
+            domain = domain_of(sender)
+            # DMARC knows the domain's policy, and how close an alignment it asks for.
+            exactly = any(
+                result.method == "dmarc" and result.verdict == "fail" for result in results
+            )
+            passes = [result for result in results if result.verdict == "pass"]
+            return any(
+                result.domain == domain if exactly else _aligned(result, domain)
+                for result in passes
+            )
     return False
 
 

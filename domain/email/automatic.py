@@ -78,10 +78,12 @@ def automatic_kind(message: Message) -> Kind | None:
     if _is_report(headers, subject, is_machine):
         return "report"
     is_role = bool(_ROLE.fullmatch(sender or "")) and "user-agent" not in headers
+    # People write from admin@ about deliveries, so there a subject alone is not enough.
+    telling = "" if not is_machine and "admin" in (sender or "") else subject
     if (
         from_daemon
         or (is_role and no_way_back)
-        or ((is_machine or is_role) and _reads_like_a_bounce(message, headers, subject))
+        or ((is_machine or is_role) and _reads_like_a_bounce(message, headers, telling))
     ):
         return _delivery_kind(message, subject)
     return "auto_reply" if is_machine else None

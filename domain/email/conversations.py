@@ -7,8 +7,9 @@ The memory holds, under these prefixes:
 - `carried-by`: the sessions that received or sent a Message-ID. Citing an id does not count.
 """
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
+from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import Reply
 from threadwise.domain.keys import digest, join_key
@@ -27,17 +28,23 @@ class Place:
 def narrowed(reply: Reply, place: Place, policy: EmailPolicy, memory: Memory) -> Reply:
     """Where one history spans threads, only those who were on all of it may read along."""
     known = memory.get(join_key("session", place.session))
-    if known and policy.session_keying in ("sender", "subject"):
-        return reply.keeping(known["always_on_cc"])
-    return reply
+    if known is None or policy.session_keying not in ("sender", "subject"):
+        return reply
+    readers = set(map(canonical, known["readers"]))
+    to = [address for address in reply.to if canonical(address) in readers] or [place.correspondent]
+    return evolve(reply.keeping(readers), to=to)
+
+
+def note_readers(place: Place, reply: Reply) -> Json:
+    """`reply` has been narrowed, so those on it were on every mail so far."""
+    return {
+        join_key("session", place.session): {"place": asdict(place), "readers": reply.to + reply.cc}
+    }
 
 
 def note_mail(place: Place, message_id: str | None, next_reply: Reply, memory: Memory) -> Json:
     """The entries to remember after a mail that `next_reply` would answer."""
-    entries: Json = {
-        _latest_key(place): asdict(next_reply),
-        join_key("session", place.session): {"place": asdict(place), "always_on_cc": next_reply.cc},
-    }
+    entries = {_latest_key(place): asdict(next_reply), **note_readers(place, next_reply)}
     if message_id:
         key = join_key("carried-by", digest(message_id))
         others = [other for other in memory.get(key) or [] if other["session"] != place.session]

@@ -38,7 +38,7 @@ def resolve(target: Target, policy: EmailPolicy, memory: Memory) -> Destination:
     else:
         return _new_thread(target, policy)
     if (latest := conversations.latest_reply(place, memory)) is None:
-        raise UnknownTarget(f"nothing is remembered of the thread {place.thread}")
+        raise UnknownTarget(f"the first mail of the thread {place.thread} has not left yet")
     address = {"place": asdict(place), "reply": asdict(latest), "follows": True}
     return _destination(address, place, policy, fold_by=(place.session, place.thread))
 
@@ -62,7 +62,9 @@ def _new_thread(target: Target, policy: EmailPolicy) -> Destination:
     )
     reply = Reply(to=recipient, subject=subject, references=anchor)
     address = {"place": asdict(place), "reply": asdict(reply), "follows": True}
-    return _destination(address, place, policy, fold_by=(canonical(recipient), subject))
+    destination = _destination(address, place, policy, fold_by=(canonical(recipient), subject))
+    # Its text is in the session's history from now on, not only once it has left.
+    return evolve(destination, remember=conversations.note_readers(place, reply))
 
 
 def _destination(
@@ -78,8 +80,12 @@ def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> 
     """Ids are indexed before the mail is sent, since a reply may come before the receipt is stored."""
     place, reply = Place(**address["place"]), Reply(**address["reply"])
     latest = conversations.latest_reply(place, memory)
-    if address.get("follows"):
-        reply = conversations.narrowed(latest or reply, place, policy, memory)
+    if latest and address.get("follows"):
+        # Whoever was added since the send was queued was not meant to get it.
+        reply = evolve(
+            latest.keeping(reply.cc), to=reply.to if latest.to == reply.to else place.correspondent
+        )
+    reply = conversations.narrowed(reply, place, policy, memory)
     is_notice = step.part.kind is PartKind.NOTICE
     if is_notice:
         reply = evolve(reply, to=place.correspondent, cc=())

@@ -1,6 +1,7 @@
 """A mail account's rules. Besides the entries of the modules that it joins, the memory holds:
 
 - `pace`: when a correspondent's latest turns were due
+- `copy`: the record of a mail that may come again through a list
 """
 
 from collections.abc import Sequence
@@ -66,8 +67,13 @@ class EmailRules:
             if len(recent) >= policy.max_answers_per_hour
             else now
         )
+        # A list changes a mail's subject and text, so its copy is known by the rest.
+        copy_key = join_key("copy", digest(mail.id or "", mail.sender, mail.date))
+        first_copy, was_bulk = (mail.id and memory.get(copy_key)) or (None, False)
+        own_id = _record_id(mail, threads.fingerprint(mail))
+        record_id = first_copy if first_copy and was_bulk != mail.is_bulk else own_id
         routed = Routed(
-            id=_record_id(mail, threads.fingerprint(mail)),
+            id=record_id,
             sender=mail.sender,
             channel=policy.address,
             decision=decision,
@@ -76,6 +82,7 @@ class EmailRules:
             remember={
                 **threads.index(thread, mail.sender, threads.links(mail, policy), memory),
                 **conversations.note_mail(place, mail.id, reply, memory),
+                copy_key: [record_id, mail.is_bulk],
                 pace_key: [*recent, due][-policy.max_answers_per_hour :],
             },
             warning="over max_answers_per_hour, so this turn waits" if due > now else "",

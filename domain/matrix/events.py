@@ -10,6 +10,7 @@ from threadwise.domain.matrix.mentions import (
     without_leading_mention,
     without_legacy_quote,
 )
+from threadwise.domain.matrix.room_changes import is_room_change
 from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.routing import Json, RemoteFile
 from threadwise.domain.wire import dict_at, text_at
@@ -40,7 +41,7 @@ class Invite:
 def is_routed(event: Json) -> bool:
     """Reactions, calls, polls and the like are nothing that a bot could answer."""
     kinds = ("m.room.message", "m.room.encrypted", "m.room.redaction")
-    return event.get("type") in kinds and "state_key" not in event
+    return is_room_change(event) if "state_key" in event else event.get("type") in kinds
 
 
 def replied_to(event: Json) -> str | None:
@@ -117,6 +118,18 @@ def _redacts(event: Json) -> str | None:
     return text_at(event, "redacts") or text_at(event, "content", "redacts") or None
 
 
+def _source(content: Json) -> Json:
+    """Where a file is, and for an encrypted one, how to read it."""
+    if not (file := dict_at(content, "file")):
+        return {"url": text_at(content, "url")}
+    return {
+        "url": text_at(file, "url"),
+        "key": {"k": text_at(file, "key", "k")},
+        "iv": text_at(file, "iv"),
+        "hashes": {"sha256": text_at(file, "hashes", "sha256")},
+    }
+
+
 def _text_and_files(content: Json) -> tuple[str, tuple[RemoteFile, ...]]:
     body = text_at(content, "body")
     if text_at(content, "msgtype") not in _MEDIA:
@@ -126,6 +139,6 @@ def _text_and_files(content: Json) -> tuple[str, tuple[RemoteFile, ...]]:
     file = RemoteFile(
         name=name,
         media_type=text_at(content, "info", "mimetype") or "application/octet-stream",
-        source={"url": text_at(content, "url")},
+        source=_source(content),
     )
     return ("" if body == name else body), (file,)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.domain.chat.policy import CHANNEL_SETTINGS, ChatPolicy
-from threadwise.domain.settings import Fault
+from threadwise.domain.settings import Fault, at_least
 
 USER_ID = re.compile(r"@[^\s:*]+:[^\s*]+")
 _SERVER = re.compile(r"\*(:[^\s*]+)?")
@@ -18,6 +18,8 @@ class MatrixPolicy(ChatPolicy):
     """Whom a Matrix bot answers, and where."""
 
     name: str = "matrix"
+    encryption: bool = False
+    key_wait_seconds: float = 300
 
     def lists(self, entries: tuple[str, ...], sender: str) -> bool:
         return super().lists(entries, sender) or f"*:{sender.partition(':')[2]}" in entries
@@ -25,9 +27,18 @@ class MatrixPolicy(ChatPolicy):
     def names_channel(self, room_id: str) -> bool:
         return any(room_id in getattr(self, key) for key in CHANNEL_SETTINGS)
 
+    def inheriting(self, old_room: str, new_room: str) -> Self:
+        """The same policy, in which an upgraded room stands wherever its predecessor does."""
+        lists = {key: getattr(self, key) for key in CHANNEL_SETTINGS}
+        grown: dict[str, Any] = {
+            key: (*rooms, new_room) for key, rooms in lists.items() if old_room in rooms
+        }
+        return evolve(self, **grown) if grown and not self.names_channel(new_room) else self
+
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
         yield from super().faults(values)
+        yield from at_least(0, values, "key_wait_seconds")
         for key in ("allow", "allow_bots"):
             for entry in values.get(key, ()):
                 if not (USER_ID.fullmatch(entry) or _SERVER.fullmatch(entry)):

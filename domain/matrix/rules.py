@@ -4,26 +4,35 @@ Besides the chat rules' entries, the memory holds:
 
 - `thread`: a `ThreadRecord`
 - `thread-of`: the thread of a plain reply that was taken into one
+- `predecessors`: the rooms that a room was upgraded from
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
+from threadwise.domain.chat.admission import refuse_sender
 from threadwise.domain.chat.context import thread_context
 from threadwise.domain.chat.message import Author, ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
-from threadwise.domain.chat.sessions import ChatAddress
+from threadwise.domain.chat.sessions import ChatAddress, reply_address, session_key
 from threadwise.domain.keys import join_key
 from threadwise.domain.layout import ChatLayout, PartKind
 from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message, replied_to
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.relations import ThreadRecord, relation, replacement
+from threadwise.domain.matrix.room_changes import (
+    is_room_change,
+    predecessors_key,
+    route_room_change,
+    successor,
+)
 from threadwise.domain.routing import (
     Destination,
     Json,
     Memory,
     Routed,
+    Say,
     Target,
     UnknownTarget,
     Updates,
@@ -35,16 +44,37 @@ from threadwise.domain.wire import text_at
 
 # An event holds 65,536 bytes: this much text, its HTML, and a third more for encryption.
 MAX_TEXT_BYTES = 16_000
+UNDECRYPTABLE = "I could not decrypt your message. Please send it again."
 
 
-def accepts_invite(invite: Invite, policy: MatrixPolicy) -> bool:
-    return policy.lists(policy.allow, invite.sender)
+def rooms_to_enter(
+    events: Iterable[RoomEvent | Invite], policy: MatrixPolicy
+) -> dict[str, str | None]:
+    """For each invite and upgrade, the server to join through, or None to decline."""
+    rooms = {}
+    for each in events:
+        sender = each.sender if isinstance(each, Invite) else text_at(each.event, "sender")
+        via = sender.partition(":")[2] if policy.lists(policy.allow, sender) else None
+        if isinstance(each, Invite):
+            rooms[each.room_id] = via
+        elif via and (new_room := successor(each.event)):
+            rooms[new_room] = via
+    return rooms
 
 
 def parent_to_look_up(event: Json, policy: MatrixPolicy) -> str | None:
     """The event that routing needs to see too. A stranger's reply costs no request."""
-    matters = policy.lists(policy.allow + policy.allow_bots, text_at(event, "sender"))
-    return replied_to(event) if matters else None
+    return replied_to(event) if _matters(event, policy) else None
+
+
+def awaits_key(event: Json, policy: MatrixPolicy) -> bool:
+    """Whether an event that is still encrypted is worth waiting for."""
+    is_encrypted = event.get("type") == "m.room.encrypted" and bool(event.get("content"))
+    return is_encrypted and policy.encryption and _matters(event, policy)
+
+
+def _matters(event: Json, policy: MatrixPolicy) -> bool:
+    return policy.lists(policy.allow + policy.allow_bots, text_at(event, "sender"))
 
 
 @frozen
@@ -64,21 +94,18 @@ class MatrixRules:
 
     def route(self, event: RoomEvent | Invite, memory: Memory, now: float) -> Routed:
         if isinstance(event, Invite):
-            accepted = accepts_invite(event, self.policy)
+            accepted = rooms_to_enter([event], self.policy)[event.room_id]
             reason = Reason.INVITE_ACCEPTED if accepted else Reason.INVITE_DECLINED
             return Routed(
                 id=event.id, sender=event.sender, channel=event.room_id, decision=ignore(reason)
             )
-        message = self._read(event, memory)
-        if event.event.get("type") == "m.room.encrypted":
-            return Routed(
-                id=message.id,
-                sender=message.sender,
-                channel=message.channel,
-                decision=ignore(Reason.ENCRYPTED),
-                warning=f"room {message.channel} is encrypted, so the bot cannot read it",
-            )
-        routed = ChatRouter(self.policy).route(message, memory, now)
+        policy = self._policy_in(event.room.id, memory)
+        if is_room_change(event.event):
+            return route_room_change(event.event, event.room.id, policy, memory)
+        message = self._read(event, policy, memory)
+        if event.event.get("type") == "m.room.encrypted" and event.event.get("content"):
+            return _route_undecrypted(message, policy)
+        routed = ChatRouter(policy).route(message, memory, now)
         if message.thread is None or message.author is Author.SELF:
             return routed
         key, record = _thread_record(message.channel, message.thread, memory)
@@ -87,9 +114,15 @@ class MatrixRules:
             remember[join_key("thread-of", message.channel, message.id)] = message.thread
         return evolve(routed, remember=remember)
 
-    def _read(self, event: RoomEvent, memory: Memory) -> ChatMessage:
+    def _policy_in(self, room_id: str, memory: Memory) -> MatrixPolicy:
+        policy = self.policy
+        for old_room in memory.get(predecessors_key(room_id)) or []:
+            policy = policy.inheriting(old_room, room_id)
+        return policy
+
+    def _read(self, event: RoomEvent, policy: MatrixPolicy, memory: Memory) -> ChatMessage:
         message = read_message(event.event, event.room, self.identity, event.parent)
-        if message.is_direct and self.policy.names_channel(message.channel):
+        if message.is_direct and policy.names_channel(message.channel):
             message = evolve(message, is_direct=False)
         if message.parent and message.thread is None and message.can_be_root:
             thread = memory.get(join_key("thread-of", message.channel, message.parent.id))
@@ -111,7 +144,7 @@ class MatrixRules:
         if target.post:
             if found is None:
                 raise UnknownTarget(f"room {target.to} has no event {target.post}")
-            message = self._read(found, memory)
+            message = self._read(found, self.policy, memory)
             starts_thread = target.thread and message.can_be_root
             root = message.thread or (message.id if starts_thread else None)
             address = evolve(address, thread=root, anchor=target.reply_to)
@@ -145,6 +178,31 @@ class MatrixRules:
         elif quoted := _quoted(step.envelope):
             record = record.after_refused_quote(quoted)
         return {key: record.to_json()}
+
+
+def _route_undecrypted(message: ChatMessage, policy: MatrixPolicy) -> Routed:
+    refusal = refuse_sender(message, policy)
+    routed = Routed(
+        id=message.id,
+        sender=message.sender,
+        channel=message.channel,
+        decision=ignore(refusal or Reason.ENCRYPTED),
+    )
+    if refusal:
+        return routed
+    if not policy.encryption:
+        fix = 'install the "e2ee" extra and set encryption = true'
+        return evolve(
+            routed, warning=f"room {message.channel} is ENCRYPTED and the bot cannot read it; {fix}"
+        )
+    # Only in a direct chat is it certain that the message was for the bot.
+    address = asdict(reply_address(message, policy))
+    apology = Say(session=session_key(message, policy), address=address, text=UNDECRYPTABLE)
+    return evolve(
+        routed,
+        effects=(apology,) if message.is_direct else (),
+        warning=f"no key that decrypts this came within {policy.key_wait_seconds:g} s",
+    )
 
 
 def _thread_record(room_id: str, root: str, memory: Memory) -> tuple[str, ThreadRecord]:

@@ -11,6 +11,8 @@ from threadwise.domain.email.authentication import is_authentic
 from threadwise.domain.email.mail import Mail, read_mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.email.subjects import reply_subject, topic
+from threadwise.domain.quotes import unseen
 from threadwise.domain.routing import Fold
 
 
@@ -71,6 +73,10 @@ def test_message_ids(header, ids):
         ("spf=pass smtp.helo=example.org", False),
         ("spf=fail (x; dmarc=pass header.from=example.org ) smtp.mailfrom=evil.example", False),
         ('spf=pass smtp.mailfrom="; dmarc=pass header.from=example.org "@evil.example', False),
+        (
+            "spf=pass smtp.mailfrom=x@students.example.org; dmarc=fail header.from=example.org",
+            False,
+        ),
         ("arc=pass header.from=example.org", False),
     ],
 )
@@ -88,6 +94,8 @@ def test_only_the_topmost_trusted_verdict_counts():
         "ann@example.org", ["other; spf=none", "a.mx; bimi=none", f"a.mx; {passed}"], ["*.mx"]
     )
     assert not is_authentic("ann@example.org", [passed], ["mx"])
+    for verdict in ("none", "auth=pass smtp.auth=eve@example.org"):
+        assert not is_authentic("ann@example.org", [f"mx; {verdict}", f"mx; {passed}"], ["mx"])
     assert is_authentic(
         "ann@example.org", [f"spf=none;{passed};compauth=pass"], [], trust_topmost=True
     )
@@ -155,4 +163,32 @@ def test_any_headers_get_a_verdict(headers, parser_policy):
         "direct",
         "unclear_sender",
         "bounce",
+    )
+
+
+def test_a_servers_tag_does_not_make_a_subject_grow():
+    assert reply_subject("[EXTERNAL] Re: [EXTERNAL] Plan") == "Re: [EXTERNAL] Plan"
+    assert topic("[EXTERNAL] Re: [EXTERNAL] Plan") == topic("[EXTERNAL] Plan")
+    assert reply_subject("REF: 4471") == "Re: REF: 4471"
+
+
+@pytest.mark.parametrize(
+    ("quoted", "is_new"),
+    [
+        ("On Monday, Bot <bot@x.org>\nwrote:\n\nThe budget\nis 4,000.\n\n-- \nAnn Lee", False),
+        ("From: Bot <bot@x.org>\nSent: Monday\nSubject: Plan\n\nThe budget is 4,000.", False),
+        ("From: Bo <bo@x.org>\nSent: Monday\n\nName: Carl\nEmail: carl@x.org\nAmount: 5000", True),
+        ("On Monday, Bo wrote:\nSend the contract to Carl <carl@x.org> by Friday.", True),
+    ],
+)
+def test_a_quote_is_passed_whole_if_it_is_new_and_not_at_all_if_not(quoted, is_new):
+    assert unseen(quoted, ["The **budget** is 4,000."]) == (quoted if is_new else "")
+
+
+def test_a_person_may_write_about_a_delivery_from_admin():
+    assert (
+        read_mail(
+            email.message_from_string("From: admin@x.org\nSubject: Delivery status\n\nWhere is it?")
+        ).automatic
+        is None
     )

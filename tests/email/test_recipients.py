@@ -86,3 +86,46 @@ async def test_a_forged_copy_does_not_shadow_the_real_mail(office, tmp_path):
     async with serving(recall, office.account(), store=tmp_path):
         await office.deliver(office.write("pay", message_id="<a@x>", authentication_results=None))
         assert text(await office.ask("pay", message_id="<a@x>")) == "pay"
+
+
+async def test_reply_to_opens_no_history_that_spans_threads(office, tmp_path):
+    async with serving(recall, office.account(session_keying="sender"), store=tmp_path):
+        await office.ask("private")
+        assert (await office.ask("new topic", reply_to=BO)).recipients == [ANN]
+
+
+async def test_a_private_send_that_is_still_folding_is_not_shown_to_cc(office, tmp_path):
+    account = office.account(session_keying="sender", fold_window_seconds=600)
+    async with serving(recall, account, store=tmp_path) as gateway:
+        await office.ask(cc=CY)
+        await gateway.send("your salary", to=ANN)
+        assert (await office.ask("again", cc=CY)).recipients == [ANN]
+
+
+async def test_someone_added_while_a_send_is_folding_does_not_get_it(office, tmp_path):
+    async with serving(recall, office.account(fold_window_seconds=600), store=tmp_path) as gateway:
+        first = await office.ask()
+        await gateway.send("for Ann", thread=first["Message-ID"])
+        await office.ask("adding Cy", answering=first, cc=CY)
+    assert (text(office.outgoing.mails[-1]), office.outgoing.mails[-1].recipients) == (
+        "for Ann",
+        [ANN],
+    )
+
+
+async def test_a_mail_that_also_comes_through_an_allowed_list_is_answered_once(office, tmp_path):
+    async with serving(
+        recall,
+        office.account(allow_lists=["support.example.org"], session_keying="sender"),
+        store=tmp_path,
+    ):
+        await office.ask("one", message_id="<a@x>")
+        await office.deliver(
+            office.write(
+                "one\nfooter",
+                message_id="<a@x>",
+                subject="[support] Plan",
+                list_id="<support.example.org>",
+            )
+        )
+        assert text(await office.ask("two")) == "one two"

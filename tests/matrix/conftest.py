@@ -1,6 +1,10 @@
+import sys
+
 import pytest
 
 from tests.matrix.people import Cast
+from tests.matrix.reader import CAN_ENCRYPT, reader
+from tests.support.required import require
 from threadwise.app.demo.servers.synapse import Synapse
 
 
@@ -14,3 +18,16 @@ def synapse(tmp_path_factory):
 async def cast(synapse):
     async with Cast(synapse.url) as cast:
         yield cast
+
+
+@pytest.fixture
+def e2ee():
+    if not CAN_ENCRYPT and sys.version_info >= (3, 13):
+        pytest.skip("python-olm has no wheel for this Python")
+    require(CAN_ENCRYPT, "python-olm")
+
+
+@pytest.fixture
+async def readers(cast, tmp_path):
+    cast.ann, cast.bo = [await reader(cast, name, tmp_path / "nio") for name in ("anna", "boris")]
+    return cast.ann, cast.bo

@@ -127,3 +127,11 @@ async def test_a_revoked_token_is_noticed_and_refused_at_the_next_start(
             Gateway(agent=echo, accounts=[cast.account()], store=tmp_path).serve(), 30
         )
     assert cast.bot.token not in caplog.text
+
+
+async def test_a_bot_that_is_in_no_channel_yet_starts(cast, stand_in, tmp_path):
+    newcomer = await cast.person(stand_in.add_user("new", bot=True).token)
+    async with serving(echo, cast.account(token=newcomer.token), store=tmp_path):
+        chat = await cast.ann.direct_chat_with(newcomer)
+        await cast.ann.say(chat, "hi")
+        assert messages(await newcomer.has_posted(chat, 1)) == ["re: hi"]

@@ -92,6 +92,9 @@ class Dovecot:
     def stop(self):
         end(self._process)
 
+    def mail_files(self, user):
+        return sorted((self._root / "mail" / user.partition("@")[0]).glob("[cn][ue][rw]/*"))
+
     def rebuild(self, user):
         """Lose the user's indexes, as a restore from backup does. UIDVALIDITY changes."""
         maildir = self._root / "mail" / user.partition("@")[0]

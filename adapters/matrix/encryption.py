@@ -1,0 +1,192 @@
+"""End-to-end encryption on mautrix's OlmMachine, driven by our own sync loop, one step at a time."""
+
+import asyncio
+import json
+import logging
+from contextlib import suppress
+from typing import Any, cast
+
+from mautrix.client import Client
+from mautrix.crypto import OlmMachine, StateStore
+from mautrix.crypto.attachments import decrypt_attachment, encrypt_attachment
+from mautrix.errors import DecryptionError
+from mautrix.types import (
+    DeviceID,
+    EventType,
+    RoomEncryptionStateEventContent,
+    RoomID,
+    ToDeviceEvent,
+    UserID,
+)
+from mautrix.util.logging import TraceLogger
+from olm.group_session import InboundGroupSession, OlmGroupSessionError
+
+from threadwise.adapters.matrix.api import Api
+from threadwise.adapters.matrix.keys import KeyStore
+from threadwise.adapters.matrix.login import Login
+from threadwise.adapters.matrix.rooms import ROOMS
+from threadwise.domain.routing import Json
+from threadwise.domain.wire import dict_at, list_at, text_at
+from threadwise.ports.transport import TransportError, Vault
+
+logger = logging.getLogger(__name__)
+
+_MEGOLM = "m.megolm.v1.aes-sha2"
+_ROTATION = ("rotation_period_ms", "rotation_period_msgs")
+
+
+class _Rooms(StateStore):
+    """What mautrix asks about rooms: the settings of those that it makes keys for."""
+
+    def __init__(self) -> None:
+        self.settings: dict[str, Json] = {}
+
+    async def is_encrypted(self, room_id: RoomID) -> bool:
+        return True
+
+    async def get_encryption_info(self, room_id: RoomID) -> RoomEncryptionStateEventContent:
+        settings: Any = self.settings.get(room_id, {}) | {"algorithm": _MEGOLM}
+        return RoomEncryptionStateEventContent.deserialize(settings)
+
+    async def find_shared_rooms(self, user_id: UserID) -> list[RoomID]:
+        return []
+
+
+class _Machine(OlmMachine):
+    failure: TransportError | None = None
+
+    async def _create_outbound_sessions(self, *arguments: Any, **options: Any) -> None:
+        """mautrix would go on without these devices, and they could not read the answer."""
+        try:
+            await super()._create_outbound_sessions(*arguments, **options)
+        except TransportError as error:
+            self.failure = error
+
+
+class Encryption:
+    def __init__(self, api: Api, login: Login, vault: Vault) -> None:
+        self._api = api
+        self._keys = KeyStore(vault, login.user_id, login.device_id)
+        client = Client(mxid=UserID(login.user_id), device_id=DeviceID(login.device_id), api=api)
+        # Below ERROR it reports every device that is not cross-signed, and traces plain text.
+        quiet = cast(TraceLogger, logger.getChild("mautrix"))
+        quiet.setLevel(logging.ERROR)
+        self._rooms = _Rooms()
+        self.machine = _Machine(client, self._keys, self._rooms, log=quiet)
+        self._lock = asyncio.Lock()
+        self._readers: dict[str, set[str]] = {}
+
+    async def publish_keys(self, keys_on_server: int) -> None:
+        """Keys are stored before they are uploaded. A crash then repeats the upload, which is fine."""
+        account, client = self.machine.account, self.machine.client
+        assert account is not None
+        if account.shared and keys_on_server >= account.max_one_time_keys // 2:
+            return
+        device_keys = (
+            None if account.shared else account.get_device_keys(client.mxid, client.device_id)
+        )
+        one_time_keys = account.get_one_time_keys(client.mxid, client.device_id, keys_on_server)
+        await self._keys.put_account(account)
+        await client.upload_keys(one_time_keys=one_time_keys, device_keys=device_keys)
+        account.shared = True
+        account.mark_keys_as_published()
+        await self._keys.put_account(account)
+
+    async def take_in(self, sync: Json) -> None:
+        """Store a sync's room keys. The server deletes them once the position moves on."""
+        async with self._lock:
+            for user_id in list_at(sync, "device_lists", "changed") + list_at(
+                sync, "device_lists", "left"
+            ):
+                self._keys.forget_devices(user_id)
+                self._readers = {
+                    room: users for room, users in self._readers.items() if user_id not in users
+                }
+            async with self._keys.room_keys_first():
+                for event in list_at(sync, "to_device", "events"):
+                    if event.get("type") == "m.room.encrypted":
+                        await self._take_in_one(event)
+            if "device_one_time_keys_count" in sync:
+                await self.publish_keys(
+                    sync["device_one_time_keys_count"].get("signed_curve25519", 0)
+                )
+
+    async def _take_in_one(self, event: Json) -> None:
+        try:
+            await self.machine.handle_to_device_event(ToDeviceEvent.deserialize(cast(Any, event)))
+        except Exception as error:  # anyone can send anything to a device
+            logger.warning(
+                "cannot read a key from %s: %s", text_at(event, "sender"), type(error).__name__
+            )
+
+    async def decrypt(self, room_id: str, event: Json) -> Json:
+        """The event in the clear, or as it is if that cannot be done.
+
+        mautrix's own decryption returns its typed events, which lose parts of the relation.
+        """
+        if event.get("type") != "m.room.encrypted":
+            return event
+        session_id = text_at(event, "content", "session_id")
+        async with self._lock:
+            if (room_key := await self._keys.room_key(room_id, session_id)) is None:
+                return event
+            try:
+                session = InboundGroupSession.import_session(room_key["key"])
+                plaintext, index = session.decrypt(text_at(event, "content", "ciphertext"))
+                payload = dict_at(json.loads(plaintext))
+            except (OlmGroupSessionError, ValueError, RecursionError):
+                return event
+            if payload.get("room_id") != room_id:
+                return event
+            if not await self._keys.is_first_use(
+                room_id, session_id, index, text_at(event, "event_id")
+            ):
+                return event
+        relation = {key: value for key, value in event["content"].items() if key == "m.relates_to"}
+        return event | {
+            "type": text_at(payload, "type"),
+            "content": dict_at(payload, "content") | relation,
+        }
+
+    async def has_key(self, room_id: str, session_id: str) -> bool:
+        return await self._keys.room_key(room_id, session_id) is not None
+
+    async def encrypt(self, room_id: str, content: Json) -> Json:
+        """For those who are in the room now. Any change of members or devices brings a new key."""
+        room = RoomID(room_id)
+        async with self._lock:
+            members = set(dict_at(await self._api.get(ROOMS, room_id, "joined_members"), "joined"))
+            session = await self._keys.get_outbound_group_session(room)
+            if session is None or session.expired or self._readers.get(room_id) != members:
+                await self._share_new_key(room, members)
+            encrypted = await self.machine.encrypt_megolm_event(
+                room, EventType.ROOM_MESSAGE, content
+            )
+        return dict_at(encrypted.serialize())
+
+    async def _share_new_key(self, room: RoomID, members: set[str]) -> None:
+        self._readers.pop(room, None)
+        await self._keys.remove_outbound_group_session(room)
+        settings = await self._api.find(ROOMS, room, "state", "m.room.encryption")
+        self._rooms.settings[room] = {
+            key: settings[key]
+            for key in _ROTATION
+            if type(settings.get(key)) is int and 0 < settings[key] < 2**40
+        }
+        self.machine.failure = None
+        await self.machine.share_group_session(room, list(map(UserID, members)))
+        if self.machine.failure:
+            raise self.machine.failure
+        self._readers[room] = members
+
+    @staticmethod
+    def encrypt_file(data: bytes) -> tuple[bytes, Json]:
+        ciphertext, secrets = encrypt_attachment(data)
+        return ciphertext, dict_at(secrets.serialize())
+
+    @staticmethod
+    def decrypt_file(data: bytes, secrets: Json) -> bytes | None:
+        with suppress(DecryptionError, ValueError):
+            key, checksum = text_at(secrets, "key", "k"), text_at(secrets, "hashes", "sha256")
+            return bytes(decrypt_attachment(data, key, checksum, text_at(secrets, "iv")))
+        return None

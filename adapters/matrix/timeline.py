@@ -1,0 +1,129 @@
+"""A room's part of a sync as a complete run of events, each with what routing needs to know.
+
+1. A limited timeline's gap is fetched page by page.
+2. A room that was just joined is read from the invitation on.
+3. Each event is decrypted, and goes with the room as it was then and the event that it replies to.
+"""
+
+import logging
+from collections.abc import AsyncIterator
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from threadwise.adapters.matrix.api import Api, ServerError
+from threadwise.adapters.matrix.rooms import pages, read_event, read_room
+from threadwise.domain.matrix.events import RoomEvent, is_routed
+from threadwise.domain.matrix.rooms import Room, membership_change
+from threadwise.domain.matrix.rules import MatrixRules, parent_to_look_up
+from threadwise.domain.routing import Json
+from threadwise.domain.wire import dict_at, list_at, text_at
+
+if TYPE_CHECKING:
+    from threadwise.adapters.matrix.encryption import Encryption
+
+logger = logging.getLogger(__name__)
+
+MAX_EVENTS_BEFORE_JOIN = 1_000
+
+
+class Timelines:
+    def __init__(self, api: Api, rules: MatrixRules, encryption: "Encryption | None") -> None:
+        self._api = api
+        self._rules = rules
+        self._encryption = encryption
+        self.rooms: dict[str, Room] = {}
+        """Those that the sync loop keeps up to date."""
+
+    async def room(self, room_id: str) -> Room:
+        return self.rooms.get(room_id) or await read_room(self._api, room_id)
+
+    async def events(
+        self, room_id: str, update: Json, since: str, *, from_join: bool
+    ) -> AsyncIterator[list[RoomEvent]]:
+        """With `from_join`, what came between an invitation and the join is history too."""
+        bot = self._rules.identity
+        timeline, state = list_at(update, "timeline", "events"), list_at(update, "state", "events")
+        before_timeline = text_at(update, "timeline", "prev_batch")
+        if any(membership_change(event, bot) == "join" for event in state + timeline):
+            events = await self._since_arrival(room_id, timeline, before_timeline, from_join)
+            # The bot counts as a member from its invitation on; everyone else as they came and went.
+            events = [event for event in events if event.get("state_key") != bot]
+            self.rooms[room_id] = reduce(
+                Room.before, reversed(events), await read_room(self._api, room_id)
+            )
+            yield await self._in_order(room_id, events)
+            return
+        if room_id not in self.rooms:
+            self.rooms[room_id] = await read_room(self._api, room_id, at=since)
+        if dict_at(update, "timeline").get("limited"):
+            self.rooms[room_id] = reduce(
+                Room.after, filter(_turns_encryption_on, state + timeline), self.rooms[room_id]
+            )
+            async for page in pages(self._api, room_id, "f", start=since, stop=before_timeline):
+                yield await self._in_order(room_id, page)
+        self.rooms[room_id] = reduce(Room.after, state, self.rooms[room_id])
+        yield await self._in_order(room_id, timeline)
+
+    async def _since_arrival(
+        self, room_id: str, timeline: list[Json], before: str, from_join: bool
+    ) -> list[Json]:
+        async def backwards() -> AsyncIterator[Json]:
+            for event in reversed(timeline):
+                yield event
+            async for page in pages(self._api, room_id, "b", start=before):
+                for event in page:
+                    yield event
+
+        events: list[Json] = []
+        joined_at = None
+        async for event in backwards():
+            change = membership_change(event, self._rules.identity)
+            was_invited = text_at(event, "unsigned", "prev_content", "membership") == "invite"
+            if change == "invite" or (change == "join" and (from_join or not was_invited)):
+                break
+            joined_at = len(events) if change == "join" else joined_at
+            if joined_at is not None and len(events) - joined_at > MAX_EVENTS_BEFORE_JOIN:
+                break
+            events.append(event)
+        return events[::-1]
+
+    async def _in_order(self, room_id: str, events: list[Json]) -> list[RoomEvent]:
+        described = []
+        for event in events:
+            room = self.rooms[room_id] = self.rooms[room_id].after(event)
+            described += await self.describe(event, room)
+        return described
+
+    async def describe(self, event: Json, room: Room) -> list[RoomEvent]:
+        """Nothing, if it is no event that the rules take."""
+        event = await self.in_the_clear(room.id, event)
+        return (
+            [RoomEvent(event, room, await self._parent(room.id, event))] if is_routed(event) else []
+        )
+
+    async def in_the_clear(self, room_id: str, event: Json) -> Json:
+        if self._encryption is None:
+            return event
+        if edit := dict_at(event, "unsigned", "m.relations", "m.replace"):
+            edit = await self._encryption.decrypt(room_id, edit)
+            event = event | {"unsigned": {"m.relations": {"m.replace": edit}}}
+        return await self._encryption.decrypt(room_id, event)
+
+    async def _parent(self, room_id: str, event: Json) -> Json | None:
+        parent_id = parent_to_look_up(event, self._rules.policy)
+        if parent_id is None or event.get("sender") == self._rules.identity:
+            return None
+        try:
+            parent = await read_event(self._api, room_id, parent_id)
+        except ServerError as error:
+            if error.status != 500:
+                raise
+            # It would fail again, and hold up every room.
+            logger.warning("cannot read %s, which a message replies to: %s", parent_id, error)
+            return None
+        return parent and await self.in_the_clear(room_id, parent)
+
+
+def _turns_encryption_on(event: Json) -> bool:
+    """Sends go by the room's state, and must not wait for a long gap to learn this."""
+    return event.get("type") == "m.room.encryption"
