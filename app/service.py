@@ -64,8 +64,9 @@ class Service:
                     group.create_task(self._listen(link, on_stored)) for link in self.links.values()
                 ]
                 await self._dispatcher.run()
-                for listener in listeners:
-                    listener.cancel()
+                # Again if need be: before Python 3.12, wait_for can swallow a cancellation.
+                while listeners := [listener for listener in listeners if listener.cancel()]:
+                    await asyncio.wait(listeners, timeout=1)
         if len(self._refusals) == len(self.links):
             raise AccountRefused("; ".join(self._refusals))
 

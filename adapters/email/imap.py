@@ -172,7 +172,8 @@ class Imap:
                 self._idling.add_done_callback(self._idle_ended)
                 await self._in_time(protocol.go_ahead.wait())
         with suppress(TimeoutError):
-            await asyncio.wait_for(protocol.news.wait(), seconds)
+            async with asyncio.timeout(seconds):  # Python 3.11's wait_for can swallow a cancellation
+                await protocol.news.wait()
 
     def close(self) -> None:
         if self._protocol.transport:
@@ -192,7 +193,8 @@ class Imap:
 
     async def _in_time(self, awaitable: Any) -> None:
         try:
-            await asyncio.wait_for(awaitable, self._timeout)
+            async with asyncio.timeout(self._timeout):
+                await awaitable
         except TimeoutError:
             self.close()
             raise TransportError("the IMAP server stopped answering") from None
