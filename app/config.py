@@ -2,10 +2,9 @@
 
 import codecs
 import os
-import sys
 import tomllib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, cast
@@ -44,7 +43,7 @@ class Config:
 
 @frozen(kw_only=True)
 class _PythonAgent(Settings):
-    target: str
+    target: Callable[..., Any]
 
 
 @frozen(kw_only=True)
@@ -57,7 +56,7 @@ def load_config(
 ) -> Config:
     document = _parse(path)
     reader = TableReader(path.absolute().parent, environment)
-    valid = [*_SINGLE_TABLES, *PLATFORMS]
+    valid = [*_SINGLE_TABLES, *_platforms(document)]
     reader.faults += [
         (name, unknown("table", name, valid)) for name in document if name not in valid
     ]
@@ -115,29 +114,26 @@ def _agent(reader: TableReader, table: dict[str, Any]) -> Agent | None:
         return None
     settings = reader.read(resolve_name(AGENTS[kind]), table, "agent")
     if isinstance(settings, _PythonAgent):
-        return cast(Agent | None, _function(reader, "agent.target", settings.target))
+        return settings.target
     return cast(Agent | None, settings)
 
 
-def _function(reader: TableReader, key: str, target: str) -> object:
-    """What "module:function" names. Modules beside the configuration file are found too."""
-    if str(reader.directory) not in sys.path:
-        sys.path.append(str(reader.directory))
-    try:
-        found = resolve_name(target) if ":" in target else None
-        problem = "" if callable(found) else 'must name a function, as "module:function"'
-    except Exception as error:
-        problem = f"cannot load {target!r}: {type(error).__name__}: {error}"
-    if problem:
-        reader.faults.append((key, problem))
-        return None
-    return found
+def _platforms(document: dict[str, Any]) -> dict[str, str]:
+    """Other packages' are looked for only if the file has a table that is not ours."""
+    if document.keys() <= {*_SINGLE_TABLES, *PLATFORMS}:
+        return PLATFORMS
+    from importlib.metadata import entry_points
+
+    return {
+        point.name: point.value for point in entry_points(group="threadwise.platforms")
+    } | PLATFORMS
 
 
 def _accounts(reader: TableReader, document: dict[str, Any]) -> list[Account]:
     accounts = []
     names: Counter[str] = Counter()
-    for platform in filter(PLATFORMS.__contains__, document):
+    platforms = _platforms(document)
+    for platform in filter(platforms.__contains__, document):
         several = isinstance(document[platform], list)
         tables = document[platform] if several else [document[platform]]
         for number, table in enumerate(tables, start=1):
@@ -152,7 +148,7 @@ def _accounts(reader: TableReader, document: dict[str, Any]) -> list[Account]:
                     (f"{where}.name", f"{name!r} is taken; give each account its own")
                 )
             table |= reader.overrides(*[platform] * (len(tables) == 1), name)
-            accounts.append(reader.read(resolve_name(PLATFORMS[platform]), table, where))
+            accounts.append(reader.read(resolve_name(platforms[platform]), table, where))
     if not names:
         choice = " or ".join(f"[{platform}]" for platform in PLATFORMS)
         reader.faults.append(("accounts", f"there are none; add {choice}"))

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from threadwise.app.link import Link
 from threadwise.app.logs import log
+from threadwise.domain.own_policy import PolicyError
 from threadwise.domain.pacing import backoff_seconds
 from threadwise.domain.routing import Memory, Routed
 from threadwise.domain.verdict import Reason, ignore
@@ -79,6 +80,12 @@ def _route(rules: Rules, event: Any, now: float, memory: Memory) -> Routed:
     """An event that breaks the rules' code must not hold up those behind it."""
     try:
         return rules.route(event, memory, now)
+    except PolicyError as error:
+        log(logging.ERROR, "policy failed", error=error, trace=error.__cause__)
+        record_id = error.message_id or uuid4().hex
+        return Routed(
+            id=record_id, sender=error.sender, channel="", decision=ignore(Reason.POLICY_ERROR)
+        )
     except (
         ArithmeticError,
         AttributeError,

@@ -1,15 +1,17 @@
 """Reading one TOML table into its settings class, collecting every fault."""
 
 import re
+import sys
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
+from pkgutil import resolve_name
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
-from attrs import NOTHING, Factory, define, field, fields
+from attrs import NOTHING, Factory, define, field, fields, resolve_types
 from cattrs import Converter
 
 from threadwise.domain.settings import Fault, Settings
@@ -49,6 +51,7 @@ class TableReader:
 
     def read(self, kind: type[S], table: Mapping[str, Any], where: str) -> S | None:
         """The settings, or None if `faults` has grown."""
+        resolve_types(kind)  # another package may postpone its annotations
         known = {attribute.name: attribute for attribute in fields(kind) if attribute.init}
         faults = [(key, unknown("key", key, known)) for key in table if key not in known]
         values = {}
@@ -95,9 +98,28 @@ class TableReader:
     def _structure(self, value: Any, kind: Any) -> Any:
         if get_origin(kind) in (Union, UnionType):
             (kind,) = set(get_args(kind)) - {NoneType}
+        if _is_function(kind):
+            return self._function(_converter.structure(value, str))
         if kind is Path:
             return self.directory / Path(_converter.structure(value, str)).expanduser()
         return _converter.structure(value, kind)
+
+    def _function(self, target: str) -> object:
+        """Modules beside the configuration file are found too."""
+        if str(self.directory) not in sys.path:
+            sys.path.append(str(self.directory))
+        try:
+            found = resolve_name(target) if ":" in target else None
+        except Exception as error:
+            raise _Unusable(f"cannot load {target!r}: {type(error).__name__}: {error}") from None
+        if not callable(found):
+            raise _Unusable('must name a function, as "module:function"')
+        return found
+
+
+def _is_function(kind: Any) -> bool:
+    origin: object = get_origin(kind)
+    return origin is Callable
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> str:

@@ -1,1 +1,63 @@
-"""Every routing decision, as pure functions over frozen values."""
+"""Every routing decision, as pure functions over frozen values. It needs only attrs.
+
+docs/library.md shows how to use it in a bot of your own.
+"""
+
+from typing import TYPE_CHECKING
+
+from threadwise.domain.exports import lazy
+
+if TYPE_CHECKING:
+    from threadwise.domain.chat.message import ChatMessage
+    from threadwise.domain.chat.policy import ChatPolicy
+    from threadwise.domain.chat.rules import ChatRules
+    from threadwise.domain.defaults import admit, session_key
+    from threadwise.domain.email.library import MailRouting, route_mail
+    from threadwise.domain.email.mail import Mail
+    from threadwise.domain.email.policy import EmailPolicy
+    from threadwise.domain.matrix.library import MatrixRouting, route_matrix
+    from threadwise.domain.matrix.policy import MatrixPolicy
+    from threadwise.domain.mattermost.library import MattermostRouting, route_mattermost
+    from threadwise.domain.mattermost.policy import MattermostPolicy
+    from threadwise.domain.splitting import split
+    from threadwise.domain.verdict import Decision
+
+__all__ = [
+    "ChatMessage",
+    "ChatPolicy",
+    "ChatRules",
+    "Decision",
+    "EmailPolicy",
+    "Mail",
+    "MailRouting",
+    "MatrixPolicy",
+    "MatrixRouting",
+    "MattermostPolicy",
+    "MattermostRouting",
+    "admit",
+    "route_mail",
+    "route_matrix",
+    "route_mattermost",
+    "session_key",
+    "split",
+]
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy(
+        __name__,
+        {
+            "chat.message": ["ChatMessage"],
+            "chat.policy": ["ChatPolicy"],
+            "chat.rules": ["ChatRules"],
+            "defaults": ["admit", "session_key"],
+            "email.library": ["MailRouting", "route_mail"],
+            "email.mail": ["Mail"],
+            "email.policy": ["EmailPolicy"],
+            "matrix.library": ["MatrixRouting", "route_matrix"],
+            "matrix.policy": ["MatrixPolicy"],
+            "mattermost.library": ["MattermostRouting", "route_mattermost"],
+            "mattermost.policy": ["MattermostPolicy"],
+            "splitting": ["split"],
+            "verdict": ["Decision"],
+        },
+    )

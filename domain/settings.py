@@ -1,7 +1,7 @@
 """Settings that check themselves and report every fault at once."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,6 +9,10 @@ from attrs import fields, frozen, has
 
 Fault = tuple[str, str]
 """A key and what is wrong with its value."""
+
+
+PolicyFunction = Callable[[Any, Any], Any]
+"""A pure function of a message and the policy."""
 
 
 class ConfigError(ValueError):
@@ -39,11 +43,16 @@ class AccountSettings(Settings):
     """The name of an account is part of its session keys, so a new name means new sessions."""
 
     name: str
+    admission: PolicyFunction | None = None
+    session_key: PolicyFunction | None = None
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
         if "name" in values and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", values["name"]):
             yield "name", "must be 1 to 64 letters, digits, dashes or underscores"
+        for key in ("admission", "session_key"):
+            if values.get(key) is not None and not callable(values[key]):
+                yield key, "must be a function"
         if "allow" in values and not values["allow"]:
             yield (
                 "allow",

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from attrs import frozen
+from attrs import field, frozen
 
 
 class Verdict(StrEnum):
@@ -46,14 +46,15 @@ class Reason(StrEnum):
     UNCLEAR_SENDER = "unclear_sender"
     NOT_AUTHENTICATED = "not_authenticated"
     TOO_LARGE = "too_large"
+    POLICY_ERROR = "policy_error"
     UNREADABLE = "unreadable"
 
 
 @frozen
 class Decision:
-    """A verdict with its reason: a `Reason`, or a code of your own."""
+    """A verdict, "answer", "observe" or "ignore", with its reason: one of ours, or your own."""
 
-    verdict: Verdict
+    verdict: Verdict = field(converter=Verdict)
     reason: str
 
 

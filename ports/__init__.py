@@ -1,1 +1,29 @@
-"""What the gateway needs from the outside: transport, clock, store and agent."""
+"""What the gateway needs from the outside. docs/extending.md shows how to add a transport."""
+
+from threadwise.domain.steps import Delivered, NotSent, Rejected, Step, Unknown
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import Store
+from threadwise.ports.transport import (
+    Account,
+    AccountRefused,
+    Batch,
+    Transport,
+    TransportError,
+    Vault,
+)
+
+__all__ = [
+    "Account",
+    "AccountRefused",
+    "Batch",
+    "Clock",
+    "Delivered",
+    "NotSent",
+    "Rejected",
+    "Step",
+    "Store",
+    "Transport",
+    "TransportError",
+    "Unknown",
+    "Vault",
+]

@@ -5,6 +5,8 @@ from typing import Protocol
 
 
 class Clock(Protocol):
+    """The gateway's only source of time."""
+
     def now(self) -> float:
         """Seconds since the epoch."""
 

@@ -64,6 +64,8 @@ class Claims:
 
 
 class Store(Protocol):
+    """The gateway's lasting state. `threadwise.testing.contracts.StoreContract` checks one."""
+
     async def open(self) -> None:
         """Migrate, and put back the jobs that a process left behind."""
 

@@ -71,6 +71,8 @@ class Vault(Protocol):
 
 
 class Transport(Protocol):
+    """A connection to a platform. It translates, and decides nothing."""
+
     async def connect(self) -> Rules:
         """Log in and learn who the bot is. Called again after `receive` has failed."""
 

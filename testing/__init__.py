@@ -1,6 +1,22 @@
-"""Test an agent and its settings against the real gateway, with no network and no waiting."""
+"""Test an agent and its settings against the real gateway, with no network and no waiting.
 
+`threadwise.testing.strategies` needs hypothesis, and `threadwise.testing.contracts` needs pytest.
+"""
+
+from threadwise.testing.account import MemoryAccount
+from threadwise.testing.builders import mail, matrix_event, mattermost_post
+from threadwise.testing.clock import FakeClock
 from threadwise.testing.posts import Post
 from threadwise.testing.sandbox import Sandbox
+from threadwise.testing.store import MemoryStore
 
-__all__ = ["Post", "Sandbox"]
+__all__ = [
+    "FakeClock",
+    "MemoryAccount",
+    "MemoryStore",
+    "Post",
+    "Sandbox",
+    "mail",
+    "matrix_event",
+    "mattermost_post",
+]

@@ -2,17 +2,19 @@
 
 import asyncio
 import selectors
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 from threadwise.adapters.clock import SystemClock
+
+T = TypeVar("T")
 
 START = 1_800_000_000.0
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
-        self._time = self._horizon = 0.0
+        self._time = self.horizon = 0.0
         super().__init__(_Selector(self._idle))
 
     def time(self) -> float:
@@ -20,12 +22,12 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def run_until_quiet(self, at_most_seconds: float) -> None:
         """Run until nothing is left to happen, or the time is up."""
-        self._horizon = self._time + at_most_seconds
+        self.horizon = self._time + at_most_seconds
         self.run_forever()
 
     def run_for(self, seconds: float) -> None:
         self.run_until_quiet(seconds)
-        self._time = self._horizon
+        self._time = self.horizon
 
     def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Any:  # type: ignore[override]
         """At once: while a real thread worked, the loop would seem to have nothing left to do."""
@@ -36,7 +38,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return self.create_task(call())
 
     def _idle(self, next_timer_in: float | None) -> None:
-        if next_timer_in is not None and self._time + next_timer_in <= self._horizon:
+        if next_timer_in is not None and self._time + next_timer_in <= self.horizon:
             self._time += next_timer_in
         else:
             self.stop()
@@ -54,10 +56,17 @@ class _Selector(selectors.SelectSelector):
 
 
 class FakeClock(SystemClock):
-    """The clock of a `VirtualLoop`. An agent's own `asyncio.sleep` runs on the same time."""
+    """A clock that skips all waiting in what it runs, an agent's own `asyncio.sleep` included."""
 
     def __init__(self) -> None:
-        self.loop = VirtualLoop()
+        self._loop = VirtualLoop()
 
     def now(self) -> float:
-        return START + self.loop.time()
+        """Seconds since the epoch, from a fixed start."""
+        return START + self._loop.time()
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Like `asyncio.run`, once. It fails if everything waits and no time would end that."""
+        self._loop.horizon = float("inf")
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            return runner.run(coroutine)

@@ -9,6 +9,7 @@ from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.routing import Json
 from threadwise.domain.steps import Step
 from threadwise.domain.wire import dict_at, text_at
+from threadwise.testing.builders import matrix_event
 from threadwise.testing.posts import Post
 from threadwise.testing.server import Change, MemoryServer
 
@@ -52,34 +53,34 @@ class MatrixDialect:
         )
         return RoomEvent(event, room, _message(parent) if parent else None)
 
-    def place(self, step: Step) -> tuple[str, str | None, str | None]:
+    def place(self, step: Step, server: MemoryServer) -> dict[str, Any]:
         relation = dict_at(step.envelope, "relates_to")
         quoted = (
             ""
             if relation.get("is_falling_back")
             else text_at(relation, "m.in_reply_to", "event_id")
         )
-        return step.envelope["room_id"], relation.get("event_id"), quoted or None
+        return {
+            "channel": step.envelope["room_id"],
+            "thread": relation.get("event_id"),
+            "reply_to": quoted or None,
+        }
 
 
 def _message(post: Post) -> Json:
-    content: Json = {
-        "msgtype": "m.notice" if post.is_notice else "m.text",
-        "body": f"Bot: {post.text}" if post.mentions_bot else post.text,
-        "m.mentions": {"user_ids": [BOT] if post.mentions_bot else []},
-    }
+    event = matrix_event(
+        f"Bot: {post.text}" if post.mentions_bot else post.text,
+        id=post.id,
+        sender=post.sender,
+        mentions=[BOT] * post.mentions_bot,
+        thread=post.thread,
+        reply_to=post.reply_to,
+    )
+    content = event["content"]
+    content["msgtype"] = "m.notice" if post.is_notice else "m.text"
     if len(post.files) > 1:
         raise ValueError("a Matrix message holds one file")
     for file in post.files:
         content |= {"msgtype": "m.file", "filename": file.name, "url": f"0 {post.id}"}
         content |= {"body": content["body"] or file.name, "info": {"mimetype": file.media_type}}
-    relation: Json = {"m.in_reply_to": {"event_id": post.reply_to}} if post.reply_to else {}
-    if post.thread:
-        relation |= {"rel_type": "m.thread", "event_id": post.thread}
-    content |= {"m.relates_to": relation} if relation else {}
-    return {
-        "type": "m.room.message",
-        "event_id": post.id,
-        "sender": post.sender,
-        "content": content,
-    }
+    return event

@@ -7,6 +7,7 @@ from threadwise.domain.mattermost.policy import MattermostPolicy
 from threadwise.domain.mattermost.posts import PostEvent
 from threadwise.domain.mattermost.rules import MattermostRules
 from threadwise.domain.steps import Step
+from threadwise.testing.builders import mattermost_post
 from threadwise.testing.posts import Post
 from threadwise.testing.server import Change, MemoryServer
 
@@ -31,12 +32,10 @@ class MattermostDialect:
             {"id": f"{number} {post.id}", "name": file.name, "mime_type": file.media_type}
             for number, file in enumerate(post.files)
         ]
-        wire = {
-            "id": post.id,
-            "channel_id": post.channel,
-            "user_id": post.sender,
-            "root_id": post.thread or "",
-            "message": f"@bot {post.text}" if post.mentions_bot else post.text,
+        text = f"@bot {post.text}" if post.mentions_bot else post.text
+        wire = mattermost_post(
+            text, id=post.id, sender=post.sender, channel=post.channel, thread=post.thread
+        ) | {
             "edit_at": post.edits,
             "file_ids": [file["id"] for file in files],
             "metadata": {"files": files},
@@ -44,5 +43,5 @@ class MattermostDialect:
         kind = "D" if post.channel in server.direct_chats else "O"
         return PostEvent(wire, kind, post.channel.rstrip("0"), post.sender, change)
 
-    def place(self, step: Step) -> tuple[str, str | None, str | None]:
-        return step.envelope["channel_id"], step.envelope["root_id"] or None, None
+    def place(self, step: Step, server: MemoryServer) -> dict[str, Any]:
+        return {"channel": step.envelope["channel_id"], "thread": step.envelope["root_id"] or None}

@@ -20,6 +20,9 @@ class Post:
     reply_to: str | None = None
     """The id of the message that it genuinely replies to."""
     files: tuple[File, ...] = ()
+    subject: str = field(default="", repr=False)
+    to: tuple[str, ...] = field(default=(), repr=False)
+    cc: tuple[str, ...] = field(default=(), repr=False)
     mentions_bot: bool = field(default=False, repr=False)
     is_notice: bool = field(default=False, repr=False)
     deleted: bool = field(default=False, repr=False)
@@ -61,8 +64,12 @@ def _line(post: Post) -> str:
         f"{post.verdict}: {post.reason}" if post.verdict and not post.envelope else "",
         f"session {post.session}" if post.session else "",
         f"replies to {post.reply_to}" if post.reply_to else "",
+        f"to {' '.join(post.to + post.cc)}" if post.to else "",
         *(f"file {file.name}" for file in post.files),
         "notice" if post.is_notice else "",
         "deleted" if post.deleted else "",
     ]
-    return f"{post.id} {post.sender}: {one_line(post.text, 70)}  [{', '.join(filter(None, marks))}]"
+    details = ", ".join(filter(None, marks))
+    return f"{post.id} {post.sender}: {one_line(post.text, 70)}" + (
+        f"  [{details}]" if details else ""
+    )

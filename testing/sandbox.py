@@ -1,27 +1,19 @@
 """A whole bot, played move by move."""
 
 import asyncio
-from collections.abc import Iterable
-from typing import Any, Literal, Self
-
-from attrs import frozen
+from typing import Any, Self
 
 from threadwise.adapters.store.sqlite import SqliteMemory
 from threadwise.app.gateway import Gateway
 from threadwise.app.limits import Limits
-from threadwise.domain.settings import as_tuple
-from threadwise.domain.turn import File, Turn
+from threadwise.domain.turn import Turn
 from threadwise.ports.agent import Agent
-from threadwise.ports.clock import Clock
-from threadwise.ports.transport import Transport, Vault
+from threadwise.testing.account import MemoryAccount, Platform
 from threadwise.testing.clock import FakeClock
-from threadwise.testing.matrix import MatrixDialect
-from threadwise.testing.mattermost import MattermostDialect
-from threadwise.testing.posts import Post, draw
-from threadwise.testing.server import Fault, MemoryServer
+from threadwise.testing.posts import Post
+from threadwise.testing.server import Fault
 from threadwise.testing.store import Record, WatchedStore
 
-_DIALECTS: dict[str, Any] = {"matrix": MatrixDialect, "mattermost": MattermostDialect}
 _PATIENCE_SECONDS = 3000
 
 
@@ -35,22 +27,13 @@ class Sandbox:
     def __init__(
         self,
         agent: Agent,
-        platform: Literal["matrix", "mattermost"],
+        platform: Platform,
         *,
         limits: Limits | None = None,
         **settings: Any,
     ) -> None:
-        if platform not in _DIALECTS:
-            raise ValueError(f"platform must be one of {', '.join(_DIALECTS)}, not {platform!r}")
-        dialect = _DIALECTS[platform]
-        settings = {"allow": "*", "name": platform, **settings}
-        for key, entries in settings.items():
-            if key in ("allow", "allow_bots"):
-                settings[key] = [dialect.user(name) for name in as_tuple(entries)]
-            elif key.endswith("_channels"):
-                settings[key] = [dialect.channel(name) for name in as_tuple(entries)]
-        self._server = MemoryServer(dialect(settings))
-        self._account = _Account(platform, settings["name"], self._server)
+        self._account = MemoryAccount(platform, **settings)
+        self._server = self._account._server
         self._agent = agent
         self._limits = limits or Limits()
         self._record = Record()
@@ -68,56 +51,22 @@ class Sandbox:
         if error is not None:
             error.add_note(f"\n{self}")
         self.crash()
-        for task in asyncio.all_tasks(self._clock.loop):
+        for task in asyncio.all_tasks(self._clock._loop):
             task.cancel()
-        self._clock.loop.run_until_quiet(0)
-        self._clock.loop.close()
+        self._clock._loop.run_until_quiet(0)
+        self._clock._loop.close()
 
     def __str__(self) -> str:
-        return draw(list(self._server.posts.values()))
+        return str(self._account)
 
     @property
     def sent(self) -> list[Post]:
         """The bot's messages that are visible, oldest first."""
-        return [post for post in self._server.posts.values() if post.envelope and not post.deleted]
+        return self._account.sent
 
-    def say(
-        self,
-        sender: str,
-        text: str,
-        *,
-        mention: bool = False,
-        channel: str = "general",
-        direct: bool = False,
-        thread: Post | None = None,
-        reply_to: Post | None = None,
-        files: Iterable[File] = (),
-        wait: bool = True,
-    ) -> Post:
-        """Post as a person, and let the bot finish, unless `wait` is false.
-
-        `thread` is any post of the thread to write in, or the post to start one under.
-        """
-        server = self._server
-        place = thread or reply_to
-        channel = (
-            place.channel
-            if place
-            else server.dialect.channel(f"direct-{sender}" if direct else channel)
-        )
-        if direct:
-            server.direct_chats[channel] = sender
-        post = Post(
-            id=server.new_id(),
-            sender=server.dialect.user(sender),
-            text=text,
-            channel=channel,
-            thread=(thread.thread or thread.id) if thread else None,
-            reply_to=reply_to.id if reply_to else None,
-            files=tuple(files),
-            mentions_bot=mention,
-        )
-        server.publish(post)
+    def say(self, sender: str, text: str, *, wait: bool = True, **options: Any) -> Post:
+        """Post as `MemoryAccount.say` does, and let the bot finish, unless `wait` is false."""
+        post = self._account.say(sender, text, **options)
         self.wait(None if wait else 0)
         return post
 
@@ -135,12 +84,19 @@ class Sandbox:
 
     def send(self, text: str = "", *, wait: bool = True, **arguments: Any) -> None:
         """`Gateway.send`. It takes posts for `thread` and `reply_to`, and short names for `to`."""
+        dialect, platform = self._server.dialect, self._account.platform
         if "to" in arguments:
-            arguments["to"] = self._server.dialect.channel(arguments["to"])
+            arguments["to"] = (dialect.user if platform == "email" else dialect.channel)(
+                arguments["to"]
+            )
         for key, post in list(arguments.items()):
             if isinstance(post, Post):
-                arguments = {"to": post.channel, **arguments, key: post.id}
-        sending = self._clock.loop.create_task(self._gateway.send(text, **arguments))
+                arguments = (
+                    ({"to": post.channel} if platform == "matrix" else {})
+                    | arguments
+                    | {key: post.id}
+                )
+        sending = self._clock._loop.create_task(self._gateway.send(text, **arguments))
         self.wait(None if wait else 0)
         sending.result()
 
@@ -151,9 +107,9 @@ class Sandbox:
     def wait(self, seconds: float | None = None) -> None:
         """Let that much time pass; without `seconds`, until the bot has nothing left to do."""
         if seconds is None:
-            self._clock.loop.run_until_quiet(_PATIENCE_SECONDS)
+            self._clock._loop.run_until_quiet(_PATIENCE_SECONDS)
         else:
-            self._clock.loop.run_for(seconds)
+            self._clock._loop.run_for(seconds)
         self._update_posts()
         if self._serving and self._serving.done():
             self._serving.result()
@@ -172,7 +128,7 @@ class Sandbox:
             limits=self._limits,
             clock=self._clock,
         )
-        self._serving = self._clock.loop.create_task(self._gateway.serve())
+        self._serving = self._clock._loop.create_task(self._gateway.serve())
         self.wait(0)
 
     def stop(self) -> None:
@@ -201,25 +157,16 @@ class Sandbox:
         return self._agent(turn)
 
     def _update_posts(self) -> None:
-        posts = self._server.posts
-        for post in posts.values():
-            if routed := self._record.routed.get(post.id):
+        causes = {}
+        for routed in self._record.routed.values():
+            if post := self._server.posts.get(routed.facts.get("id", routed.id)):
                 post.verdict, post.reason = (
                     str(routed.decision.verdict),
                     str(routed.decision.reason),
                 )
                 post.session, post.answers = routed.session, []
+                causes[routed.id] = causes[post.id] = post
         for key, answer in self._server.by_step.items():
-            cause = posts.get(self._record.jobs[key.partition(".")[0]].message_id or "")
+            cause = causes.get(self._record.jobs[key.partition(".")[0]].message_id or "")
             if cause and not answer.deleted and answer not in cause.answers:
                 cause.answers.append(answer)
-
-
-@frozen
-class _Account:
-    platform: str
-    name: str
-    server: MemoryServer
-
-    def transport(self, vault: Vault, clock: Clock) -> Transport:
-        return self.server

@@ -33,8 +33,8 @@ class Dialect(Protocol):
     def event(self, post: Post, change: Change, server: "MemoryServer") -> Any:
         """What the platform's transport would yield, or None."""
 
-    def place(self, step: Step) -> tuple[str, str | None, str | None]:
-        """The channel, thread and genuinely answered message that a step's envelope means."""
+    def place(self, step: Step, server: "MemoryServer") -> dict[str, Any]:
+        """The fields of the post that a step's envelope means."""
 
 
 class MemoryServer:
@@ -43,7 +43,7 @@ class MemoryServer:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.posts: dict[str, Post] = {}
-        self.direct_chats: dict[str, str] = {}
+        self.direct_chats: set[str] = set()
         self.by_step: dict[str, Post] = {}
         self.faults: deque[Fault] = deque()
         self.is_up = True
@@ -92,23 +92,22 @@ class MemoryServer:
 
     def _do(self, step: Step) -> Outcome:
         if step.message_id is None:
-            channel, thread, reply_to = self.dialect.place(step)
-            root = self.posts.get(thread or "")
-            if thread and not (
-                root and root.channel == channel and not root.thread and not root.deleted
-            ):
-                return Rejected("that is not the root of a thread here", thread_gone=True)
+            fields: dict[str, Any] = {
+                "id": self.new_id(),
+                "text": step.part.text,
+                "files": step.part.files,
+            }
             post = Post(
-                id=self.new_id(),
+                **fields | self.dialect.place(step, self),
                 sender=self.dialect.rules.identity,
-                text=step.part.text,
-                channel=channel,
-                thread=thread,
-                reply_to=reply_to,
-                files=step.part.files,
                 is_notice=step.part.kind is PartKind.NOTICE,
                 envelope=step.envelope,
             )
+            root = self.posts.get(post.thread or "")
+            if post.thread and not (
+                root and root.channel == post.channel and not root.thread and not root.deleted
+            ):
+                return Rejected("that is not the root of a thread here", thread_gone=True)
             self.publish(post)
         else:
             post = self.posts[step.message_id]

@@ -1,12 +1,22 @@
-"""The real store, in memory, as one run of a gateway sees it."""
+"""The real store, in memory."""
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
 
+from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.sql import SqlStore
+from threadwise.adapters.store.sqlite import SqliteMemory
 from threadwise.domain.routing import Json, Memory, Routed
+from threadwise.ports.clock import Clock
 from threadwise.ports.store import Claims, Job
+
+
+class MemoryStore(SqlStore):
+    """A store without a disk. It keeps its state from one `Gateway` to the next."""
+
+    def __init__(self, clock: Clock | None = None, *, history_length: int = 100) -> None:
+        super().__init__(SqliteMemory(clock or SystemClock()), history_length=history_length)
 
 
 class Record:
@@ -18,6 +28,8 @@ class Record:
 
 
 class WatchedStore(SqlStore):
+    """As one run of a sandbox's gateway sees it."""
+
     def __init__(self, database: Database, record: Record, *, history_length: int) -> None:
         super().__init__(database, history_length=history_length)
         self._record = record

@@ -172,7 +172,9 @@ class Imap:
                 self._idling.add_done_callback(self._idle_ended)
                 await self._in_time(protocol.go_ahead.wait())
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):  # Python 3.11's wait_for can swallow a cancellation
+            async with asyncio.timeout(
+                seconds
+            ):  # Python 3.11's wait_for can swallow a cancellation
                 await protocol.news.wait()
 
     def close(self) -> None:

@@ -1,6 +1,6 @@
 """Whether to answer a chat message: who wrote it, where, and to whom, checked in that order."""
 
-from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.verdict import Decision, Reason, answer, ignore, observe
 
@@ -18,13 +18,13 @@ def admit(message: ChatMessage, policy: ChatPolicy) -> Decision:
 
 def is_bot(message: ChatMessage, policy: ChatPolicy) -> bool:
     """Not every bot marks its messages, so being named in `allow_bots` makes a sender one."""
-    return message.author is Author.BOT or message.sender in policy.allow_bots
+    return message.author == "bot" or message.sender in policy.allow_bots
 
 
 def refuse_sender(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
-    if message.author is Author.SELF:
+    if message.author == "self":
         return Reason.OWN_MESSAGE
-    if message.author is Author.AUTOMATIC:
+    if message.author == "automatic":
         return Reason.AUTOMATIC
     if is_bot(message, policy):
         return None if policy.lists(policy.allow_bots, message.sender) else Reason.BOT_NOT_ALLOWED
@@ -43,7 +43,7 @@ def _by_address(message: ChatMessage, policy: ChatPolicy) -> Decision:
         return answer(Reason.DIRECT)
     if message.mentions_bot:
         return answer(Reason.MENTION)
-    if message.parent and message.parent.author is Author.SELF:
+    if message.parent and message.parent.author == "self":
         return answer(Reason.REPLY)
     follows = policy.follow_threads and message.in_followed_thread
     if follows and not message.mentions_others:

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Literal
 
 from threadwise.domain.chat.admission import refuse_sender
-from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.history import with_file_names
 from threadwise.domain.text import one_line, shorten
@@ -34,7 +34,7 @@ def vetted(
     """Fetched messages as context. Strangers' are left out, or marked under "anyone"."""
     lines = []
     for message in messages:
-        trusted = message.author is Author.SELF or refuse_sender(message, policy) is None
+        trusted = message.author == "self" or refuse_sender(message, policy) is None
         if (trusted or policy.context_from == "anyone") and (message.text or message.files):
             lines.append(context_line(kind, message, untrusted=not trusted))
     return tuple(lines)

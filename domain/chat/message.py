@@ -1,24 +1,18 @@
 """A chat message, reduced to what routing needs."""
 
-from enum import StrEnum
+from typing import Literal
 
 from attrs import frozen
 
 from threadwise.domain.routing import RemoteFile
 
-
-class Author(StrEnum):
-    """Who wrote a message. `AUTOMATIC` is for notices and system posts, which nobody answers."""
-
-    PERSON = "person"
-    SELF = "self"
-    BOT = "bot"
-    AUTOMATIC = "automatic"
+Author = Literal["person", "self", "bot", "automatic"]
+"""Notices and system posts are "automatic", and nobody answers them."""
 
 
 @frozen(kw_only=True)
 class ChatMessage:
-    """A Matrix or Mattermost message. `text` is without its leading mention of the bot."""
+    """A message in a chat. `text` is without its leading mention of the bot."""
 
     id: str
     channel: str
@@ -27,7 +21,7 @@ class ChatMessage:
     files: tuple[RemoteFile, ...] = ()
     sender_name: str = ""
     channel_title: str = ""
-    author: Author = Author.PERSON
+    author: Author = "person"
     is_direct: bool = False
     thread: str | None = None
     """The root of the thread that it was posted in."""

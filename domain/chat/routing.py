@@ -9,15 +9,12 @@ The memory holds, under these prefixes:
 - `direct`: the session of a channel that is a direct chat
 """
 
-from collections.abc import Callable
-from typing import Any
-
 from attrs import asdict, evolve, frozen
 
-from threadwise.domain import commands
+from threadwise.domain import commands, own_policy
 from threadwise.domain.chat import admission, sessions
 from threadwise.domain.chat.context import context_line, vetted
-from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.sessions import ChatAddress
 from threadwise.domain.keys import join_key
@@ -48,8 +45,15 @@ class ChatRouter:
     """Admission and keying, joined with what must be remembered between messages."""
 
     policy: ChatPolicy
-    admit: Callable[[ChatMessage, Any], Decision] = admission.admit
-    session_key: Callable[[ChatMessage, Any], str] = sessions.session_key
+
+    def admit(self, message: ChatMessage) -> Decision:
+        """No policy may have the bot answer itself."""
+        if message.author == "self":
+            return ignore(Reason.OWN_MESSAGE)
+        return own_policy.decide(message, self.policy, admission.admit)
+
+    def session_key(self, message: ChatMessage) -> str:
+        return own_policy.key_of(message, self.policy, sessions.session_key)
 
     def route(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         if message.deletes:
@@ -58,7 +62,7 @@ class ChatRouter:
             return self._route_edit(message, message.edits, memory, now)
         if message.thread and memory.get(join_key("followed", message.channel, message.thread)):
             message = evolve(message, in_followed_thread=True)
-        decision = self.admit(message, self.policy)
+        decision = self.admit(message)
         if decision.verdict is Verdict.ANSWER:
             return self._answer(message, decision, memory, now)
         return self._stay_silent(message, decision)
@@ -66,7 +70,7 @@ class ChatRouter:
     def _answer(
         self, message: ChatMessage, decision: Decision, memory: Memory, now: float
     ) -> Routed:
-        session = self.session_key(message, self.policy)
+        session = self.session_key(message)
         address = sessions.reply_address(message, self.policy)
         remember: Json = {
             join_key("address", session): asdict(evolve(address, anchor=None)),
@@ -116,7 +120,7 @@ class ChatRouter:
 
     def _stay_silent(self, message: ChatMessage, decision: Decision) -> Routed:
         remember: Json = {}
-        if message.author is Author.SELF:
+        if message.author == "self":
             # Taken from the echo, not the receipt: the echo comes before any reply does.
             remember[join_key("followed", message.channel, message.thread or message.id)] = True
         elif decision.verdict is Verdict.OBSERVE or decision.reason == Reason.NOT_ADDRESSED:
@@ -129,7 +133,7 @@ class ChatRouter:
             return _routed(message, decision, remember=remember)
         # Outside ambient channels an aside stays in its thread.
         is_aside = decision.reason == Reason.MENTIONS_OTHERS
-        session = self.session_key(message, self.policy) if is_aside else None
+        session = self.session_key(message) if is_aside else None
         observed = Observe(
             scope=session or self._channel_scope(message), line=context_line("ambient", message)
         )
@@ -144,7 +148,7 @@ class ChatRouter:
         original = memory.get(unanswered)
         if edit.mentions_bot and original and original["sender"] == edit.sender:
             message = evolve(edit, id=original_id, edits=None, **original)
-            if self.admit(message, self.policy).verdict is Verdict.ANSWER:
+            if self.admit(message).verdict is Verdict.ANSWER:
                 routed = self._answer(message, answer(Reason.EDIT_ADDS_MENTION), memory, now)
                 return evolve(
                     routed,
@@ -178,7 +182,7 @@ class ChatRouter:
                 is_direct=bool(partner),
                 thread=address.thread,
             )
-            session = self.session_key(reply, self.policy)
+            session = self.session_key(reply)
         known = session and memory.get(join_key("address", session))
         return Destination(address=asdict(address), session=session if known else None)
 

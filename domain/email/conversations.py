@@ -28,7 +28,7 @@ class Place:
 def narrowed(reply: Reply, place: Place, policy: EmailPolicy, memory: Memory) -> Reply:
     """Where one history spans threads, only those who were on all of it may read along."""
     known = memory.get(join_key("session", place.session))
-    if known is None or policy.session_keying not in ("sender", "subject"):
+    if known is None or not (policy.session_key or policy.session_keying in ("sender", "subject")):
         return reply
     readers = set(map(canonical, known["readers"]))
     to = [address for address in reply.to if canonical(address) in readers] or [place.correspondent]

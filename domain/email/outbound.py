@@ -11,6 +11,7 @@ from hashlib import sha256
 
 from attrs import asdict, evolve
 
+from threadwise.domain import own_policy
 from threadwise.domain.email import conversations, threads
 from threadwise.domain.email.addresses import Mailbox, canonical, domain_of, is_address
 from threadwise.domain.email.conversations import Place
@@ -58,7 +59,9 @@ def _new_thread(target: Target, policy: EmailPolicy) -> Destination:
     anchor = _own_id(f"{target.send_id}.thread", policy)
     answer = Mail(authors=(Mailbox(recipient),), subject=subject, thread=anchor)
     place = Place(
-        session=threads.session_key(answer, policy), thread=anchor, correspondent=recipient
+        session=own_policy.key_of(answer, policy, threads.session_key),
+        thread=anchor,
+        correspondent=recipient,
     )
     reply = Reply(to=recipient, subject=subject, references=anchor)
     address = {"place": asdict(place), "reply": asdict(reply), "follows": True}

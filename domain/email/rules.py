@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from attrs import asdict, evolve, frozen
 
-from threadwise.domain import commands
+from threadwise.domain import commands, own_policy
 from threadwise.domain.email import conversations, outbound, threads
 from threadwise.domain.email.admission import admit, is_authenticated
 from threadwise.domain.email.conversations import Place
@@ -50,12 +50,14 @@ class EmailRules:
 
     def route(self, mail: Mail, memory: Memory, now: float) -> Routed:
         policy = self.policy
-        decision = admit(mail, policy)
+        # No policy may have the bot answer itself, or nobody.
+        is_hopeless = policy.is_own(mail.sender) or len(mail.authors) != 1
+        decision = admit(mail, policy) if is_hopeless else own_policy.decide(mail, policy, admit)
         if decision.verdict is not Verdict.ANSWER:
             return self._ignored(mail, decision, memory)
         thread = threads.find_thread(mail, policy, memory)
         mail = evolve(mail, thread=thread)
-        session = threads.session_key(mail, policy)
+        session = own_policy.key_of(mail, policy, threads.session_key)
         place = Place(session=session, thread=thread, correspondent=mail.authors[0].address)
         reply = conversations.narrowed(reply_to(mail, policy), place, policy, memory)
         address = {"place": asdict(place), "reply": asdict(reply)}

@@ -78,7 +78,7 @@ def read_message(event: Json, room: Room, user_id: str, parent: Json | None = No
         files=files,
         sender_name=room.members.get(sender, ""),
         channel_title=room.title_for(user_id),
-        author=Author.SELF if sender == user_id else _author(content),
+        author="self" if sender == user_id else _author(content),
         is_direct=room.is_direct_for(user_id),
         # A client without threads answers a threaded message with a plain reply.
         thread=related(event if has_rel_type else parent, "m.thread"),
@@ -108,8 +108,8 @@ def _event_id(reference: object) -> str | None:
 
 def _author(content: Json) -> Author:
     if content.get("msgtype") == "m.notice":
-        return Author.AUTOMATIC
-    return Author.BOT if content.get(AUTOMATED) is True else Author.PERSON
+        return "automatic"
+    return "bot" if content.get(AUTOMATED) is True else "person"
 
 
 def _redacts(event: Json) -> str | None:

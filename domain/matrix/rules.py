@@ -13,7 +13,7 @@ from attrs import asdict, evolve, frozen
 
 from threadwise.domain.chat.admission import refuse_sender
 from threadwise.domain.chat.context import thread_context
-from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import ChatAddress, reply_address, session_key
 from threadwise.domain.keys import join_key
@@ -106,7 +106,7 @@ class MatrixRules:
         if event.event.get("type") == "m.room.encrypted" and event.event.get("content"):
             return _route_undecrypted(message, policy)
         routed = ChatRouter(policy).route(message, memory, now)
-        if message.thread is None or message.author is Author.SELF:
+        if message.thread is None or message.author == "self":
             return routed
         key, record = _thread_record(message.channel, message.thread, memory)
         remember = {**routed.remember, key: record.after_message(message.id).to_json()}

@@ -63,12 +63,12 @@ def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
 
 def _author(post: Json, user_id: str) -> Author:
     if text_at(post, "type").startswith("system_"):
-        return Author.AUTOMATIC
+        return "automatic"
     if _flag(post, "from_webhook"):
-        return Author.BOT
+        return "bot"
     if post.get("user_id") == user_id:
-        return Author.SELF
-    return Author.BOT if _flag(post, "from_bot") else Author.PERSON
+        return "self"
+    return "bot" if _flag(post, "from_bot") else "person"
 
 
 def _flag(post: Json, name: str) -> bool:

@@ -1,7 +1,8 @@
 """A durable gateway for bots and LLM agents that answers in the right thread."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from threadwise.domain.exports import lazy
 
 if TYPE_CHECKING:
     from threadwise.adapters.agents.http import HttpAgent
@@ -30,25 +31,19 @@ __all__ = [
     "UnknownTarget",
 ]
 
-# Loaded on first use, so that importing threadwise.domain loads no adapter.
-_HOMES = {
-    "ConfigError": "domain.settings",
-    "EmailAccount": "adapters.email.account",
-    "File": "domain.turn",
-    "Gateway": "app.gateway",
-    "HttpAgent": "adapters.agents.http",
-    "Limits": "app.limits",
-    "MatrixAccount": "adapters.matrix.account",
-    "MattermostAccount": "adapters.mattermost.account",
-    "Notice": "domain.turn",
-    "OpenAIAgent": "adapters.agents.openai",
-    "Turn": "domain.turn",
-    "UnknownTarget": "domain.routing",
-}
-
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'threadwise' has no attribute {name!r}")
-        return getattr(import_module(f"threadwise.{_HOMES[name]}"), name)
+    __getattr__ = lazy(
+        __name__,
+        {
+            "adapters.agents.http": ["HttpAgent"],
+            "adapters.agents.openai": ["OpenAIAgent"],
+            "adapters.email.account": ["EmailAccount"],
+            "adapters.matrix.account": ["MatrixAccount"],
+            "adapters.mattermost.account": ["MattermostAccount"],
+            "app.gateway": ["Gateway"],
+            "app.limits": ["Limits"],
+            "domain.routing": ["UnknownTarget"],
+            "domain.settings": ["ConfigError"],
+            "domain.turn": ["File", "Notice", "Turn"],
+        },
+    )

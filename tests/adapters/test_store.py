@@ -6,11 +6,12 @@ import pytest
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteFile
-from threadwise.domain.answer import Answer
 from threadwise.domain.routing import Ask, Request, Routed
-from threadwise.domain.turn import Conversation, File, Message
+from threadwise.domain.turn import Conversation, Message
 from threadwise.domain.verdict import answer
-from threadwise.ports.store import LeaseLost, StoreError
+from threadwise.ports.store import StoreError
+from threadwise.testing import MemoryStore
+from threadwise.testing.contracts import StoreContract
 
 
 def store_in(directory):
@@ -40,46 +41,16 @@ async def claimed(store):
     return list((await store.claim(["a"], 10)).jobs)
 
 
-async def test_messages_and_their_cursor_commit_together_or_not_at_all(store):
-    def broken(memory):
-        raise OSError
-
-    await store.ingest("a", "bot", [], {"at": 1})
-    with pytest.raises(OSError):  # noqa: PT011
-        await store.ingest("a", "bot", [asking("1"), broken], {"at": 2})
-    assert (await store.cursor("a"), await claimed(store)) == ({"at": 1}, [])
+class TestSqlite(StoreContract):
+    pass
 
 
-async def test_a_message_is_queued_once(store):
-    assert len(await store.ingest("a", "bot", [asking("1"), asking("1")], {})) == 1
-    await store.finish(*await claimed(store), "done")
-    assert await store.ingest("a", "bot", [asking("1")], {}) == []
-    assert await claimed(store) == []
-
-
-async def test_only_the_first_job_of_a_session_can_be_claimed(store):
-    await store.ingest("a", "bot", [asking("1"), asking("2"), asking("3", session="other")], {})
-    first, other = await claimed(store)
-    assert (first.message_id, other.message_id, await claimed(store)) == ("1", "3", [])
-    await store.finish(first, "done")
-    assert [job.message_id for job in await claimed(store)] == ["2"]
-
-
-async def test_a_job_that_was_claimed_again_refuses_its_old_holder(store):
-    await store.ingest("a", "bot", [asking("1")], {})
-    (old,) = await claimed(store)
-    await store.postpone(old, 0)
-    (new,) = await claimed(store)
-    with pytest.raises(LeaseLost):
-        await store.save_answer(old, Answer(text="late"), [])
-    assert new.attempt == 2
-
-
-async def test_files_come_back_whole(store):
-    files = (File("a.bin", bytes(range(256))), File("empty", b""))
-    await store.ingest("a", "bot", [asking("1", files=files)], {})
-    (job,) = await claimed(store)
-    assert job.request.message.files == files
+class TestMemory(StoreContract):
+    @pytest.fixture
+    async def store(self):
+        store = MemoryStore()
+        await store.open()
+        return store
 
 
 async def test_a_failed_turn_keeps_its_request(store, tmp_path):

@@ -3,13 +3,13 @@ from attrs import evolve
 
 from threadwise import ConfigError
 from threadwise.domain.chat.admission import admit
-from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.matrix.policy import MatrixPolicy
 
 ROOM = "!room:hs"
 HELLO = ChatMessage(id="$1", channel=ROOM, sender="@ann:hs", text="hello")
 MENTION = evolve(HELLO, mentions_bot=True)
-FROM_THE_BOT = evolve(HELLO, id="$0", sender="@bot:hs", author=Author.SELF)
+FROM_THE_BOT = evolve(HELLO, id="$0", sender="@bot:hs", author="self")
 
 
 def decide(message, **settings):
@@ -40,8 +40,8 @@ def test_a_direct_chat_needs_no_mention_and_no_place_in_allow_channels():
 def test_checks_run_from_the_author_to_the_sender_to_the_channel_to_the_address():
     settings = {"allow_channels": ["!other:hs"]}
     stranger = evolve(HELLO, sender="@eve:evil")
-    assert decide(evolve(stranger, author=Author.SELF), **settings) == "ignore own_message"
-    assert decide(evolve(stranger, author=Author.AUTOMATIC), **settings) == "ignore automatic"
+    assert decide(evolve(stranger, author="self"), **settings) == "ignore own_message"
+    assert decide(evolve(stranger, author="automatic"), **settings) == "ignore automatic"
     assert decide(stranger, **settings) == "ignore sender_not_allowed"
     assert decide(HELLO, **settings) == "ignore channel_not_allowed"
     assert decide(HELLO, allow_channels=[ROOM]) == "ignore not_addressed"
@@ -93,7 +93,7 @@ def test_a_bare_mention_is_a_turn_but_an_empty_message_is_not():
 
 
 def test_a_bot_is_answered_only_if_listed_and_only_on_a_mention():
-    bot = evolve(MENTION, sender="@ci:hs", author=Author.BOT)
+    bot = evolve(MENTION, sender="@ci:hs", author="bot")
     assert decide(bot, allow=["*"]) == "ignore bot_not_allowed"
     assert decide(bot, allow_bots=["@ci:hs"]) == "answer mention"
     unmarked = evolve(HELLO, sender="@ci:hs", is_direct=True)

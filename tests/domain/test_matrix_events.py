@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadwise.domain.chat.message import Author
 from threadwise.domain.matrix.events import Invite, RoomEvent, read_message
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.rooms import Room
@@ -112,9 +111,9 @@ def test_an_event_with_a_rel_type_cannot_be_a_root_but_a_plain_reply_can():
 
 
 def test_notices_are_automatic_and_marked_messages_are_a_bots():
-    assert read(msgtype="m.notice").author is Author.AUTOMATIC
-    assert read(**{"org.matrix.msc1767.automated": True}).author is Author.BOT
-    assert read(sender=BOT, msgtype="m.notice").author is Author.SELF
+    assert read(msgtype="m.notice").author == "automatic"
+    assert read(**{"org.matrix.msc1767.automated": True}).author == "bot"
+    assert read(sender=BOT, msgtype="m.notice").author == "self"
 
 
 @pytest.mark.parametrize(

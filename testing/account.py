@@ -1,0 +1,95 @@
+"""An account on a platform in memory."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from threadwise.domain.settings import as_tuple
+from threadwise.domain.turn import File
+from threadwise.ports.clock import Clock
+from threadwise.ports.transport import Transport, Vault
+from threadwise.testing.email import EmailDialect
+from threadwise.testing.matrix import MatrixDialect
+from threadwise.testing.mattermost import MattermostDialect
+from threadwise.testing.posts import Post, draw
+from threadwise.testing.server import MemoryServer
+
+Platform = Literal["matrix", "mattermost", "email"]
+
+_DIALECTS: dict[str, Any] = {
+    "matrix": MatrixDialect,
+    "mattermost": MattermostDialect,
+    "email": EmailDialect,
+}
+
+
+class MemoryAccount:
+    """Stands in for a real account in a `Gateway`, with the real rules of `platform`.
+
+    `settings` are the account's; `allow` is everyone unless given. People and channels can go by
+    short names, such as "ann". Printing it draws its threads.
+    """
+
+    def __init__(self, platform: Platform, **settings: Any) -> None:
+        if platform not in _DIALECTS:
+            raise ValueError(f"platform must be one of {', '.join(_DIALECTS)}, not {platform!r}")
+        dialect = _DIALECTS[platform]
+        settings = {"allow": "*", "name": platform, **settings}
+        for key, entries in settings.items():
+            if key in ("allow", "allow_bots"):
+                settings[key] = [dialect.user(name) for name in as_tuple(entries)]
+            elif key.endswith("_channels"):
+                settings[key] = [dialect.channel(name) for name in as_tuple(entries)]
+        self.platform: str = platform
+        self.name: str = settings["name"]
+        self._server = MemoryServer(dialect(settings))
+
+    def __str__(self) -> str:
+        return draw(list(self._server.posts.values()))
+
+    def transport(self, vault: Vault, clock: Clock) -> Transport:
+        """For the gateway."""
+        return self._server
+
+    @property
+    def sent(self) -> list[Post]:
+        """The bot's messages that are visible, oldest first."""
+        return [post for post in self._server.posts.values() if post.envelope and not post.deleted]
+
+    def say(
+        self,
+        sender: str,
+        text: str,
+        *,
+        mention: bool = False,
+        channel: str = "general",
+        direct: bool = False,
+        thread: Post | None = None,
+        reply_to: Post | None = None,
+        files: Iterable[File] = (),
+        subject: str | None = None,
+        cc: Iterable[str] = (),
+    ) -> Post:
+        """Post as a person. `thread` is any post of the thread, or the post to start one under."""
+        server, dialect = self._server, self._server.dialect
+        place = thread or reply_to
+        if self.platform == "email" or (self.platform == "mattermost" and reply_to):
+            thread = reply_to = reply_to or thread  # there, a reply is always in a thread
+        channel = (
+            place.channel if place else dialect.channel(f"direct-{sender}" if direct else channel)
+        )
+        if direct:
+            server.direct_chats.add(channel)
+        post = Post(
+            id=server.new_id(),
+            sender=dialect.user(sender),
+            text=text,
+            channel=channel,
+            thread=(thread.thread or thread.id) if thread else None,
+            reply_to=reply_to.id if reply_to else None,
+            files=tuple(files),
+            subject=subject or (f"Re: {place.subject.removeprefix('Re: ')}" if place else "Hello"),
+            cc=tuple(map(dialect.user, as_tuple(cc))),
+            mentions_bot=mention,
+        )
+        server.publish(post)
+        return post

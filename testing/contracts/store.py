@@ -1,0 +1,140 @@
+"""What the gateway relies on in a store."""
+
+from collections.abc import Callable
+
+import pytest
+
+from threadwise.domain.answer import Answer
+from threadwise.domain.layout import Part, PartKind
+from threadwise.domain.routing import Ask, Destination, Memory, Request, Retract, Routed
+from threadwise.domain.steps import Action, NotSent, Step
+from threadwise.domain.turn import Conversation, File, HistoryEntry, Message
+from threadwise.domain.verdict import answer, ignore
+from threadwise.ports.store import Job, LeaseLost, Store
+
+_FILES = (File("a.bin", bytes(range(256))), File("empty", b""))
+
+
+def _asking(message_id: str, session: str = "s") -> Callable[[Memory], Routed]:
+    request = Request(
+        conversation=Conversation(id="c", title="", kind="direct"),
+        message=Message(
+            id=message_id, sender="ann", sender_name="Ann", text="hi \0 😀", files=_FILES
+        ),
+    )
+    return lambda memory: Routed(
+        id=message_id,
+        sender="ann",
+        channel="c",
+        decision=answer("direct"),
+        effects=(Ask(session=session, address={"to": "c"}, request=request),),
+        remember={"count": (memory.get("count") or 0) + 1},
+    )
+
+
+async def _claimed(store: Store, account: str = "a") -> list[Job]:
+    return list((await store.claim([account], 10)).jobs)
+
+
+@pytest.mark.asyncio
+class StoreContract:
+    """Subclass it as `Test...`, with a fixture `store` that gives an open, empty store."""
+
+    async def test_messages_and_their_cursor_commit_together_or_not_at_all(
+        self, store: Store
+    ) -> None:
+        def broken(memory: Memory) -> Routed:
+            raise ZeroDivisionError
+
+        await store.ingest("a", "bot", [], {"at": 1})
+        with pytest.raises(ZeroDivisionError):
+            await store.ingest("a", "bot", [_asking("1"), broken], {"at": 2})
+        assert (await store.cursor("a"), await store.cursor("b")) == ({"at": 1}, None)
+        assert await _claimed(store) == []
+
+    async def test_a_repeated_message_changes_nothing(self, store: Store) -> None:
+        stored = await store.ingest("a", "bot", [_asking("1"), _asking("1"), _asking("2")], {})
+        assert [routed.remember["count"] for routed in stored] == [1, 2]
+        assert await store.ingest("a", "bot", [_asking("1")], {}) == []
+
+    async def test_a_sessions_jobs_are_claimed_one_at_a_time_in_order(self, store: Store) -> None:
+        await store.ingest("a", "bot", [_asking("1"), _asking("2"), _asking("3", "other")], {})
+        assert await _claimed(store, "b") == []
+        first, other = await _claimed(store)
+        assert (first.message_id, other.message_id, await _claimed(store)) == ("1", "3", [])
+        await store.finish(first, "failed", "boom")
+        assert [job.message_id for job in await _claimed(store)] == ["2"]
+
+    async def test_a_postponed_job_blocks_its_session_until_it_is_due(self, store: Store) -> None:
+        await store.ingest("a", "bot", [_asking("1"), _asking("2")], {})
+        await store.postpone((await _claimed(store))[0], 600)
+        claims = await store.claim(["a"], 10)
+        assert not claims.jobs
+        assert claims.next_due is not None
+
+    async def test_a_job_that_was_claimed_again_refuses_its_old_holder(self, store: Store) -> None:
+        await store.ingest("a", "bot", [_asking("1")], {})
+        (old,) = await _claimed(store)
+        await store.postpone(old, 0, pardon=True)
+        (new,) = await _claimed(store)
+        with pytest.raises(LeaseLost):
+            await store.save_answer(old, Answer(text="late"), [])
+        assert (new.id, new.attempt, new.strikes) == (old.id, 2, 1)
+
+    async def test_a_job_comes_back_with_its_request_then_its_answer_and_steps(
+        self, store: Store
+    ) -> None:
+        await store.ingest("a", "bot", [_asking("1")], {})
+        (job,) = await _claimed(store)
+        assert job.request
+        assert (job.request.message.text, job.request.message.files) == ("hi \0 😀", _FILES)
+        part = Part(slot="files.0", kind=PartKind.CONTENT, files=_FILES)
+        step = Step(
+            job_id=job.id, number=0, action=Action.POST, part=part, outcome=NotSent("wait", 5)
+        )
+        await store.save_answer(job, Answer(text="é", files=_FILES), [])
+        await store.save_step(job, lambda memory: (step, {}))
+        await store.postpone(job, 0)
+        (job,) = await _claimed(store)
+        assert (job.request, job.answer, job.steps) == (
+            None,
+            Answer(text="é", files=_FILES),
+            (step,),
+        )
+
+    async def test_history_goes_to_the_sessions_next_turn_only(self, store: Store) -> None:
+        said = (HistoryEntry(role="user", text="hi"), HistoryEntry(role="assistant", text="hello"))
+        await store.ingest("a", "bot", [_asking("1")], {})
+        (job,) = await _claimed(store)
+        await store.save_answer(job, Answer(text="hello"), said)
+        await store.finish(job, "done")
+        await store.ingest("a", "bot", [_asking("2"), _asking("3", "other")], {})
+        assert [(job.history, job.is_new_session) for job in await _claimed(store)] == [
+            (said, False),
+            ((), True),
+        ]
+
+    async def test_a_retracted_message_that_has_not_started_gives_way(self, store: Store) -> None:
+        effects = (Retract(message_id="1"),)
+        deletion = Routed(
+            id="x", sender="ann", channel="c", decision=ignore("deletion"), effects=effects
+        )
+        await store.ingest("a", "bot", [_asking("1"), _asking("2"), lambda memory: deletion], {})
+        assert [job.message_id for job in await _claimed(store)] == ["2"]
+
+    async def test_a_send_is_queued_once(self, store: Store) -> None:
+        for text in ("first", "second"):
+            await store.enqueue(
+                "a", "id", Answer(text=text), lambda memory: Destination(address={}, session=None)
+            )
+        (job,) = await _claimed(store)
+        await store.finish(job, "done")
+        assert (job.answer, await _claimed(store)) == (Answer(text="first"), [])
+
+    async def test_saved_values_belong_to_their_account(self, store: Store) -> None:
+        await store.save("a", "login", {"token": "old"})
+        await store.save("a", "login", {"token": "new"})
+        assert (await store.load("a", "login"), await store.load("b", "login")) == (
+            {"token": "new"},
+            None,
+        )

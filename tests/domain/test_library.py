@@ -1,0 +1,122 @@
+import email
+import json
+import subprocess
+import sys
+
+import pytest
+
+from threadwise.domain import (
+    EmailPolicy,
+    MatrixPolicy,
+    MattermostPolicy,
+    route_mail,
+    route_matrix,
+    route_mattermost,
+)
+from threadwise.testing import mail, matrix_event, mattermost_post
+
+BOT = "@bot:example.org"
+
+
+def through_json(memory):
+    return json.loads(json.dumps(memory))
+
+
+def test_a_matrix_response_quotes_once_and_then_falls_back():
+    policy, place = MatrixPolicy(allow="*"), {"bot": BOT, "room_id": "!r"}
+    memory = route_matrix(
+        matrix_event(f"{BOT}: hi", id="$root", mentions=BOT), policy, {}, **place
+    ).remember
+    routing = route_matrix(
+        matrix_event("more", id="$2", thread="$root"), policy, through_json(memory), **place
+    )
+    assert (routing.verdict, routing.reason, routing.session, routing.text) == (
+        "answer",
+        "followed_thread",
+        "matrix/thread/!r/$root",
+        "more",
+    )
+    thread = {"rel_type": "m.thread", "event_id": "$root"}
+    assert routing.content("ok") == {
+        "msgtype": "m.text",
+        "body": "ok",
+        "m.mentions": {},
+        "m.relates_to": thread | {"is_falling_back": False, "m.in_reply_to": {"event_id": "$2"}},
+    }
+    routing = routing.after_send("$3", through_json(memory | routing.remember))
+    assert routing.relates_to == thread | {
+        "is_falling_back": True,
+        "m.in_reply_to": {"event_id": "$3"},
+    }
+
+
+def test_matrix_members_make_a_direct_chat_and_commands_are_named():
+    event, policy = matrix_event("!reset"), MatrixPolicy(allow="*")
+    assert (
+        route_matrix(
+            event, policy, {}, bot=BOT, room_id="!r", members=[BOT, "@ann:example.org"]
+        ).command
+        == "reset"
+    )
+    ignored = route_matrix(event, policy, {}, bot=BOT, room_id="!r")
+    assert (ignored.verdict, ignored.command, ignored.relates_to) == ("ignore", None, None)
+    with pytest.raises(ValueError, match="no response"):
+        ignored.after_send("$1", {})
+
+
+def test_a_mattermost_post_gets_its_root():
+    options = {"bot": {"id": "b" * 26, "username": "ops"}, "channel_type": "O"}
+    policy = MattermostPolicy(allow=["ann"])
+    with pytest.raises(ValueError, match="names users, not ids: ann"):
+        route_mattermost(mattermost_post("@ops hi"), policy, {}, **options)
+    routing = route_mattermost(
+        mattermost_post("@ops hi", thread="root"), policy.with_ids({"ann": "a" * 26}), {}, **options
+    )
+    assert (routing.text, routing.post("@all")) == (
+        "hi",
+        {"channel_id": "c" * 26, "root_id": "root", "message": "@\u200ball"},
+    )
+
+
+def test_a_mail_gets_its_headers_and_a_reply_to_the_answer_finds_the_session():
+    policy = EmailPolicy(
+        address="bot@example.org",
+        display_name="Bot, Í",
+        allow="*",
+        trusted_authserv_ids="mx.example.org",
+    )
+    long_id = f"<{'a' * 90}@example.org>"
+    first = route_mail(mail("hi", id=long_id, cc="bo@example.org"), policy, {})
+    raw = first.reply("é " * 100).as_bytes()
+    sent = email.message_from_bytes(raw, policy=email.policy.default)
+    assert first.recipients == ("ann@example.org", "bo@example.org")
+    assert f"In-Reply-To: {long_id}".encode() in raw
+    assert (sent["Subject"], sent["From"].addresses[0].display_name, sent["Auto-Submitted"]) == (
+        "Re: Hello",
+        "Bot, Í",
+        "auto-replied",
+    )
+    second = route_mail(
+        mail("more", subject="Other", references=sent["Message-ID"]),
+        policy,
+        through_json(first.remember),
+    )
+    assert second.session == first.session
+    forged = route_mail(mail("hi", vouched_by=None), policy, {})
+    assert (forged.reason, forged.headers) == ("not_authenticated", {})
+    with pytest.raises(ValueError, match="no reply"):
+        forged.reply("hi")
+
+
+def test_the_domain_needs_no_package_but_attrs():
+    code = """
+import sys
+before = set(sys.modules)
+from threadwise.domain import *
+print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+"""
+    assert set(subprocess.check_output([sys.executable, "-c", code], text=True).split()) == {
+        "attr",
+        "attrs",
+        "threadwise",
+    }
