@@ -3,15 +3,16 @@
 from email import policy as policies
 from email.headerregistry import Address
 from email.message import EmailMessage, Message
+from email.utils import formatdate
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.domain.email.mail import read_mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.keys import digest
 from threadwise.domain.library import Routing, Updated, a_post, summary
-from threadwise.domain.routing import Memory
+from threadwise.domain.routing import Ask, Memory
 from threadwise.domain.text import one_line
 
 # At the usual 78 columns, a long id is folded into an encoded word, and the thread is lost.
@@ -24,6 +25,8 @@ class MailRouting(Routing):
 
     recipients: tuple[str, ...]
     headers: dict[str, str]
+    not_before: float
+    """Later than `now` if the sender is over `max_answers_per_hour`."""
 
     def reply(self, text: str) -> EmailMessage:
         """The answer as a message for `smtplib`'s `send_message`."""
@@ -38,14 +41,18 @@ class MailRouting(Routing):
 
 
 def route_mail(
-    message: Message, policy: EmailPolicy, memory: Memory, *, now: float = 0
+    message: Message, policy: EmailPolicy, memory: Memory, *, text: str = "", now: float = 0
 ) -> MailRouting:
-    """Decide about a mail, by its headers. Reading its body, and answering once, are up to you."""
+    """Decide about a mail, by its headers. Reading its body, and answering once, are up to you.
+
+    `text` is the body, for commands and for a policy of your own. `now`, in seconds since the epoch,
+    dates the reply and lets the hourly limit lapse.
+    """
     rules = EmailRules(policy)
-    routed = rules.route(read_mail(message), memory, now)
+    routed = rules.route(evolve(read_mail(message), text=text), memory, now)
     fields, address = summary(routed)
     if address is None:
-        return MailRouting(**fields, recipients=(), headers={})
+        return MailRouting(**fields, recipients=(), headers={}, not_before=now)
     step = a_post(digest(policy.address, routed.id, str(now)), opens_response=True)
     envelope = rules.envelope(step, address, Updated(memory, routed.remember))
     fields["remember"] |= envelope.remember
@@ -55,10 +62,13 @@ def route_mail(
         "To": ", ".join(reply["to"]),
         "Cc": ", ".join(reply["cc"]),
         "Subject": reply["subject"].replace("=?", "= ?"),  # else it would be decoded a second time
+        "Date": formatdate(now) if now else "",
         "Message-ID": reply["message_id"],
         "In-Reply-To": reply["in_reply_to"],
         "References": " ".join(reply["references"]),
         "Auto-Submitted": reply["auto_submitted"],
     }
     present = {name: value for name, value in headers.items() if value}
-    return MailRouting(**fields, recipients=(*reply["to"], *reply["cc"]), headers=present)
+    due = next((effect.not_before for effect in routed.effects if isinstance(effect, Ask)), now)
+    recipients = (*reply["to"], *reply["cc"])
+    return MailRouting(**fields, recipients=recipients, headers=present, not_before=due)

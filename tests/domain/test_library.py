@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from threadwise.domain import (
+    Decision,
     EmailPolicy,
     MatrixPolicy,
     MattermostPolicy,
@@ -106,6 +107,32 @@ def test_a_mail_gets_its_headers_and_a_reply_to_the_answer_finds_the_session():
     assert (forged.reason, forged.headers) == ("not_authenticated", {})
     with pytest.raises(ValueError, match="no reply"):
         forged.reply("hi")
+
+
+def mail_policy(**settings):
+    return EmailPolicy(
+        address="bot@example.org", allow="*", trusted_authserv_ids="mx.example.org", **settings
+    )
+
+
+def test_a_reply_is_dated_if_the_time_is_given():
+    dated = route_mail(mail("hi"), mail_policy(), {}, now=86_400)
+    assert dated.reply("ok")["Date"] == "Fri, 02 Jan 1970 00:00:00 -0000"
+    assert "Date" not in route_mail(mail("hi"), mail_policy(), {}).headers
+
+
+def test_the_text_of_a_mail_reaches_commands_and_a_policy_of_ones_own():
+    policy = mail_policy(admission=lambda message, policy: Decision("answer", message.text))
+    routing = route_mail(mail("!reset"), policy, {}, text="!reset")
+    assert (routing.reason, routing.command) == ("!reset", "reset")
+
+
+def test_a_sender_over_the_hourly_limit_has_to_wait():
+    policy = mail_policy(max_answers_per_hour=1)
+    first = route_mail(mail("one"), policy, {}, now=100)
+    second = route_mail(mail("two", id="<2@example.org>"), policy, first.remember, now=200)
+    ignored = route_mail(mail("three", vouched_by=None), policy, first.remember, now=300)
+    assert (first.not_before, second.not_before, ignored.not_before) == (100, 3700, 300)
 
 
 def test_the_domain_needs_no_package_but_attrs():
