@@ -52,6 +52,17 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--json-logs", action="store_true", help="log one JSON object a line")
     run.set_defaults(command=_run)
 
+    about = "copy the SQLite state into the empty PostgreSQL database that [store] url names"
+    migrate = commands.add_parser("migrate", help=about, description=about)
+    migrate.add_argument(
+        "--config",
+        type=Path,
+        default="threadwise.toml",
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+    migrate.set_defaults(command=_migrate)
+
     about = "watch the gateway work against servers that it starts on this machine"
     demo = commands.add_parser("demo", help=about, description=f"{about.capitalize()}.")
     demo.add_argument("--keep", action="store_true", help="leave it all running until Ctrl-C")
@@ -99,6 +110,21 @@ def _explain(options: argparse.Namespace) -> int:
     return Explainer(options.config, options.account, options.bot).run(
         options.paths, as_json=options.json
     )
+
+
+def _migrate(options: argparse.Namespace) -> int:
+    import asyncio
+
+    from threadwise.adapters.clock import SystemClock
+    from threadwise.adapters.store.moving import move
+    from threadwise.app.config import load_config
+
+    store, clock = load_config(options.config).store, SystemClock()
+    if not (store.url and store.directory):
+        raise ConfigError([("store.url", "is required: it names the database to move to")])
+    rows = asyncio.run(move(store.directory, store.database(clock), clock))
+    print(f"Copied {rows:,} rows. {store.directory} is no longer used.")
+    return 0
 
 
 def _demo(options: argparse.Namespace) -> int:

@@ -9,8 +9,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, cast
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.limits import Limits
 from threadwise.app.tables import TableReader, unknown
 from threadwise.domain.settings import ConfigError, Settings
@@ -37,18 +38,13 @@ _SINGLE_TABLES = ("agent", "store", "limits")
 class Config:
     agent: Agent
     accounts: list[Account]
-    store: Path
+    store: StoreSettings
     limits: Limits
 
 
 @frozen(kw_only=True)
 class _PythonAgent(Settings):
     target: Callable[..., Any]
-
-
-@frozen(kw_only=True)
-class _StoreSettings(Settings):
-    directory: Path | None = None
 
 
 def load_config(
@@ -63,13 +59,15 @@ def load_config(
 
     tables = {name: _single_table(reader, document, name) for name in _SINGLE_TABLES}
     agent = agent or _agent(reader, tables["agent"])
-    store = reader.read(_StoreSettings, tables["store"], "store")
+    store = reader.read(StoreSettings, tables["store"], "store")
     limits = reader.read(Limits, tables["limits"], "limits")
     accounts = _accounts(reader, document)
     if reader.faults or not (agent and store and limits):
         raise ConfigError(reader.faults)
     directory = store.directory or reader.directory / f"{path.stem}-state"
-    return Config(agent=agent, accounts=accounts, store=directory, limits=limits)
+    return Config(
+        agent=agent, accounts=accounts, store=evolve(store, directory=directory), limits=limits
+    )
 
 
 def load_accounts(path: Path) -> list[Account]:

@@ -12,7 +12,7 @@ from threadwise.domain.pacing import retry_delay_seconds
 from threadwise.domain.routing import Memory, Updates
 from threadwise.domain.steps import Delivered, Outcome, Step, Unknown
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Job, Store
+from threadwise.ports.store import LEASE_SECONDS, Job, LeaseLost, Store
 from threadwise.ports.transport import Rules, Transport
 
 
@@ -41,8 +41,7 @@ class Courier:
             )
             if not isinstance(step, Step):
                 return step
-            if step.number == len(self.steps):
-                step = await self._store.save_step(self._job, partial(self._addressed, step))
+            step = await self._commit_to(step)
             outcome = await self._perform(step)
             step = after_try(step, outcome)
             await self._store.save_step(self._job, partial(self._concluded, step))
@@ -51,7 +50,17 @@ class Courier:
             if not step.settled:
                 return TryAgain(retry_delay_seconds(step))
 
+    async def _commit_to(self, step: Step) -> Step:
+        """Storing the step also proves the lease, unless the process stalled on the way."""
+        while True:
+            began = self._clock.now()
+            step = await self._store.save_step(self._job, partial(self._addressed, step))
+            if not self._store.is_shared or self._clock.now() - began < LEASE_SECONDS / 2:
+                return step
+
     def _addressed(self, step: Step, memory: Memory) -> tuple[Step, Updates]:
+        if step.started_at:
+            return step, {}
         step = evolve(step, started_at=self._clock.now())
         envelope = self._rules.envelope(step, self._job.address, memory)
         return evolve(step, envelope=envelope.fields), envelope.remember
@@ -62,6 +71,8 @@ class Courier:
     async def _perform(self, step: Step) -> Outcome:
         try:
             return await self._transport.perform(step)
+        except LeaseLost:
+            raise
         except Exception as error:
             log(logging.ERROR, "transport failed", account=self._job.account, trace=error)
             return Unknown(f"the transport raised {type(error).__name__}")

@@ -4,15 +4,17 @@ import asyncio
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from threadwise.app.limits import Limits
 from threadwise.app.link import Link
 from threadwise.app.logs import log
+from threadwise.app.tasks import alongside
 from threadwise.app.worker import Worker
 from threadwise.domain.routing import Routed, Stop
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import LeaseLost, Store
+from threadwise.ports.store import RENEWAL_SECONDS, LeaseLost, Store
 
 
 class Dispatcher:
@@ -26,7 +28,8 @@ class Dispatcher:
         self._limits = limits
         self._workers: dict[Worker, asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
-        self._closing = False
+        self._closed = asyncio.Event()
+        self._drained = asyncio.Event()
 
     def wake(self) -> None:
         self._wake.set()
@@ -41,40 +44,75 @@ class Dispatcher:
 
     def close(self) -> None:
         """Make `run` return, after a grace period for running jobs and for sends still waiting."""
-        self._closing = True
+        self._closed.set()
         self.wake()
 
     async def run(self) -> None:
         try:
-            while not self._closing:
-                await self._rest(until=await self._start_due_jobs())
-            with suppress(TimeoutError):
-                async with self._clock.timeout(self._limits.shutdown_grace_seconds):
-                    await self._start_due_jobs()
-                    while self._workers:
-                        await self._rest(until=None)
-                        await self._start_due_jobs()
+            async with alongside(self._dispatch(), self._watch_store(), self._renew_leases()):
+                await self._closed.wait()
+                with suppress(TimeoutError):
+                    async with self._clock.timeout(self._limits.shutdown_grace_seconds):
+                        await self._drained.wait()
         finally:
             await self._interrupt()
 
+    async def _dispatch(self) -> None:
+        while True:
+            is_closing = self._closed.is_set()
+            wait_seconds = await self._start_due_jobs()
+            if is_closing and not self._workers:
+                self._drained.set()
+            with suppress(TimeoutError):
+                async with self._clock.timeout(wait_seconds):
+                    await self._wake.wait()
+
+    async def _watch_store(self) -> None:
+        while True:
+            await self._store.changed()
+            self.wake()
+
+    async def _renew_leases(self) -> None:
+        while self._store.is_shared:
+            await self._clock.sleep(RENEWAL_SECONDS)
+            workers = dict(self._workers)
+            renewals = (
+                await self._store.renew([worker.job for worker in workers]) if workers else {}
+            )
+            for worker, task in workers.items():
+                if renewals[worker.job.id] == "stop":
+                    worker.stop()
+                elif renewals[worker.job.id] == "lost":
+                    task.cancel()
+
     async def _start_due_jobs(self) -> float | None:
-        """Returns when to look again, if nothing wakes the dispatcher before."""
+        """Returns how long to wait, if nothing wakes the dispatcher before."""
         self._wake.clear()
         free = self._limits.concurrent_turns - len(self._workers)
-        accounts = [name for name, link in self._links.items() if link.is_listening]
-        if not (free and accounts):
+        rules = {
+            name: link.rules for name, link in self._links.items() if link.can_work and link.rules
+        }
+        if not (free and rules):
             return None
-        claims = await self._store.claim(accounts, free, closing=self._closing)
+        claims = await self._store.claim(rules.keys(), free, closing=self._closed.is_set())
+        # After an outage the store may hand this gateway a job that it is still working on.
+        claimed = {job.id for job in claims.jobs}
+        for worker, task in self._workers.items():
+            if worker.job.id in claimed:
+                task.cancel()
         for job in claims.jobs:
-            link = self._links[job.account]
-            worker = Worker(job, link, self._agent, self._store, self._clock, self._limits)
+            worker = Worker(
+                job,
+                self._links[job.account],
+                rules[job.account],
+                self._agent,
+                self._store,
+                self._clock,
+                self._limits,
+            )
             self._workers[worker] = asyncio.create_task(self._work(worker))
-        return claims.next_due
-
-    async def _rest(self, until: float | None) -> None:
-        with suppress(TimeoutError):
-            async with self._clock.timeout(None if until is None else until - self._clock.now()):
-                await self._wake.wait()
+            self._workers[worker].add_done_callback(partial(self._release, worker))
+        return claims.wait_seconds
 
     async def _work(self, worker: Worker) -> None:
         try:
@@ -86,9 +124,10 @@ class Dispatcher:
             await self._store.finish(
                 worker.job, "failed", f"internal error: {type(error).__name__}"
             )
-        finally:
-            del self._workers[worker]
-            self.wake()
+
+    def _release(self, worker: Worker, _: object) -> None:
+        del self._workers[worker]
+        self.wake()
 
     async def _interrupt(self) -> None:
         interrupted = dict(self._workers)

@@ -12,8 +12,7 @@ from typing import Self
 from uuid import uuid4
 
 from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.store.sql import SqlStore
-from threadwise.adapters.store.sqlite import SqliteFile
+from threadwise.adapters.store.settings import POSTGRES_SCHEMES, StoreSettings
 from threadwise.app import logs
 from threadwise.app.config import load_config
 from threadwise.app.limits import Limits
@@ -30,7 +29,7 @@ from threadwise.ports.transport import Account
 
 
 class Gateway:
-    """Connects an agent to accounts. `store` is the directory for its state, or a store of yours."""
+    """Connects an agent to accounts. `store` is a directory, a postgresql:// URL or a `Store`."""
 
     def __init__(
         self,
@@ -45,8 +44,10 @@ class Gateway:
         _check_names(accounts)
         limits = limits or Limits()
         clock = clock or SystemClock()
-        if isinstance(store, str | PathLike):
-            store = SqlStore(SqliteFile(Path(store), clock), history_length=limits.history_length)
+        if isinstance(store, str) and store.startswith(POSTGRES_SCHEMES):
+            store = StoreSettings(url=store).sql_store(clock, limits.history_length)
+        elif isinstance(store, str | PathLike):
+            store = StoreSettings(directory=Path(store)).sql_store(clock, limits.history_length)
         self._service = Service(agent, accounts, store, clock, limits)
         self._secrets = secrets_of(agent, *accounts)
         self._ready = asyncio.Event()
@@ -57,7 +58,10 @@ class Gateway:
         """Read a TOML file, or raise ConfigError. `agent` takes the place of its `[agent]` table."""
         config = load_config(Path(path), agent=agent)
         return cls(
-            agent=config.agent, accounts=config.accounts, store=config.store, limits=config.limits
+            agent=config.agent,
+            accounts=config.accounts,
+            store=config.store.url or config.store.directory or "",
+            limits=config.limits,
         )
 
     def run(self, *, json_logs: bool = False) -> None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 from uuid import uuid4
 
 from threadwise.app.link import Link
@@ -12,9 +12,10 @@ from threadwise.app.logs import log
 from threadwise.domain.own_policy import PolicyError
 from threadwise.domain.pacing import backoff_seconds
 from threadwise.domain.routing import Memory, Routed
+from threadwise.domain.text import one_line
 from threadwise.domain.verdict import Reason, ignore
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Store
+from threadwise.ports.store import LeaseLost, Store
 from threadwise.ports.transport import AccountRefused, Rules, TransportError
 
 STEADY_AFTER_SECONDS = 30
@@ -29,11 +30,13 @@ async def listen(
         began = clock.now()
         try:
             await _receive(link, store, clock, on_stored)
+        except LeaseLost:
+            raise
         except Exception as error:
             refused = isinstance(error, AccountRefused)
             if refused and link.rules is None:
                 raise
-            was_steady = link.is_listening and clock.now() - began > STEADY_AFTER_SECONDS
+            was_steady = not link.problem and clock.now() - began > STEADY_AFTER_SECONDS
             failures = 1 if was_steady else failures + 1
             delay = backoff_seconds(failures, longest=300 if refused else 15)
             trace = None if isinstance(error, TransportError) else error
@@ -45,21 +48,24 @@ async def listen(
                 error=error,
                 trace=trace,
             )
+            link.problem = type(error).__name__ if trace else one_line(str(error), 300)
         finally:
-            link.is_listening = False
+            link.can_work = False
+        await store.report(link.name, link.problem)
         await clock.sleep(delay)
 
 
 async def _receive(
     link: Link, store: Store, clock: Clock, on_stored: Callable[[Sequence[Routed]], None]
-) -> None:
+) -> NoReturn:
     rules = link.rules = await link.transport.connect()
+    is_listening = False
     async with aclosing(link.transport.receive(await store.cursor(link.name))) as batches:
         async for batch in batches:
             routes = [partial(_route, rules, event, clock.now()) for event in batch.events]
             stored = await store.ingest(link.name, rules.identity, routes, batch.cursor)
-            if not link.is_listening:
-                link.is_listening = True
+            if not is_listening:
+                is_listening, link.can_work, link.problem = True, True, None
                 log(logging.INFO, "listening", account=link.name, identity=rules.identity)
             on_stored(stored)
             for routed in stored:

@@ -1,15 +1,43 @@
 """An account while the gateway runs."""
 
-from attrs import define
+from functools import partial
+from typing import Any
 
-from threadwise.ports.transport import Rules, Transport
+from attrs import frozen
+
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import Store
+from threadwise.ports.transport import Account, Rules
 
 
-@define
 class Link:
-    name: str
-    platform: str
-    transport: Transport
-    rules: Rules | None = None
-    """None until the bot knows its own identity."""
-    is_listening: bool = False
+    def __init__(self, account: Account, store: Store, clock: Clock) -> None:
+        self.name = account.name
+        self.platform = account.platform
+        self.has_single_writer: bool = getattr(account, "has_single_writer", False)
+        vault = _Vault(store, account.name, self.has_single_writer)
+        self._new_transport = partial(account.transport, vault, clock)
+        self.transport = self._new_transport()
+        self.rules: Rules | None = None
+        """None until the bot knows its own identity."""
+        self.can_work = False
+        self.problem: str | None = "starting"
+        """None while this gateway listens, or stands by for the one that does."""
+
+    async def start_afresh(self) -> None:
+        """Drop what the transport holds in memory: another gateway has been writing meanwhile."""
+        old, self.transport, self.rules = self.transport, self._new_transport(), None
+        await old.close()
+
+
+@frozen
+class _Vault:
+    store: Store
+    account: str
+    seated: bool
+
+    async def load(self, key: str) -> Any:
+        return await self.store.load(self.account, key)
+
+    async def save(self, key: str, value: Any, *, expires: bool = False) -> None:
+        await self.store.save(self.account, key, value, expires=expires, seated=self.seated)

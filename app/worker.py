@@ -28,24 +28,30 @@ from threadwise.domain.turn import Turn
 from threadwise.ports.agent import Agent, AgentError
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Job, Store
-from threadwise.ports.transport import Presence, TransportError
+from threadwise.ports.transport import Presence, Rules, TransportError
 
 CLEAN_UP_SECONDS = 2
 
 
 class Worker:
     def __init__(
-        self, job: Job, link: Link, agent: Agent, store: Store, clock: Clock, limits: Limits
+        self,
+        job: Job,
+        link: Link,
+        rules: Rules,
+        agent: Agent,
+        store: Store,
+        clock: Clock,
+        limits: Limits,
     ) -> None:
-        assert link.rules is not None, "jobs are claimed only for accounts that are listening"
         self.job = job
         self._link = link
-        self._rules = link.rules
+        self._rules = rules
         self._agent = agent
         self._store = store
         self._clock = clock
         self._limits = limits
-        self._courier = Courier(job, link.rules, link.transport, store, clock)
+        self._courier = Courier(job, rules, link.transport, store, clock)
         self._answer = job.answer or Answer()
         self._error = job.error
         self._stopped = job.stop_requested

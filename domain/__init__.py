@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from threadwise.domain.email.library import MailRouting, route_mail
     from threadwise.domain.email.mail import Mail
     from threadwise.domain.email.policy import EmailPolicy
+    from threadwise.domain.matrix.events import replied_to
     from threadwise.domain.matrix.library import MatrixRouting, route_matrix
     from threadwise.domain.matrix.policy import MatrixPolicy
     from threadwise.domain.mattermost.library import MattermostRouting, route_mattermost
     from threadwise.domain.mattermost.policy import MattermostPolicy
+    from threadwise.domain.own_policy import PolicyError
+    from threadwise.domain.routing import RemoteFile
     from threadwise.domain.splitting import split
     from threadwise.domain.verdict import Decision
 
@@ -34,7 +37,10 @@ __all__ = [
     "MatrixRouting",
     "MattermostPolicy",
     "MattermostRouting",
+    "PolicyError",
+    "RemoteFile",
     "admit",
+    "replied_to",
     "route_mail",
     "route_matrix",
     "route_mattermost",
@@ -57,6 +63,9 @@ if not TYPE_CHECKING:
             "matrix.policy": ["MatrixPolicy"],
             "mattermost.library": ["MattermostRouting", "route_mattermost"],
             "mattermost.policy": ["MattermostPolicy"],
+            "matrix.events": ["replied_to"],
+            "own_policy": ["PolicyError"],
+            "routing": ["RemoteFile"],
             "splitting": ["split"],
             "verdict": ["Decision"],
         },

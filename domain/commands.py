@@ -12,6 +12,7 @@ RESET_DONE = "I have forgotten this conversation."
 STOPPED = "Stopped."
 NOTHING_TO_STOP = "Nothing is running here."
 BUSY = "I am still on the previous message. This one is queued."
+TOO_MANY = "Too many messages are waiting here, so I am not taking more for now."
 FAILED = "Sorry, I could not answer that."
 
 

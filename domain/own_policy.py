@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from threadwise.domain.keys import join_key
+from threadwise.domain.keys import digest, join_key
 from threadwise.domain.settings import AccountSettings
-from threadwise.domain.text import one_line
 from threadwise.domain.verdict import Decision
+
+_MAX_KEY_CHARACTERS = 1_500
 
 
 class PolicyError(Exception):
@@ -34,8 +35,11 @@ def key_of(message: Any, policy: AccountSettings, ours: Callable[[Any, Any], str
     key = _call("session_key", policy.session_key, message, policy)
     if not isinstance(key, str) or not key:
         raise PolicyError(f"session_key returned {type(key).__name__}, not a key", message)
-    is_ours = key.startswith(f"{policy.name}/") and key == one_line(key, 2000)
-    return key if is_ours else join_key(policy.name, "own", key)
+    is_ours = key.startswith(f"{policy.name}/") and key.isascii() and key.isprintable()
+    key = key if is_ours else join_key(policy.name, "own", key)
+    return (
+        key if len(key) <= _MAX_KEY_CHARACTERS else join_key(policy.name, "own-long", digest(key))
+    )
 
 
 def _call(

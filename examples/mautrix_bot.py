@@ -26,7 +26,7 @@ async def main() -> None:
 
     async def on_member(event: StateEvent) -> None:
         invited = event.state_key == BOT and event.content.membership == Membership.INVITE
-        if invited and policy.lists(policy.allow, event.sender):
+        if invited and policy.allows(event.sender):
             await client.join_room(event.room_id)
 
     async def on_message(event: MessageEvent) -> None:

@@ -21,7 +21,7 @@ client = nio.AsyncClient(os.environ["MATRIX_HOMESERVER"])
 
 
 async def on_invite(room: nio.MatrixRoom, event: nio.InviteMemberEvent) -> None:
-    if event.state_key == BOT and policy.lists(policy.allow, event.sender):
+    if event.state_key == BOT and policy.allows(event.sender):
         await client.join(room.room_id)
 
 

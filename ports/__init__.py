@@ -6,7 +6,9 @@ from threadwise.ports.store import Store
 from threadwise.ports.transport import (
     Account,
     AccountRefused,
+    Archive,
     Batch,
+    Presence,
     Transport,
     TransportError,
     Vault,
@@ -15,10 +17,12 @@ from threadwise.ports.transport import (
 __all__ = [
     "Account",
     "AccountRefused",
+    "Archive",
     "Batch",
     "Clock",
     "Delivered",
     "NotSent",
+    "Presence",
     "Rejected",
     "Step",
     "Store",

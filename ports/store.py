@@ -19,6 +19,12 @@ from threadwise.domain.steps import Step
 from threadwise.domain.turn import Context, HistoryEntry
 
 Ending = Literal["done", "failed", "cancelled"]
+Renewal = Literal["kept", "stop", "lost"]
+
+LEASE_SECONDS = 10
+RENEWAL_SECONDS = 2
+MAX_WAITING = 10_000
+"""Turns in one session. One more is recorded as failed."""
 
 
 class StoreError(Exception):
@@ -26,7 +32,7 @@ class StoreError(Exception):
 
 
 class LeaseLost(Exception):
-    """The job has been claimed again since."""
+    """Another gateway has the job, or the seat, by now."""
 
 
 @frozen(kw_only=True)
@@ -59,22 +65,46 @@ class Job:
 @frozen
 class Claims:
     jobs: Sequence[Job]
-    next_due: float | None
-    """When the next waiting job may be claimed."""
+    wait_seconds: float | None
+    """Until the next job is due."""
 
 
 class Store(Protocol):
     """The gateway's lasting state. `threadwise.testing.contracts.StoreContract` checks one."""
 
+    @property
+    def is_shared(self) -> bool:
+        """If so, other gateways use it too, and seats and jobs last `LEASE_SECONDS` unless renewed."""
+
     async def open(self) -> None:
-        """Migrate, and put back the jobs that a process left behind."""
+        """Migrate. Unless shared, put back the jobs that a process left behind."""
 
     async def close(self) -> None: ...
+
+    async def changed(self) -> None:
+        """Wait until another process may have left work."""
+
+    async def take_seat(self, account: str) -> bool:
+        """Become, or stay, the one gateway that may `ingest` for the account."""
+
+    async def leave_seats(self) -> None: ...
+
+    async def report(self, account: str, problem: str) -> None:
+        """Record why the account is down. The next `ingest` clears it."""
+
+    async def renew(self, jobs: Collection[Job]) -> dict[str, Renewal]:
+        """Extend their leases. Every write for a job does that too."""
+
+    async def expire(self, records_seconds: float, sessions_seconds: float) -> None:
+        """Delete records of messages and ended jobs, and what sessions remember, past those ages."""
 
     async def load(self, account: str, key: str) -> Any:
         """A value saved for the account's transport, or None."""
 
-    async def save(self, account: str, key: str, value: Any) -> None: ...
+    async def save(
+        self, account: str, key: str, value: Any, *, expires: bool = False, seated: bool = False
+    ) -> None:
+        """With `seated`, only if no other gateway has the account's seat."""
 
     async def cursor(self, account: str) -> Json | None: ...
 

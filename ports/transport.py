@@ -67,7 +67,8 @@ class Vault(Protocol):
 
     async def load(self, key: str) -> Any: ...
 
-    async def save(self, key: str, value: Any) -> None: ...
+    async def save(self, key: str, value: Any, *, expires: bool = False) -> None:
+        """With `expires`, it is deleted once it has not been saved for the sessions' retention."""
 
 
 class Transport(Protocol):

@@ -10,12 +10,14 @@ from threadwise.adapters.clock import SystemClock
 T = TypeVar("T")
 
 START = 1_800_000_000.0
+_PATIENCE_SECONDS = 400 * 24 * 3600
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self._time = self.horizon = 0.0
         super().__init__(_Selector(self._idle))
+        self._clock_resolution = 1e-6  # a float has no nanoseconds left after some months
 
     def time(self) -> float:
         return self._time
@@ -66,7 +68,7 @@ class FakeClock(SystemClock):
         return START + self._loop.time()
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """Like `asyncio.run`, once. It fails if everything waits and no time would end that."""
-        self._loop.horizon = float("inf")
+        """Like `asyncio.run`, once. It fails if that has not ended after 400 days on this clock."""
+        self._loop.horizon = _PATIENCE_SECONDS
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             return runner.run(coroutine)

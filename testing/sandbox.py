@@ -14,7 +14,7 @@ from threadwise.testing.posts import Post
 from threadwise.testing.server import Fault
 from threadwise.testing.store import Record, WatchedStore
 
-_PATIENCE_SECONDS = 3000
+_PATIENCE_SECONDS = 3000  # under the hour between two expiries, which would never be quiet
 
 
 class Sandbox:

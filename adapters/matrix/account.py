@@ -27,6 +27,11 @@ class MatrixAccount(MatrixPolicy):
     ca_file: Path | None = None
     recovery_key: str | None = field(default=None, repr=False)
 
+    @property
+    def has_single_writer(self) -> bool:
+        """Of several gateways, only the one that listens may use an encrypting device."""
+        return self.encryption
+
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
         yield from super().faults(values)

@@ -12,6 +12,7 @@ from mautrix.crypto.attachments import decrypt_attachment, encrypt_attachment
 from mautrix.errors import DecryptionError
 from mautrix.types import (
     DeviceID,
+    EncryptionKeyAlgorithm,
     EventType,
     RoomEncryptionStateEventContent,
     RoomID,
@@ -27,6 +28,7 @@ from threadwise.adapters.matrix.login import Login
 from threadwise.adapters.matrix.rooms import ROOMS
 from threadwise.domain.routing import Json
 from threadwise.domain.wire import dict_at, list_at, text_at
+from threadwise.ports.store import LeaseLost
 from threadwise.ports.transport import TransportError, Vault
 
 logger = logging.getLogger(__name__)
@@ -66,6 +68,7 @@ class _Machine(OlmMachine):
 class Encryption:
     def __init__(self, api: Api, login: Login, vault: Vault) -> None:
         self._api = api
+        self.login = login
         self._keys = KeyStore(vault, login.user_id, login.device_id)
         client = Client(mxid=UserID(login.user_id), device_id=DeviceID(login.device_id), api=api)
         # Below ERROR it reports every device that is not cross-signed, and traces plain text.
@@ -76,12 +79,16 @@ class Encryption:
         self._lock = asyncio.Lock()
         self._readers: dict[str, set[str]] = {}
 
-    async def publish_keys(self, keys_on_server: int) -> None:
+    async def publish_keys(self, said_to_be_left: int = 0) -> None:
         """Keys are stored before they are uploaded. A crash then repeats the upload, which is fine."""
         account, client = self.machine.account, self.machine.client
         assert account is not None
-        if account.shared and keys_on_server >= account.max_one_time_keys // 2:
+        if account.shared and said_to_be_left >= account.max_one_time_keys // 2:
             return
+        # A sync's count may be stale, and too many new keys push out old ones that are still on offer.
+        keys_on_server = (await client.upload_keys()).get(
+            EncryptionKeyAlgorithm.SIGNED_CURVE25519, 0
+        )
         device_keys = (
             None if account.shared else account.get_device_keys(client.mxid, client.device_id)
         )
@@ -114,6 +121,8 @@ class Encryption:
     async def _take_in_one(self, event: Json) -> None:
         try:
             await self.machine.handle_to_device_event(ToDeviceEvent.deserialize(cast(Any, event)))
+        except LeaseLost:
+            raise
         except Exception as error:  # anyone can send anything to a device
             logger.warning(
                 "cannot read a key from %s: %s", text_at(event, "sender"), type(error).__name__
@@ -142,9 +151,11 @@ class Encryption:
                 room_id, session_id, index, text_at(event, "event_id")
             ):
                 return event
+        # The server checks nobody's right to what it cannot see, such as an encrypted redaction.
+        is_message = payload.get("type") == "m.room.message"
         relation = {key: value for key, value in event["content"].items() if key == "m.relates_to"}
         return event | {
-            "type": text_at(payload, "type"),
+            "type": "m.room.message" if is_message else "unrouted",
             "content": dict_at(payload, "content") | relation,
         }
 

@@ -9,27 +9,24 @@ from mautrix.errors import MatrixError
 
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
 from threadwise.adapters.matrix.encryption import Encryption
-from threadwise.adapters.matrix.login import Login
 from threadwise.domain.wire import dict_at, text_at
 from threadwise.ports.transport import AccountRefused, Vault
 
 logger = logging.getLogger(__name__)
 
 
-async def set_up_encryption(
-    api: Api, login: Login, vault: Vault, recovery_key: str | None
-) -> Encryption:
+async def register_device(
+    api: Api, encryption: Encryption, vault: Vault, recovery_key: str | None
+) -> None:
+    login, machine, user_id = encryption.login, encryption.machine, encryption.login.user_id
     if not login.device_id:
         raise AccountRefused("encryption needs a token that has a device; log in with password")
-    encryption = Encryption(api, login, vault)
-    machine, user_id = encryption.machine, login.user_id
-    await machine.load()
     known = await api.call(Method.POST, f"{CLIENT}/keys/query", body={"device_keys": {user_id: []}})
     device = dict_at(known, "device_keys", user_id, login.device_id)
     if not device:
         assert machine.account is not None
         machine.account.shared = False
-        await encryption.publish_keys(0)
+        await encryption.publish_keys()
     elif text_at(device, "keys", f"ed25519:{login.device_id}") != machine.own_identity.signing_key:
         raise AccountRefused(
             f"the device {login.device_id} has keys from another client or an earlier state; "
@@ -45,7 +42,6 @@ async def set_up_encryption(
             logger.warning(
                 "clients will flag the bot's device, since it could not be signed: %s", error
             )
-    return encryption
 
 
 async def _cross_sign(

@@ -102,7 +102,7 @@ class KeyStore(MemoryCryptoStore):
                 "key": session.export_session(session.first_known_index),
                 "first_index": session.first_known_index,
             }
-            await self._vault.save(slot, saved | key)
+            await self._vault.save(slot, saved | key, expires=True)
 
     async def room_key(self, room_id: str, session_id: str) -> Json | None:
         saved: Json | None = await self._vault.load(_room_key_slot(room_id, session_id))
@@ -114,7 +114,7 @@ class KeyStore(MemoryCryptoStore):
         if str(index) not in saved["seen"]:
             seen = [*saved["seen"].items(), (str(index), digest(event_id)[:12])]
             saved["seen"] = dict(seen[-_REMEMBERED_INDICES:])
-            await self._vault.save(_room_key_slot(room_id, session_id), saved)
+            await self._vault.save(_room_key_slot(room_id, session_id), saved, expires=True)
         return bool(saved["seen"][str(index)] == digest(event_id)[:12])
 
     def forget_devices(self, user_id: str) -> None:

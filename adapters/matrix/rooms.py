@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncGenerator
 from typing import Literal
 
-from threadwise.adapters.matrix.api import CLIENT, Api
+from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
 from threadwise.domain.matrix.rooms import Room, joined_members
 from threadwise.domain.routing import Json
 from threadwise.domain.wire import list_at, text_at
@@ -19,13 +19,22 @@ async def read_room(api: Api, room_id: str, at: str | None = None) -> Room:
         ROOMS, room_id, "members", membership="join", **({"at": at} if at else {})
     )
     name = await api.find(ROOMS, room_id, "state", "m.room.name")
-    encryption = await api.find(ROOMS, room_id, "state", "m.room.encryption")
     return Room(
         id=room_id,
         name=text_at(name, "name"),
         members=joined_members(list_at(members, "chunk")),
-        encrypted=bool(encryption),
     )
+
+
+async def is_encrypted(api: Api, room_id: str) -> bool:
+    """Only the server's word that there is no such event means no. It may be empty, if redacted."""
+    try:
+        await api.get(ROOMS, room_id, "state", "m.room.encryption")
+    except ServerError as error:
+        if error.errcode == "M_NOT_FOUND":
+            return False
+        raise
+    return True
 
 
 async def read_event(api: Api, room_id: str, event_id: str) -> Json | None:

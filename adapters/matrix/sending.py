@@ -9,8 +9,7 @@ from threadwise.adapters.http import NoAnswer
 from threadwise.adapters.matrix import media
 from threadwise.adapters.matrix.api import Api, ServerError
 from threadwise.adapters.matrix.content import STEP_KEY, file_content, in_the_clear, text_content
-from threadwise.adapters.matrix.rooms import ROOMS, pages
-from threadwise.adapters.matrix.timeline import Timelines
+from threadwise.adapters.matrix.rooms import ROOMS, is_encrypted, pages
 from threadwise.domain.routing import Json
 from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
 from threadwise.domain.turn import File
@@ -26,12 +25,10 @@ class Sender:
         self,
         api: Api,
         user_id: str,
-        timelines: Timelines,
         encryption: "Encryption | None",
         clock: Clock,
     ) -> None:
         self._api = api
-        self._timelines = timelines
         self._encryption = encryption
         self._user_id = user_id
         self._clock = clock
@@ -63,9 +60,10 @@ class Sender:
             return await self._put(room_id, "redact", str(step.message_id), step.key, body={})
         if step.tries and (event_id := await self._find_earlier_try(room_id, step)):
             return Delivered(event_id)
-        is_encrypted = (await self._timelines.room(room_id)).encrypted
-        encryption = self._encryption if is_encrypted else None
-        if is_encrypted and encryption is None:
+        # Asked each time: the sync loop may be behind, or running in another process.
+        must_encrypt = await is_encrypted(self._api, room_id)
+        encryption = self._encryption if must_encrypt else None
+        if must_encrypt and encryption is None:
             return Rejected(f"room {room_id} is encrypted; set encryption = true")
         content = (
             await self._upload(step.part.files[0], encryption)
@@ -74,6 +72,8 @@ class Sender:
         )
         if isinstance(content, Rejected):
             return content
+        if step.part.files and not must_encrypt and await is_encrypted(self._api, room_id):
+            return NotSent("the room became encrypted during the upload")
         kind = "m.room.encrypted" if encryption else "m.room.message"
         content = await encryption.encrypt(room_id, content) if encryption else content
         return await self._put(room_id, "send", kind, step.key, body=content | in_the_clear(step))

@@ -51,6 +51,7 @@ class Sync:
         self._rules = rules
         self._timelines = timelines
         self._encryption = encryption
+        self._clock = clock
         self._late = LateKeys(api, timelines, encryption, rules.policy, clock)
 
     async def batches(self, cursor: Json | None) -> AsyncGenerator[Batch]:
@@ -141,10 +142,16 @@ class Sync:
         again: dict[str, str | None] = {}
         for room_id, via in rooms:
             try:
-                if via:
-                    await self._api.call(Method.POST, f"{CLIENT}/join", room_id, query={"via": via})
-                else:
-                    await self._api.call(Method.POST, ROOMS, room_id, "leave")
+                # A join over federation can take minutes. The server goes on with it meanwhile.
+                async with self._clock.timeout(_SHORT_POLL_SECONDS):
+                    if via:
+                        await self._api.call(
+                            Method.POST, f"{CLIENT}/join", room_id, query={"via": via}
+                        )
+                    else:
+                        await self._api.call(Method.POST, ROOMS, room_id, "leave")
+            except TimeoutError:
+                again[room_id] = via
             except ServerError as error:
                 logger.warning("cannot %s %s: %s", "join" if via else "decline", room_id, error)
                 if not error.is_final:

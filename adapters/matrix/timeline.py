@@ -56,9 +56,6 @@ class Timelines:
         if room_id not in self.rooms:
             self.rooms[room_id] = await read_room(self._api, room_id, at=since)
         if dict_at(update, "timeline").get("limited"):
-            self.rooms[room_id] = reduce(
-                Room.after, filter(_turns_encryption_on, state + timeline), self.rooms[room_id]
-            )
             async for page in pages(self._api, room_id, "f", start=since, stop=before_timeline):
                 yield await self._in_order(room_id, page)
         self.rooms[room_id] = reduce(Room.after, state, self.rooms[room_id])
@@ -122,8 +119,3 @@ class Timelines:
             logger.warning("cannot read %s, which a message replies to: %s", parent_id, error)
             return None
         return parent and await self.in_the_clear(room_id, parent)
-
-
-def _turns_encryption_on(event: Json) -> bool:
-    """Sends go by the room's state, and must not wait for a long gap to learn this."""
-    return event.get("type") == "m.room.encryption"

@@ -38,7 +38,6 @@ class MatrixTransport:
         self._clock = clock
         self._session: aiohttp.ClientSession | None = None
         self._encryption: Encryption | None = None
-        self._encrypting_as: Login | None = None
 
     async def connect(self) -> MatrixRules:
         if self._session is None:
@@ -46,19 +45,23 @@ class MatrixTransport:
             self._api = Api(self._account.homeserver, self._session)
         login = await log_in(self._api, self._account, self._vault)
         self._rules = MatrixRules(self._account, login.user_id)
-        if self._account.encryption and login != self._encrypting_as:
-            from threadwise.adapters.matrix.identity import set_up_encryption
-
-            self._encryption = await set_up_encryption(
-                self._api, login, self._vault, self._account.recovery_key
-            )
-            self._encrypting_as = login
+        if self._account.encryption:
+            await self._set_up_encryption(login)
         self._timelines = Timelines(self._api, self._rules, self._encryption)
         self._sync = Sync(self._api, self._rules, self._timelines, self._encryption, self._clock)
-        self._sender = Sender(
-            self._api, login.user_id, self._timelines, self._encryption, self._clock
-        )
+        self._sender = Sender(self._api, login.user_id, self._encryption, self._clock)
         return self._rules
+
+    async def _set_up_encryption(self, login: Login) -> None:
+        from threadwise.adapters.matrix.encryption import Encryption
+        from threadwise.adapters.matrix.identity import register_device
+
+        if self._encryption is None or self._encryption.login != login:
+            encryption = Encryption(self._api, login, self._vault)
+            await encryption.machine.load()
+            self._encryption = encryption
+        # At each connection: signing out takes a device's keys off the server.
+        await register_device(self._api, self._encryption, self._vault, self._account.recovery_key)
 
     def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
         return self._sync.batches(cursor)

@@ -1,19 +1,29 @@
-"""What the store's SQL needs from a database."""
+"""What the store's SQL needs from a database. Transactions run one at a time, in every process."""
 
+import asyncio
+import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
-from attrs import frozen
+from attrs import define
+
+from threadwise.domain.pacing import backoff_seconds
+from threadwise.ports.clock import Clock
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 
-@frozen
+@define
 class Transaction:
     """SQL with `?` placeholders. `now` is the time at which the transaction began."""
 
     execute: Callable[[str, tuple[Any, ...]], Any]
     now: float
+    has_news: bool = False
+    """Other processes should look for work once this has committed."""
 
     def run(self, sql: str, *parameters: Any) -> int:
         """Returns the number of rows changed."""
@@ -29,13 +39,50 @@ class Transaction:
 
 
 class Database(Protocol):
+    @property
+    def is_shared(self) -> bool:
+        """Whether several gateways may use it at once."""
+
     async def open(self) -> None:
         """Connect and migrate."""
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
-        """Run `work` as one transaction, which is durable once this returns."""
+        """Run `work` as one transaction, which is durable once this returns. It may run twice."""
+
+    async def changed(self) -> None:
+        """Wait until another process may have left work."""
 
     async def close(self) -> None: ...
+
+
+class Outage(Exception):
+    """The database cannot be used just now."""
+
+
+class StoreThread:
+    """Runs whole transactions off the event loop, so that a commit never stalls it."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._executor = ThreadPoolExecutor(1, "threadwise-store")
+
+    def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._executor, work)
+
+    async def run_patiently(self, work: Callable[[], T]) -> T:
+        """An outage is waited out: nothing goes on until it can be recorded."""
+        failures = 0
+        while True:
+            try:
+                return await self.run(work)
+            except Outage as outage:
+                failures += 1
+                if failures > 1:  # the first is often just a connection that has gone stale
+                    logger.error("the store cannot be used, so work waits: %s", outage)
+                    await self._clock.sleep(backoff_seconds(failures - 1, longest=4))
+
+    def end(self) -> None:
+        self._executor.shutdown()
 
 
 def placeholders(count: int) -> str:

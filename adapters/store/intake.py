@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.adapters.store import queue, transcripts
 from threadwise.adapters.store.codec import dump
@@ -98,8 +98,15 @@ class _Cause:
             message_seq=self.message_seq,
             not_before=ask.not_before,
         )
-        if queue.add(self.tx, turn) and ask.notice_if_busy:
+        is_full = queue.is_full(self.tx, turn.lane)
+        if queue.add(self.tx, turn) and ask.notice_if_busy and not is_full:
             self._say(ask, ask.notice_if_busy)
+        if is_full:
+            queue.end(self.tx, turn.id, "failed", "too many turns were waiting in the session")
+            # One notice an hour, or a flood would be answered with a flood.
+            evolve(self, job_id=digest(ask.session, str(self.tx.now // 3600)))._say(
+                ask, commands.TOO_MANY
+            )
 
     def _say(self, effect: Ask | Say | Reset | Stop, text: str) -> None:
         notice = NewJob(

@@ -3,6 +3,7 @@
     queued -> ready <-> running -> done | failed | cancelled
 
 At most one job of a lane is ready or running. When it ends, the oldest queued one becomes ready.
+A running job is due again when its lease runs out.
 """
 
 import json
@@ -17,7 +18,7 @@ from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.answer import Answer
 from threadwise.domain.routing import Fold, Json, Request
 from threadwise.domain.steps import Step
-from threadwise.ports.store import Claims, Ending, Job, LeaseLost
+from threadwise.ports.store import MAX_WAITING, Claims, Ending, Job, Renewal
 
 OPEN = "state IN ('queued', 'ready', 'running')"
 
@@ -52,6 +53,7 @@ def turn_lane(session: str) -> str:
 
 def add(tx: Transaction, job: NewJob) -> bool:
     """Returns whether the job has to wait for another."""
+    tx.has_news = True
     waits = bool(tx.value(f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT 1", job.lane))
     tx.run(
         f"""INSERT INTO jobs (id, kind, account, session, lane, message_id, message_seq, state,
@@ -64,28 +66,43 @@ def add(tx: Transaction, job: NewJob) -> bool:
     return waits
 
 
-def claim(tx: Transaction, accounts: Collection[str], limit: int, *, closing: bool) -> Claims:
+def is_full(tx: Transaction, lane: str) -> bool:
+    return bool(
+        tx.value(
+            f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT 1 OFFSET ?", lane, MAX_WAITING - 1
+        )
+    )
+
+
+def claim(
+    tx: Transaction, accounts: Collection[str], limit: int, lease_seconds: float, *, closing: bool
+) -> Claims:
     fresh_sends = "AND kind = 'send' AND fence = 0" if closing else ""
     waiting = tx.rows(
         f"""SELECT id, due_at FROM jobs
-            WHERE state = 'ready' AND account IN ({placeholders(len(accounts))}) {fresh_sends}
+            WHERE state IN ('ready', 'running')
+              AND account IN ({placeholders(len(accounts))}) {fresh_sends}
             ORDER BY due_at, seq LIMIT ?""",
         *(*accounts, limit + 1),
     )
-    jobs = [_claim(tx, job_id) for job_id, due_at in waiting[:limit] if closing or due_at <= tx.now]
-    return Claims(jobs, next_due=waiting[len(jobs)][1] if len(waiting) > len(jobs) else None)
+    jobs = [
+        _claim(tx, job_id, lease_seconds)
+        for job_id, due_at in waiting[:limit]
+        if closing or due_at <= tx.now
+    ]
+    return Claims(jobs, waiting[len(jobs)][1] - tx.now if len(waiting) > len(jobs) else None)
 
 
-def _claim(tx: Transaction, job_id: str) -> Job:
+def _claim(tx: Transaction, job_id: str, lease_seconds: float) -> Job:
     # Attempts are counted here, so a message that kills the process cannot do so for ever.
     (row,) = tx.rows(
-        """UPDATE jobs SET state = 'running', fence = fence + 1,
+        """UPDATE jobs SET state = 'running', fence = fence + 1, due_at = ?,
                attempts = attempts + CASE WHEN answer IS NULL THEN 1 ELSE 0 END,
                strikes = strikes + CASE WHEN answer IS NULL THEN 1 ELSE 0 END
            WHERE id = ?
            RETURNING fence, account, session, message_id, message_seq, address, request, answer,
                      error, attempts, strikes, stop_requested""",
-        job_id,
+        *(tx.now + lease_seconds, job_id),
     )
     fence, account, session, message_id, seq, address, request, answer = row[:8]
     error, attempts, strikes, stop = row[8:]
@@ -113,11 +130,23 @@ def _claim(tx: Transaction, job_id: str) -> Job:
     )
 
 
-def check_lease(tx: Transaction, job: Job) -> None:
-    if not tx.value(
-        "SELECT 1 FROM jobs WHERE id = ? AND fence = ? AND state = 'running'", job.id, job.fence
-    ):
-        raise LeaseLost(job.id)
+def renew(tx: Transaction, job: Job, lease_seconds: float) -> Renewal:
+    stop_requested = tx.value(
+        """UPDATE jobs SET due_at = ?
+           WHERE id = ? AND fence = ? AND state = 'running' RETURNING stop_requested""",
+        *(tx.now + lease_seconds, job.id, job.fence),
+    )
+    return "lost" if stop_requested is None else "stop" if stop_requested else "kept"
+
+
+def postpone(tx: Transaction, job_id: str, seconds: float, *, pardon: bool) -> None:
+    tx.has_news = True
+    tx.run(
+        """UPDATE jobs SET state = 'ready', due_at = ?,
+               strikes = strikes - CASE WHEN answer IS NULL THEN ? ELSE 0 END
+           WHERE id = ?""",
+        *(tx.now + seconds, int(pardon), job_id),
+    )
 
 
 def end(tx: Transaction, job_id: str, ending: Ending, error: str | None = None) -> None:
@@ -140,6 +169,7 @@ def _promote(tx: Transaction, lane: str) -> None:
         f"SELECT seq, state, due_at FROM jobs WHERE lane = ? AND {OPEN} ORDER BY seq LIMIT 1", lane
     ):
         if state == "queued":
+            tx.has_news = True
             # Due from now, behind the other lanes, so that a flood in one starves none.
             tx.run(
                 "UPDATE jobs SET state = 'ready', due_at = ? WHERE seq = ?",
@@ -152,7 +182,8 @@ def request_stop(tx: Transaction, session: str) -> bool:
     """Returns whether the session had a turn to stop."""
     return bool(
         tx.run(
-            f"""UPDATE jobs SET stop_requested = 1, due_at = ?
+            f"""UPDATE jobs
+                SET stop_requested = 1, due_at = CASE state WHEN 'ready' THEN ? ELSE due_at END
                 WHERE lane = ? AND {OPEN} AND state != 'queued' AND answer IS NULL""",
             *(tx.now, turn_lane(session)),
         )

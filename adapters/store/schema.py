@@ -3,11 +3,30 @@
 from threadwise.adapters.store.database import Transaction
 from threadwise.ports.store import StoreError
 
+TABLES = (
+    "accounts",
+    "vault",
+    "memory",
+    "messages",
+    "sessions",
+    "history",
+    "observed",
+    "notes",
+    "jobs",
+    "steps",
+    "files",
+)
+
 MIGRATIONS = (
     """
-    CREATE TABLE accounts (name TEXT PRIMARY KEY, cursor TEXT, heard_at {time});
+    CREATE TABLE accounts (
+        name TEXT PRIMARY KEY, cursor TEXT, heard_at {time}, latest_at {time}, problem TEXT,
+        holder TEXT, held_until {time}
+    );
 
-    CREATE TABLE vault (account TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (account, key));
+    CREATE TABLE vault (
+        account TEXT, key TEXT, value TEXT NOT NULL, expires_from {time}, PRIMARY KEY (account, key)
+    );
 
     CREATE TABLE memory (
         account TEXT, key TEXT, value TEXT NOT NULL, updated_at {time} NOT NULL,
@@ -28,21 +47,22 @@ MIGRATIONS = (
 
     CREATE TABLE history (
         seq {serial}, account TEXT NOT NULL, session TEXT NOT NULL, role TEXT NOT NULL,
-        message_id TEXT, sender TEXT, entry TEXT NOT NULL
+        message_id TEXT, sender TEXT, entry TEXT NOT NULL, written_at {time} NOT NULL
     );
     CREATE INDEX history_by_session ON history (session, seq);
     CREATE INDEX history_by_message ON history (account, message_id) WHERE message_id IS NOT NULL;
 
     CREATE TABLE observed (
         seq BIGINT PRIMARY KEY, account TEXT NOT NULL, scope TEXT NOT NULL,
-        message_id TEXT NOT NULL, sender TEXT NOT NULL, entry TEXT NOT NULL
+        message_id TEXT NOT NULL, sender TEXT NOT NULL, entry TEXT NOT NULL,
+        written_at {time} NOT NULL
     );
     CREATE INDEX observed_by_scope ON observed (scope, seq);
     CREATE INDEX observed_by_message ON observed (account, message_id);
 
     CREATE TABLE notes (
         scope TEXT, kind TEXT, account TEXT NOT NULL, text TEXT NOT NULL, seq BIGINT NOT NULL,
-        job TEXT, PRIMARY KEY (scope, kind)
+        job TEXT, written_at {time} NOT NULL, PRIMARY KEY (scope, kind)
     );
     CREATE INDEX notes_by_job ON notes (job) WHERE job IS NOT NULL;
 
@@ -54,7 +74,7 @@ MIGRATIONS = (
         stop_requested INTEGER NOT NULL DEFAULT 0, error TEXT, created_at {time} NOT NULL,
         address TEXT NOT NULL, request TEXT, answer TEXT
     );
-    CREATE INDEX jobs_due ON jobs (due_at, seq) WHERE state = 'ready';
+    CREATE INDEX jobs_due ON jobs (due_at, seq) WHERE state IN ('ready', 'running');
     CREATE INDEX jobs_open ON jobs (lane, seq) WHERE state IN ('queued', 'ready', 'running');
     CREATE INDEX jobs_by_message ON jobs (account, message_id);
 

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
+from uuid import uuid4
 
-from threadwise.adapters.store import intake, outbox, queue, transcripts
+from threadwise.adapters.store import intake, outbox, queue, retention, seats, transcripts
 from threadwise.adapters.store.codec import dump, dump_with_files
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.memory import StoredMemory
@@ -13,30 +14,65 @@ from threadwise.domain.history import as_history
 from threadwise.domain.routing import Destination, Json, Memory, Routed, Updates
 from threadwise.domain.steps import Step
 from threadwise.domain.turn import HistoryEntry
-from threadwise.ports.store import Claims, Ending, Job
+from threadwise.ports.store import LEASE_SECONDS, Claims, Ending, Job, LeaseLost, Renewal
+
+_FOR_GOOD_SECONDS = 1e10
 
 
 class SqlStore:
     def __init__(self, database: Database, *, history_length: int) -> None:
         self._database = database
         self._history_length = history_length
+        self._worker = uuid4().hex
+        self.is_shared = database.is_shared
+        self._lease_seconds = LEASE_SECONDS if self.is_shared else _FOR_GOOD_SECONDS
 
     async def open(self) -> None:
+        def take_over(tx: Transaction) -> None:
+            tx.run(
+                f"UPDATE jobs SET state = 'ready', due_at = 0 WHERE {queue.OPEN} AND state = 'running'"
+            )
+            tx.run("UPDATE accounts SET holder = NULL")
+
         await self._database.open()
-        resume = f"UPDATE jobs SET state = 'ready' WHERE {queue.OPEN} AND state = 'running'"
-        await self._transact(lambda tx: tx.run(resume))
+        if not self.is_shared:
+            await self._transact(take_over)
 
     async def close(self) -> None:
         await self._database.close()
+
+    async def changed(self) -> None:
+        await self._database.changed()
+
+    async def take_seat(self, account: str) -> bool:
+        return await self._transact(
+            lambda tx: seats.take(tx, account, self._worker, self._lease_seconds)
+        )
+
+    async def leave_seats(self) -> None:
+        await self._transact(lambda tx: seats.leave(tx, self._worker))
+
+    async def report(self, account: str, problem: str) -> None:
+        sql = "UPDATE accounts SET problem = ? WHERE name = ? AND holder = ?"
+        await self._transact(lambda tx: tx.run(sql, problem, account, self._worker))
 
     async def load(self, account: str, key: str) -> Any:
         sql = "SELECT value FROM vault WHERE account = ? AND key = ?"
         return json.loads(await self._transact(lambda tx: tx.value(sql, account, key)) or "null")
 
-    async def save(self, account: str, key: str, value: Any) -> None:
-        sql = """INSERT INTO vault VALUES (?, ?, ?)
-                 ON CONFLICT (account, key) DO UPDATE SET value = excluded.value"""
-        await self._transact(lambda tx: tx.run(sql, account, key, dump(value)))
+    async def save(
+        self, account: str, key: str, value: Any, *, expires: bool = False, seated: bool = False
+    ) -> None:
+        def work(tx: Transaction) -> None:
+            if seated:
+                seats.check(tx, account, self._worker)
+            tx.run(
+                """INSERT INTO vault VALUES (?, ?, ?, ?) ON CONFLICT (account, key)
+                   DO UPDATE SET value = excluded.value, expires_from = excluded.expires_from""",
+                *(account, key, dump(value), tx.now if expires else None),
+            )
+
+        await self._transact(work)
 
     async def cursor(self, account: str) -> Json | None:
         sql = "SELECT cursor FROM accounts WHERE name = ?"
@@ -51,13 +87,18 @@ class SqlStore:
         cursor: Json,
     ) -> list[Routed]:
         def work(tx: Transaction) -> list[Routed]:
-            tx.run(
-                """INSERT INTO accounts VALUES (?, ?, ?) ON CONFLICT (name)
-                   DO UPDATE SET cursor = excluded.cursor, heard_at = excluded.heard_at""",
-                *(account, dump(cursor), tx.now),
+            seats.check(tx, account, self._worker)
+            recorded = list(
+                filter(None, [intake.record(tx, account, identity, route) for route in routes])
             )
-            recorded = [intake.record(tx, account, identity, route) for route in routes]
-            return [routed for routed in recorded if routed]
+            tx.run(
+                """INSERT INTO accounts (name, cursor, heard_at, latest_at) VALUES (?, ?, ?, ?)
+                   ON CONFLICT (name) DO UPDATE
+                   SET cursor = excluded.cursor, heard_at = excluded.heard_at, problem = NULL,
+                       latest_at = COALESCE(excluded.latest_at, accounts.latest_at)""",
+                *(account, dump(cursor), tx.now, tx.now if recorded else None),
+            )
+            return recorded
 
         return await self._transact(work)
 
@@ -80,18 +121,26 @@ class SqlStore:
     async def claim(
         self, accounts: Collection[str], limit: int, *, closing: bool = False
     ) -> Claims:
-        return await self._transact(lambda tx: queue.claim(tx, accounts, limit, closing=closing))
+        return await self._transact(
+            lambda tx: queue.claim(tx, accounts, limit, self._lease_seconds, closing=closing)
+        )
+
+    async def renew(self, jobs: Collection[Job]) -> dict[str, Renewal]:
+        return await self._transact(
+            lambda tx: {job.id: queue.renew(tx, job, self._lease_seconds) for job in jobs}
+        )
 
     async def save_answer(
         self, job: Job, answer: Answer, said: Sequence[HistoryEntry], error: str | None = None
     ) -> None:
         def work(tx: Transaction) -> None:
             message_seq = tx.value(
-                "UPDATE jobs SET answer = ?, error = ? WHERE id = ? RETURNING message_seq",
+                """UPDATE jobs SET answer = ?, error = ?
+                   WHERE id = ? AND answer IS NULL RETURNING message_seq""",
                 *(dump_with_files(tx, job.id, answer), error, job.id),
             )
             transcripts.settle_notes(tx, job.id, were_read=bool(said))
-            if said and job.session:
+            if said and job.session and message_seq is not None:
                 transcripts.append(tx, job.account, job.session, said, self._history_length)
                 transcripts.mark_told(tx, job.account, job.session, message_seq)
 
@@ -112,20 +161,24 @@ class SqlStore:
         return await self._leased(job, work)
 
     async def postpone(self, job: Job, seconds: float, *, pardon: bool = False) -> None:
-        sql = """UPDATE jobs SET state = 'ready', due_at = ?,
-                     strikes = strikes - CASE WHEN answer IS NULL THEN ? ELSE 0 END
-                 WHERE id = ?"""
-        await self._leased(job, lambda tx: tx.run(sql, tx.now + seconds, int(pardon), job.id))
+        await self._leased(job, lambda tx: queue.postpone(tx, job.id, seconds, pardon=pardon))
 
     async def finish(self, job: Job, ending: Ending, error: str | None = None) -> None:
         await self._leased(job, lambda tx: queue.end(tx, job.id, ending, error))
+
+    async def expire(self, records_seconds: float, sessions_seconds: float) -> None:
+        while await self._transact(
+            lambda tx: retention.expire_some(tx, records_seconds, sessions_seconds)
+        ):
+            pass
 
     async def _transact(self, work: Callable[[Transaction], T]) -> T:
         return await self._database.transact(work)
 
     async def _leased(self, job: Job, work: Callable[[Transaction], T]) -> T:
         def fenced(tx: Transaction) -> T:
-            queue.check_lease(tx, job)
+            if queue.renew(tx, job, self._lease_seconds) == "lost":
+                raise LeaseLost(job.id)
             return work(tx)
 
         return await self._transact(fenced)

@@ -13,6 +13,8 @@ from threadwise.domain.history import MAX_OBSERVED_LINES
 from threadwise.domain.routing import Amend, Note, Observe
 from threadwise.domain.turn import Context, HistoryEntry
 
+# More than a turn gets, so that later chatter does not push out what a waiting turn is owed.
+_KEPT_LINES = MAX_OBSERVED_LINES * 10
 _TABLES_WITH_CONTEXT = ("observed", "history")
 
 
@@ -34,12 +36,16 @@ def append(
     tx: Transaction, account: str, session: str, said: Sequence[HistoryEntry], length: int
 ) -> None:
     """Add entries, and keep the last `length`."""
-    insert = """INSERT INTO history (account, session, role, message_id, sender, entry)
-                VALUES (?, ?, ?, ?, ?, ?)"""
+    insert = """INSERT INTO history (account, session, written_at, role, message_id, sender, entry)
+                VALUES (?, ?, ?, ?, ?, ?, ?)"""
+    where = (account, session, tx.now)
     for entry in said:
         for line in entry.context:
-            tx.run(insert, account, session, "context", line.id or None, line.sender, dump(line))
-        tx.run(insert, account, session, entry.role, None, None, dump(evolve(entry, context=())))
+            # An overheard message may have been edited or deleted while the agent worked.
+            sql = "SELECT entry FROM observed WHERE account = ? AND message_id = ?"
+            if current := tx.value(sql, account, line.id) if line.kind == "ambient" else dump(line):
+                tx.run(insert, *where, "context", line.id or None, line.sender, current)
+        tx.run(insert, *where, entry.role, None, None, dump(evolve(entry, context=())))
     tx.run(
         """DELETE FROM history WHERE session = ? AND seq <= (
                SELECT seq FROM history WHERE session = ? AND role != 'context'
@@ -64,13 +70,13 @@ def mark_told(tx: Transaction, account: str, session: str, message_seq: int) -> 
 def observe(tx: Transaction, account: str, message_seq: int, observed: Observe) -> None:
     line = observed.line
     tx.run(
-        "INSERT INTO observed VALUES (?, ?, ?, ?, ?, ?)",
-        *(message_seq, account, observed.scope, line.id, line.sender, dump(line)),
+        "INSERT INTO observed VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(message_seq, account, observed.scope, line.id, line.sender, dump(line), tx.now),
     )
     tx.run(
         """DELETE FROM observed WHERE scope = ? AND seq <= (
                SELECT seq FROM observed WHERE scope = ? ORDER BY seq DESC LIMIT 1 OFFSET ?)""",
-        *(observed.scope, observed.scope, MAX_OBSERVED_LINES),
+        *(observed.scope, observed.scope, _KEPT_LINES),
     )
 
 
@@ -81,17 +87,18 @@ def overheard(
         return ()
     rows = tx.rows(
         f"""SELECT entry FROM observed
-            WHERE scope IN ({placeholders(len(scopes))}) AND seq > ? AND seq < ? ORDER BY seq""",
-        *(*scopes, after, before),
+            WHERE scope IN ({placeholders(len(scopes))}) AND seq > ? AND seq < ?
+            ORDER BY seq DESC LIMIT ?""",
+        *(*scopes, after, before, MAX_OBSERVED_LINES),
     )
-    return tuple(load(entry, Context) for (entry,) in rows)
+    return tuple(load(entry, Context) for (entry,) in reversed(rows))
 
 
 def leave_note(tx: Transaction, account: str, message_seq: int, note: Note) -> None:
     tx.run(
-        """INSERT INTO notes VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT (scope, kind)
-           DO UPDATE SET text = excluded.text, seq = excluded.seq, job = NULL""",
-        *(note.scope, note.kind, account, note.text, message_seq),
+        """INSERT INTO notes VALUES (?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (scope, kind) DO UPDATE
+           SET text = excluded.text, seq = excluded.seq, job = NULL, written_at = excluded.written_at""",
+        *(note.scope, note.kind, account, note.text, message_seq, tx.now),
     )
 
 

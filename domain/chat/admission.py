@@ -27,8 +27,8 @@ def refuse_sender(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
     if message.author == "automatic":
         return Reason.AUTOMATIC
     if is_bot(message, policy):
-        return None if policy.lists(policy.allow_bots, message.sender) else Reason.BOT_NOT_ALLOWED
-    return None if policy.lists(policy.allow, message.sender) else Reason.SENDER_NOT_ALLOWED
+        return None if policy.allows_bot(message.sender) else Reason.BOT_NOT_ALLOWED
+    return None if policy.allows(message.sender) else Reason.SENDER_NOT_ALLOWED
 
 
 def _refuse_channel(message: ChatMessage, policy: ChatPolicy) -> Reason | None:

@@ -30,8 +30,15 @@ class ChatPolicy(AccountSettings):
     max_bot_turns: int = 5
     max_message_length: int | None = None
 
-    def lists(self, entries: tuple[str, ...], sender: str) -> bool:
-        """Whether `entries`, which is `allow` or `allow_bots`, covers the sender."""
+    def allows(self, sender: str) -> bool:
+        """Whether `allow` covers the sender."""
+        return self._lists(self.allow, sender)
+
+    def allows_bot(self, sender: str) -> bool:
+        """Whether `allow_bots` covers the sender."""
+        return self._lists(self.allow_bots, sender)
+
+    def _lists(self, entries: tuple[str, ...], sender: str) -> bool:
         return "*" in entries or sender in entries
 
     @classmethod

@@ -9,7 +9,8 @@ from attrs import frozen
 from threadwise.domain.email.decoding import decode_header
 from threadwise.domain.email.tokens import tokens, unquoted
 
-MAX_ID_CHARACTERS = 900
+MAX_ADDRESS_BYTES = 254
+MAX_ID_BYTES = 900
 
 _ADDRESS = re.compile(
     r'(?:[^\s\0-\x1f\x7f-\x9f"(),:;<>@\[\\\]]{1,200}|"[ !#-\[\]-~]{1,200}")'
@@ -25,7 +26,9 @@ class Mailbox:
 
 
 def is_address(text: str) -> bool:
-    return bool(_ADDRESS.fullmatch(text))
+    return len(text.encode(errors="replace")) <= MAX_ADDRESS_BYTES and bool(
+        _ADDRESS.fullmatch(text)
+    )
 
 
 def canonical(address: str) -> str:
@@ -59,7 +62,11 @@ def message_ids(header: str) -> list[str]:
         if "<" not in header and len(header.split()) == 1:
             header = f"<{header}>"
     ids = ["".join(_from_utf8(token).split()) for token in tokens(header) if token[0] == "<"]
-    return [id_ for id_ in ids if 2 < len(id_) <= MAX_ID_CHARACTERS and id_.isprintable()]
+    return [
+        id_
+        for id_ in ids
+        if 2 < len(id_.encode(errors="replace")) <= MAX_ID_BYTES and id_.isprintable()
+    ]
 
 
 def _entries(header: str) -> Iterator[list[str]]:

@@ -17,7 +17,7 @@ from threadwise.domain.email.subjects import topic
 from threadwise.domain.keys import digest, join_key
 from threadwise.domain.routing import Json, Memory
 
-_MAX_READABLE_CHARACTERS = 120
+_MAX_READABLE_BYTES = 120
 
 
 def fingerprint(mail: Mail) -> str:
@@ -116,4 +116,4 @@ def _subject_key(recipient: str, subject: str) -> str:
 
 def _bounded(text: str) -> str:
     """Databases limit the size of a key. What is kept as it is cannot look like a digest."""
-    return text if len(text) <= _MAX_READABLE_CHARACTERS else f"\n{digest(text)}"
+    return text if len(text.encode()) <= _MAX_READABLE_BYTES else f"\n{digest(text)}"

@@ -53,7 +53,7 @@ def route_matrix(
     """Decide about an event, decrypted, as the server gave it. Pass the bot's own events too.
 
     `members` are the joined users, perhaps with their display names; without them the room is a
-    channel. `parent` is the event that it replies to. `now`, in seconds, lets a cap on bots lapse.
+    channel. `parent` is the event that `replied_to` names. `now`, in seconds, lets a cap on bots lapse.
     """
     rules = MatrixRules(policy, bot)
     room = Room(

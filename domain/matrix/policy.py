@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -21,19 +21,8 @@ class MatrixPolicy(ChatPolicy):
     encryption: bool = False
     key_wait_seconds: float = 300
 
-    def lists(self, entries: tuple[str, ...], sender: str) -> bool:
-        return super().lists(entries, sender) or f"*:{sender.partition(':')[2]}" in entries
-
-    def names_channel(self, room_id: str) -> bool:
-        return any(room_id in getattr(self, key) for key in CHANNEL_SETTINGS)
-
-    def inheriting(self, old_room: str, new_room: str) -> Self:
-        """The same policy, in which an upgraded room stands wherever its predecessor does."""
-        lists = {key: getattr(self, key) for key in CHANNEL_SETTINGS}
-        grown: dict[str, Any] = {
-            key: (*rooms, new_room) for key, rooms in lists.items() if old_room in rooms
-        }
-        return evolve(self, **grown) if grown and not self.names_channel(new_room) else self
+    def _lists(self, entries: tuple[str, ...], sender: str) -> bool:
+        return super()._lists(entries, sender) or f"*:{sender.partition(':')[2]}" in entries
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
@@ -47,3 +36,16 @@ class MatrixPolicy(ChatPolicy):
             for entry in values.get(key, ()):
                 if not entry.startswith("!"):
                     yield key, f'{entry!r} is not a room id; those start with "!"'
+
+
+def names_channel(policy: MatrixPolicy, room_id: str) -> bool:
+    return any(room_id in getattr(policy, key) for key in CHANNEL_SETTINGS)
+
+
+def inherited(policy: MatrixPolicy, old_room: str, new_room: str) -> MatrixPolicy:
+    """The same policy, in which an upgraded room stands wherever its predecessor does."""
+    lists = {key: getattr(policy, key) for key in CHANNEL_SETTINGS}
+    grown: dict[str, Any] = {
+        key: (*rooms, new_room) for key, rooms in lists.items() if old_room in rooms
+    }
+    return evolve(policy, **grown) if grown and not names_channel(policy, new_room) else policy

@@ -43,7 +43,7 @@ def predecessors_key(room_id: str) -> str:
 
 def route_room_change(event: Json, room_id: str, policy: MatrixPolicy, memory: Memory) -> Routed:
     sender, kind = text_at(event, "sender"), event["type"]
-    is_allowed = policy.lists(policy.allow, sender)
+    is_allowed = policy.allows(sender)
     routed = Routed(
         id=text_at(event, "event_id"),
         sender=sender,

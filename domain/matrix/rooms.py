@@ -17,7 +17,6 @@ class Room:
     id: str
     name: str = ""
     members: Mapping[str, str] = field(factory=dict)
-    encrypted: bool = False
 
     def is_direct_for(self, user_id: str) -> bool:
         return len(self.members) == 2 and user_id in self.members
@@ -34,8 +33,6 @@ class Room:
         match event.get("type"), event.get("state_key"):
             case "m.room.name", "":
                 return evolve(self, name=text_at(event, "content", "name"))
-            case "m.room.encryption", "":
-                return evolve(self, encrypted=True)
             case "m.room.member", str(user) if self.members:
                 members = {other: name for other, name in self.members.items() if other != user}
                 return evolve(self, members=members | joined_members([event]))

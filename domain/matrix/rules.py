@@ -19,7 +19,7 @@ from threadwise.domain.chat.sessions import ChatAddress, reply_address, session_
 from threadwise.domain.keys import join_key
 from threadwise.domain.layout import ChatLayout, PartKind
 from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message, replied_to
-from threadwise.domain.matrix.policy import MatrixPolicy
+from threadwise.domain.matrix.policy import MatrixPolicy, inherited, names_channel
 from threadwise.domain.matrix.relations import ThreadRecord, relation, replacement
 from threadwise.domain.matrix.room_changes import (
     is_room_change,
@@ -54,7 +54,7 @@ def rooms_to_enter(
     rooms = {}
     for each in events:
         sender = each.sender if isinstance(each, Invite) else text_at(each.event, "sender")
-        via = sender.partition(":")[2] if policy.lists(policy.allow, sender) else None
+        via = sender.partition(":")[2] if policy.allows(sender) else None
         if isinstance(each, Invite):
             rooms[each.room_id] = via
         elif via and (new_room := successor(each.event)):
@@ -74,7 +74,8 @@ def awaits_key(event: Json, policy: MatrixPolicy) -> bool:
 
 
 def _matters(event: Json, policy: MatrixPolicy) -> bool:
-    return policy.lists(policy.allow + policy.allow_bots, text_at(event, "sender"))
+    sender = text_at(event, "sender")
+    return policy.allows(sender) or policy.allows_bot(sender)
 
 
 @frozen
@@ -106,6 +107,9 @@ class MatrixRules:
         if event.event.get("type") == "m.room.encrypted" and event.event.get("content"):
             return _route_undecrypted(message, policy)
         routed = ChatRouter(policy).route(message, memory, now)
+        if policy is not self.policy:  # written again, so that it does not expire while in use
+            key = predecessors_key(message.channel)
+            routed = evolve(routed, remember={**routed.remember, key: memory.get(key)})
         if message.thread is None or message.author == "self":
             return routed
         key, record = _thread_record(message.channel, message.thread, memory)
@@ -117,12 +121,12 @@ class MatrixRules:
     def _policy_in(self, room_id: str, memory: Memory) -> MatrixPolicy:
         policy = self.policy
         for old_room in memory.get(predecessors_key(room_id)) or []:
-            policy = policy.inheriting(old_room, room_id)
+            policy = inherited(policy, old_room, room_id)
         return policy
 
     def _read(self, event: RoomEvent, policy: MatrixPolicy, memory: Memory) -> ChatMessage:
         message = read_message(event.event, event.room, self.identity, event.parent)
-        if message.is_direct and policy.names_channel(message.channel):
+        if message.is_direct and names_channel(policy, message.channel):
             message = evolve(message, is_direct=False)
         if message.parent and message.thread is None and message.can_be_root:
             thread = memory.get(join_key("thread-of", message.channel, message.parent.id))

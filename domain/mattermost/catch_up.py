@@ -8,18 +8,18 @@ from threadwise.domain.wire import text_at
 
 
 def changes(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[tuple[Json, Change]]:
-    """In order of creation. Posts from before the bot came into the channel are not news."""
+    """In order of creation. Posts from while the bot was not in the channel are not news."""
     # A row with an original_id is the earlier text of an edited post.
     ordered = sorted(
         (post for post in posts if not post.get("original_id")), key=lambda post: post["create_at"]
     )
-    moves = [(post, move) for post in ordered if (move := _move(post, user_id))]
-    born_after = max(after_ms, moves[0][0]["create_at"] - 1 if moves and moves[0][1] == "in" else 0)
+    is_in = next(filter(None, (_move(post, user_id) for post in ordered)), "out") == "out"
     for post in ordered:
+        is_in = move == "in" if (move := _move(post, user_id)) else is_in
         if post.get("delete_at"):
             yield post, "deleted"
             continue
-        if post["create_at"] > born_after:
+        if is_in and post["create_at"] > after_ms:
             yield post, "posted"
         if post.get("edit_at", 0) > after_ms:
             yield post, "edited"

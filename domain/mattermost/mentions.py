@@ -67,15 +67,20 @@ def _prose(text: str) -> list[str]:
 
 def _lines(text: str, *, at_margin_only: bool = False) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it is part of a fenced block."""
-    opening = ""
+    opening, prefix = "", ""
     for line in text.split("\n"):
         fence = _FENCE.match(line)
         if opening:
             yield line, True
             if fence and fence[1].startswith(opening) and not line[fence.end() :].strip():
-                opening = ""
+                own = line[: fence.start(1)].expandtabs(4)
+                is_at_its_level = (
+                    own.count(">") == prefix.count(">") and len(own) <= len(prefix) + 3
+                )
+                opening = "" if is_at_its_level else opening
         else:
             opening = fence[1] if fence and not (at_margin_only and fence.start(1)) else ""
+            prefix = line[: fence.start(1)].expandtabs(4) if fence else ""
             yield line, bool(opening)
 
 

@@ -70,7 +70,7 @@ class StoreContract:
         await store.postpone((await _claimed(store))[0], 600)
         claims = await store.claim(["a"], 10)
         assert not claims.jobs
-        assert claims.next_due is not None
+        assert claims.wait_seconds == pytest.approx(600, abs=60)
 
     async def test_a_job_that_was_claimed_again_refuses_its_old_holder(self, store: Store) -> None:
         await store.ingest("a", "bot", [_asking("1")], {})
@@ -138,3 +138,18 @@ class StoreContract:
             {"token": "new"},
             None,
         )
+
+    async def test_a_lease_can_be_renewed_until_the_job_is_given_back(self, store: Store) -> None:
+        await store.ingest("a", "bot", [_asking("1")], {})
+        (job,) = await _claimed(store)
+        assert await store.renew([job]) == {job.id: "kept"}
+        await store.postpone(job, 0)
+        assert await store.renew([job]) == {job.id: "lost"}
+
+    async def test_expiry_spares_open_jobs_and_lasting_values(self, store: Store) -> None:
+        await store.ingest("a", "bot", [_asking("1")], {"at": 1})
+        await store.save("a", "login", 1)
+        await store.save("a", "room key", 1, expires=True)
+        await store.expire(-1, -1)
+        assert (await store.load("a", "login"), await store.load("a", "room key")) == (1, None)
+        assert (await store.cursor("a"), len(await _claimed(store))) == ({"at": 1}, 1)

@@ -33,7 +33,7 @@ class _Run:
     async def load(self, key: str) -> Any:
         return self._saved.get(key)
 
-    async def save(self, key: str, value: Any) -> None:
+    async def save(self, key: str, value: Any, *, expires: bool = False) -> None:
         self._saved[key] = json.loads(json.dumps(value))
 
     @asynccontextmanager

@@ -84,6 +84,29 @@ def test_the_output_pings_no_whole_channel_but_code_and_people_are_left_alone():
     assert without_channel_pings("@allen\n```\n@all\n```") == "@allen\n```\n@all\n```"
 
 
+def test_a_fence_inside_a_code_block_does_not_end_it():
+    assert without_channel_pings("```\n    ```\n```\n@all").endswith("@\u200ball")
+
+
+def test_what_was_said_while_the_bot_was_out_of_a_channel_is_not_news():
+    posts = [
+        {"id": "in", "create_at": 1},
+        {
+            "id": "",
+            "create_at": 2,
+            "type": "system_remove_from_channel",
+            "props": {"removedUserId": BOT},
+        },
+        {"id": "out", "create_at": 3},
+        {"id": "", "create_at": 4, "type": "system_join_channel", "user_id": BOT},
+        {"id": "back", "create_at": 5},
+    ]
+    assert [post["id"] for post, _ in changes(posts, BOT, after_ms=0) if post["id"]] == [
+        "in",
+        "back",
+    ]
+
+
 def rules(**settings):
     policy = MattermostPolicy(**{"allow": ["@Ann"], **settings}).with_ids({"ann": ANN})
     return MattermostRules(policy, BOT, "ops", max_post_characters=100)

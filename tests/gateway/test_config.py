@@ -49,7 +49,7 @@ def faults(load):
 def test_a_file_saved_on_windows_is_fine(load, tmp_path, encoding):
     config = load((AGENT + MATRIX).replace("\n", "\r\n"), encoding)
     assert config.accounts[0].access_token == "s3cret"
-    assert config.store == tmp_path / "bot-state"
+    assert config.store.directory == tmp_path / "bot-state"
     assert "s3cret" not in repr(config)
 
 

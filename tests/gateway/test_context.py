@@ -144,3 +144,25 @@ def test_a_quoted_parent_is_passed_unless_a_stranger_wrote_it(author, expected):
             heard(bot.say("ann", "this?", mention=True, reply_to=bot.say(author, "look")))
             == expected
         )
+
+
+def test_later_chatter_does_not_push_out_what_a_waiting_turn_is_owed(platform):
+    with Sandbox(echo, platform, **AMBIENT) as bot:
+        bot.crash()
+        bot.say("ann", "deploy at five")
+        asked = bot.say("cy", "when?", mention=True)
+        for _ in range(60):
+            bot.say("bo", "chatter")
+        bot.restart()
+        assert texts(asked.turn.context) == ["deploy at five"]
+
+
+def test_a_message_deleted_while_the_agent_works_does_not_enter_the_history(platform):
+    async def slow(turn):
+        await asyncio.sleep(10)
+
+    with Sandbox(slow, platform, **AMBIENT) as bot:
+        secret = bot.say("ann", "hunter2")
+        root = bot.say("cy", "so?", mention=True, wait=False)
+        bot.delete(secret)
+        assert bot.say("cy", "and?", thread=root).turn.history[0].context == ()

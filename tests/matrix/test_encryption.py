@@ -137,3 +137,40 @@ async def test_a_device_that_has_another_clients_keys_is_refused(e2ee, cast, rea
     )
     with pytest.raises(AccountRefused, match="keys from another client"):
         await Gateway(agent=echo, accounts=[account], store=tmp_path).serve()
+
+
+async def test_a_room_stays_encrypted_when_its_encryption_event_is_redacted(cast, tmp_path, caplog):
+    async with serving(echo, cast.account(), store=tmp_path) as gateway:
+        room = await cast.ann.room_with_bot()
+        event = await cast.ann.client.room_put_state(
+            room, ENCRYPTION["type"], ENCRYPTION["content"]
+        )
+        await cast.ann.client.room_redact(room, event.event_id)
+        await gateway.send("secret", to=room)
+        await eventually(lambda: "not delivered" in caplog.text)
+    assert await cast.ann.from_bot(room) == []
+
+
+async def test_a_bot_that_was_signed_out_publishes_its_keys_again(
+    e2ee, cast, readers, tmp_path, caplog
+):
+    caplog.set_level("INFO", "threadwise")
+    async with serving(echo, encrypting(cast), store=tmp_path):
+        await cast.bot.client.logout(all_devices=True)
+        room = await cast.ann.room_with_bot(initial_state=[ENCRYPTION])
+        await eventually(lambda: caplog.text.count("listening") == 2)
+        await cast.ann.say(room, "hi")
+        assert bodies(await cast.ann.answers(room, 1)) == ["re: hi"]
+
+
+async def test_an_encrypted_redaction_cancels_nothing(e2ee, cast, readers, tmp_path):
+    ann, bo = readers
+    async with serving(echo, encrypting(cast), store=tmp_path):
+        room = await ann.room_with_bot(bo, initial_state=[ENCRYPTION])
+        await bo.say(room, "hello")
+    asked = await ann.say(room, "mine", mention=True)
+    await bo.client.room_send(
+        room, "m.room.redaction", {"redacts": asked}, ignore_unverified_devices=True
+    )
+    async with serving(echo, encrypting(cast), store=tmp_path):
+        assert bodies(await ann.answers(room, 1)) == ["re: mine"]

@@ -1,0 +1,26 @@
+"""An account's seat: the right to listen to it, which one gateway holds at a time."""
+
+from threadwise.adapters.store.database import Transaction
+from threadwise.ports.store import LeaseLost
+
+
+def take(tx: Transaction, account: str, worker: str, lease_seconds: float) -> bool:
+    """Take the seat if it is free, or keep it."""
+    return bool(
+        tx.run(
+            """INSERT INTO accounts (name, holder, held_until) VALUES (?, ?, ?) ON CONFLICT (name)
+               DO UPDATE SET holder = excluded.holder, held_until = excluded.held_until
+               WHERE accounts.holder IS NULL OR accounts.holder = ? OR accounts.held_until <= ?""",
+            *(account, worker, tx.now + lease_seconds, worker, tx.now),
+        )
+    )
+
+
+def check(tx: Transaction, account: str, worker: str) -> None:
+    if tx.value("SELECT 1 FROM accounts WHERE name = ? AND holder != ?", account, worker):
+        raise LeaseLost(account)
+
+
+def leave(tx: Transaction, worker: str) -> None:
+    tx.has_news = True
+    tx.run("UPDATE accounts SET holder = NULL WHERE holder = ?", worker)

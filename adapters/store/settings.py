@@ -1,0 +1,53 @@
+"""The `[store]` table."""
+
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from attrs import field, frozen
+
+from threadwise.adapters.store.database import Database
+from threadwise.adapters.store.sql import SqlStore
+from threadwise.adapters.store.sqlite import SqliteFile
+from threadwise.domain.settings import Fault, Settings
+from threadwise.ports.clock import Clock
+
+POSTGRES_SCHEMES = ("postgresql://", "postgres://")
+
+
+@frozen(kw_only=True)
+class StoreSettings(Settings):
+    url: str | None = field(default=None, repr=False)
+    directory: Path | None = None
+
+    @classmethod
+    def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
+        if (url := values.get("url")) is None:
+            return
+        if not url.startswith(POSTGRES_SCHEMES):
+            yield "url", "must start with postgresql://; for SQLite leave it out, or set directory"
+        elif find_spec("psycopg") is None:
+            yield "url", 'needs the "postgres" extra: pip install ".[postgres]"'
+        elif not _is_readable(url):
+            yield "url", "is not a valid PostgreSQL URL; special characters need %-escapes"
+
+    def sql_store(self, clock: Clock, history_length: int) -> SqlStore:
+        return SqlStore(self.database(clock), history_length=history_length)
+
+    def database(self, clock: Clock, *, visitor: bool = False) -> Database:
+        if self.url is None:
+            return SqliteFile(self.directory or Path("threadwise-state"), clock, visitor=visitor)
+        from threadwise.adapters.store.postgres import Postgres
+
+        return Postgres(self.url, clock)
+
+
+def _is_readable(url: str) -> bool:
+    """Checked here because libpq's own message would repeat the URL, password and all."""
+    from psycopg import ProgrammingError, conninfo
+
+    try:
+        return "@" not in str(conninfo.conninfo_to_dict(url).get("host", ""))
+    except ProgrammingError:
+        return False

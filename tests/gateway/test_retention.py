@@ -1,0 +1,62 @@
+import asyncio
+
+from tests.support.agents import echo, texts
+from threadwise import File, Limits
+from threadwise.adapters.store import queue
+from threadwise.adapters.store.schema import TABLES
+from threadwise.testing import Sandbox
+
+DAY = 86_400
+
+
+def row_counts(bot):
+    return {
+        table: bot._database._connection.execute(f"SELECT COUNT(*) FROM {table}").fetchone()[0]
+        for table in TABLES
+    }
+
+
+def test_under_steady_load_the_store_stops_growing(platform):
+    async def agent(turn):
+        yield File("a", b"a")
+        yield 1 / 0 if turn.message.text == "fail" else "ok"
+
+    limits = Limits(record_retention_days=8, session_retention_days=10, agent_attempts=1)
+    with Sandbox(
+        agent, platform, limits=limits, ambient_channels=[f"c{n}" for n in range(30)]
+    ) as bot:
+        counts = []
+        for day in range(30):
+            bot.say("ann", "chatter", channel=f"c{day}", wait=False)
+            bot.say("ann", "fail", mention=True, wait=False)
+            bot.say("ann", "hi", mention=True, wait=False)
+            bot.wait(DAY)
+            counts.append(row_counts(bot))
+        assert counts[15] == counts[29] != counts[5]
+
+
+def test_a_session_outlasts_its_records_but_not_its_own_retention(platform):
+    with Sandbox(echo, platform) as bot:
+        bot.say("ann", "one", direct=True)
+        bot.wait(31 * DAY)
+        assert row_counts(bot)["jobs"] == 0
+        assert texts(bot.say("ann", "two", direct=True).turn.history) == ["one", "re: one"]
+        bot.wait(366 * DAY)
+        assert bot.say("ann", "three", direct=True).turn.history == ()
+
+
+def test_a_full_queue_refuses_with_one_notice(platform, monkeypatch):
+    async def slow(turn):
+        await asyncio.sleep(10)
+        return turn.message.text
+
+    monkeypatch.setattr(queue, "MAX_WAITING", 2)
+    with Sandbox(slow, platform) as bot:
+        for n in range(5):
+            bot.say("ann", str(n), direct=True, wait=False)
+        bot.wait()
+        assert texts(bot.sent) == [
+            "Too many messages are waiting here, so I am not taking more for now.",
+            "0",
+            "1",
+        ]

@@ -1,0 +1,104 @@
+import asyncio
+
+import psycopg
+import pytest
+
+from tests.support.agents import echo, texts
+from tests.support.running import serving
+from tests.support.waiting import eventually
+from threadwise import ConfigError, Gateway
+from threadwise.adapters.clock import SystemClock
+from threadwise.adapters.store.settings import StoreSettings
+from threadwise.ports.store import LeaseLost, StoreError
+from threadwise.testing import MemoryAccount
+from threadwise.testing.contracts import StoreContract
+
+
+def store_at(url):
+    return StoreSettings(url=url).sql_store(SystemClock(), 10)
+
+
+@pytest.fixture
+async def store(url):
+    store = store_at(url)
+    await store.open()
+    yield store
+    await store.close()
+
+
+class TestPostgres(StoreContract):
+    pass
+
+
+async def test_several_can_migrate_at_once(url):
+    stores = [store_at(url) for _ in range(4)]
+    await asyncio.gather(*(store.open() for store in stores))
+    await asyncio.gather(*(store.close() for store in stores))
+    with psycopg.connect(url) as connection:
+        assert connection.execute("SELECT version FROM schema_version").fetchall() == [(1,)]
+
+
+async def test_only_the_holder_of_a_seat_ingests_and_writes_for_a_single_writer(store, url):
+    other = store_at(url)
+    await other.open()
+    assert (await store.take_seat("a"), await other.take_seat("a")) == (True, False)
+    for write in (other.ingest("a", "bot", [], {}), other.save("a", "olm", 1, seated=True)):
+        with pytest.raises(LeaseLost):
+            await write
+    await store.leave_seats()
+    assert await other.take_seat("a")
+    await other.close()
+
+
+async def test_work_is_announced_with_notify(url):
+    account = MemoryAccount("matrix")
+    async with await psycopg.AsyncConnection.connect(url, autocommit=True) as listener:
+        await listener.execute("LISTEN threadwise")
+        async with serving(echo, account, store=url):
+            account.say("ann", "hi", direct=True)
+            assert [note async for note in listener.notifies(timeout=30, stop_after=1)]
+
+
+async def test_context_edits_folds_and_the_longest_ids_work_on_postgres(url):
+    async def tell(turn):
+        return " ".join(texts(turn.context)) or "nothing"
+
+    chat, mail = (
+        MemoryAccount("matrix", ambient_channels="general"),
+        MemoryAccount("email", session_keying="subject", fold_window_seconds=0.5),
+    )
+    async with serving(tell, chat, mail, store=url) as gateway:
+        chat.say("ann", "one")
+        chat.say("bo", "so?", mention=True)
+        asked = mail.say("ann", "hi", subject="".join(map(chr, range(0x4E00, 0x5100))))
+        await eventually(lambda: chat.sent and mail.sent)
+        for part in "ab":
+            await gateway.send(part, account="email", thread=asked.id)
+    assert (texts(chat.sent), texts(mail.sent)) == (["one"], ["nothing", "a\n\nb"])
+
+
+async def test_an_unreachable_store_stops_intake_and_work_resumes_by_itself(postgres, url, caplog):
+    account = MemoryAccount("matrix")
+    async with serving(echo, account, store=url):
+        await asyncio.to_thread(postgres.stop)
+        try:
+            account.say("ann", "hi", direct=True)
+            await eventually(lambda: "the store cannot be used" in caplog.text)
+            assert account.sent == []
+        finally:
+            await asyncio.to_thread(postgres.start)
+        assert texts(await eventually(lambda: account.sent)) == ["re: hi"]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://bot:hunter2@127.0.0.1:1/x",
+        "postgresql://bot:a@hunter2@127.0.0.1/x",
+        "postgresql://bot:hunter2%@127.0.0.1/x",
+    ],
+)
+async def test_a_bad_url_is_an_error_without_its_password(url):
+    with pytest.raises((StoreError, ConfigError)) as caught:
+        await Gateway(agent=echo, accounts=[MemoryAccount("matrix")], store=url).serve()
+    assert "hunter2" not in str(caught.value)
