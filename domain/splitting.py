@@ -14,6 +14,7 @@ from collections.abc import Callable
 from attrs import frozen
 
 MIN_LIMIT = 64
+_LOOK_AHEAD = 9  # enough to see an indented fence
 
 # The bounds keep a fence's two lines well under MIN_LIMIT, so every chunk has room for text.
 _FENCE = re.compile(r"^( {0,6})(?:(`{3,10})([^`\n]*)|(~{3,10})(?!~)(.*))$", re.MULTILINE)
@@ -52,7 +53,7 @@ def split(text: str, *, max_characters: int, max_bytes: int | None = None) -> li
     opening = ""
     start = _after_blank_lines(text, 0)
     while start < len(text):
-        piece = _fitting(opening, text[start : start + longest + 1], fits)
+        piece = _fitting(opening, text[start : start + longest + _LOOK_AHEAD], fits)
         if piece.strip():
             chunks.append(_closed(opening + piece))
         start = _after_blank_lines(text, start + len(piece))
@@ -83,7 +84,7 @@ def _best_cut(window: str, room: int) -> int:
             return cut
     for cut in range(room, 0, -1):
         # A cut before backticks would put them at the start of a line, where they open a block.
-        if window[cut - 1].isspace() and not window[cut : cut + 9].lstrip(" ").startswith(
+        if window[cut - 1].isspace() and not window[cut : cut + _LOOK_AHEAD].lstrip(" ").startswith(
             ("```", "~~~")
         ):
             return cut

@@ -45,7 +45,7 @@ def is_routed(event: Json) -> bool:
 
 
 def replied_to(event: Json) -> str | None:
-    """The id of the Matrix event that this one genuinely replies to. A thread's fallback is not a reply."""
+    """The id of the Matrix event that this one replies to. A thread's fallback is not a reply."""
     relation = dict_at(event, "content", "m.relates_to")
     if relation.get("rel_type") == "m.thread" and relation.get("is_falling_back") is True:
         return None
