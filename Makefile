@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+SEEDS ?= 100000
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint format
+.PHONY: demo test test-all simulate mutants lint format
 
 demo: $(VENV)/.test
 	$(BIN)/threadwise demo
@@ -12,6 +13,12 @@ test: $(VENV)/.test
 
 test-all: $(VENV)/.test
 	$(BIN)/pytest -n 2 --dist loadfile -m ""
+
+simulate: $(VENV)/.test
+	$(BIN)/python -m tests.simulation $(SEEDS)
+
+mutants: $(VENV)/.test $(VENV)/.mutants
+	$(BIN)/python benchmarks/mutants.py --at-least 90
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check
@@ -27,6 +34,6 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("threadwise needs Python 3.11 or later. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.test $(VENV)/.lint $(VENV)/.mutants: $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	@touch $@
