@@ -1,0 +1,26 @@
+"""Copy the SQLite state into the empty PostgreSQL database that [store] url names.
+
+Stop the gateway first. The SQLite state is left as it is.
+"""
+
+import asyncio
+from argparse import ArgumentParser, Namespace
+
+from threadwise.adapters.clock import SystemClock
+from threadwise.adapters.store.moving import move
+from threadwise.app.commands.options import add_config
+from threadwise.app.config import load_config
+from threadwise.domain.settings import ConfigError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_config(parser)
+
+
+def run(options: Namespace) -> int:
+    store, clock = load_config(options.config).store, SystemClock()
+    if not (store.url and store.directory):
+        raise ConfigError([("store.url", "is required: it names the database to move to")])
+    rows = asyncio.run(move(store.directory, store.database(clock), clock))
+    print(f"Copied {rows:,} rows. {store.directory} is no longer used.")
+    return 0
