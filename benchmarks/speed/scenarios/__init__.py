@@ -1,0 +1,1 @@
+"""Each scenario has a `measure`, which takes a `Rig` and returns rows of the table."""
