@@ -5,36 +5,38 @@ from functools import partial
 
 from attrs import evolve, frozen
 
+from threadwise.app.journal import Journal
+from threadwise.app.link import Link
 from threadwise.app.logs import log
 from threadwise.domain.answer import Answer
-from threadwise.domain.delivery import Undeliverable, after_try, next_step
+from threadwise.domain.delivery import Undeliverable, after_try, is_failure, next_step
 from threadwise.domain.pacing import retry_delay_seconds
 from threadwise.domain.routing import Memory, Updates
 from threadwise.domain.steps import Delivered, Outcome, Step, Unknown
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import LEASE_SECONDS, Job, LeaseLost, Store
-from threadwise.ports.transport import Rules, Transport
+from threadwise.ports.store import LEASE_SECONDS, LeaseLost, Stepped
+from threadwise.ports.transport import Rules
 
 
 @frozen
 class TryAgain:
     after_seconds: float
+    fault: str | None
+    """None if the server only asked to wait."""
 
 
 class Courier:
-    def __init__(
-        self, job: Job, rules: Rules, transport: Transport, store: Store, clock: Clock
-    ) -> None:
-        self._job = job
+    def __init__(self, journal: Journal, link: Link, rules: Rules, clock: Clock) -> None:
+        self._journal = journal
+        self._job = journal.job
+        self._link = link
         self._rules = rules
-        self._transport = transport
-        self._store = store
         self._clock = clock
         # A stored step may have been performed by a process that died before it could say so.
-        self.steps = [evolve(step, tries=max(step.tries, 1)) for step in job.steps]
+        self.steps = [evolve(step, tries=max(step.tries, 1)) for step in self._job.steps]
 
     async def show(self, answer: Answer, *, complete: bool) -> TryAgain | Undeliverable | None:
-        """Returns None once the platform shows `answer`."""
+        """Returns None once the platform shows `answer`. The caller commits the last outcome."""
         while True:
             step = next_step(
                 self._job.id, answer, self._rules.layout, self.steps, complete=complete
@@ -44,18 +46,19 @@ class Courier:
             step = await self._commit_to(step)
             outcome = await self._perform(step)
             step = after_try(step, outcome)
-            await self._store.save_step(self._job, partial(self._concluded, step))
+            self._journal.note(Stepped(partial(self._concluded, step)))
             self.steps[step.number :] = [step]
             self._log(step, outcome)
             if not step.settled:
-                return TryAgain(retry_delay_seconds(step))
+                fault = self._link.redacted(outcome.detail) if is_failure(outcome) else None
+                return TryAgain(retry_delay_seconds(step), fault)
 
     async def _commit_to(self, step: Step) -> Step:
         """Storing the step also proves the lease, unless the process stalled on the way."""
         while True:
             began = self._clock.now()
-            step = await self._store.save_step(self._job, partial(self._addressed, step))
-            if not self._store.is_shared or self._clock.now() - began < LEASE_SECONDS / 2:
+            step = await self._journal.commit(Stepped(partial(self._addressed, step))) or step
+            if not self._journal.is_shared or self._clock.now() - began < LEASE_SECONDS / 2:
                 return step
 
     def _addressed(self, step: Step, memory: Memory) -> tuple[Step, Updates]:
@@ -70,7 +73,7 @@ class Courier:
 
     async def _perform(self, step: Step) -> Outcome:
         try:
-            return await self._transport.perform(step)
+            return await self._link.transport.perform(step)
         except LeaseLost:
             raise
         except Exception as error:
@@ -78,10 +81,12 @@ class Courier:
             return Unknown(f"the transport raised {type(error).__name__}")
 
     def _log(self, step: Step, outcome: Outcome) -> None:
+        name = type(outcome).__name__.lower()
+        self._link.tally.steps[step.action, name] += 1
         log(
             logging.WARNING if outcome.detail else logging.INFO,
             step.action,
-            outcome=type(outcome).__name__.lower(),
+            outcome=name,
             account=self._job.account,
             step=step.key,
             id=outcome.message_id if isinstance(outcome, Delivered) else None,

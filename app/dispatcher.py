@@ -14,7 +14,7 @@ from threadwise.app.worker import Worker
 from threadwise.domain.routing import Routed, Stop
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import RENEWAL_SECONDS, LeaseLost, Store
+from threadwise.ports.store import RENEWAL_SECONDS, Ended, LeaseLost, Postponed, Store
 
 
 class Dispatcher:
@@ -121,9 +121,9 @@ class Dispatcher:
             log(logging.WARNING, "taken over", turn=worker.job.id)
         except Exception as error:
             log(logging.ERROR, "failed", turn=worker.job.id, trace=error)
-            await self._store.finish(
-                worker.job, "failed", f"internal error: {type(error).__name__}"
-            )
+            with suppress(LeaseLost):
+                ended = Ended("failed", f"internal error: {type(error).__name__}")
+                await self._store.advance(worker.job, ended)
 
     def _release(self, worker: Worker, _: object) -> None:
         del self._workers[worker]
@@ -138,4 +138,4 @@ class Dispatcher:
             # If the store is not to be had, the next start resumes the job all the same.
             with suppress(LeaseLost, TimeoutError):
                 async with self._clock.timeout(1):
-                    await self._store.postpone(worker.job, 0, pardon=True)
+                    await self._store.advance(worker.job, Postponed(0, pardon=True))

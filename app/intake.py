@@ -48,7 +48,7 @@ async def listen(
                 error=error,
                 trace=trace,
             )
-            link.problem = type(error).__name__ if trace else one_line(str(error), 300)
+            link.problem = type(error).__name__ if trace else one_line(link.redacted(str(error)), 300)
         finally:
             link.can_work = False
         await store.report(link.name, link.problem)
@@ -69,6 +69,7 @@ async def _receive(
                 log(logging.INFO, "listening", account=link.name, identity=rules.identity)
             on_stored(stored)
             for routed in stored:
+                link.tally.messages[routed.decision.verdict, routed.decision.reason] += 1
                 log(
                     logging.WARNING if routed.warning else logging.INFO,
                     routed.decision.verdict,

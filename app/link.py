@@ -1,21 +1,27 @@
 """An account while the gateway runs."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
 from attrs import frozen
 
+from threadwise.app.logs import redacted
+from threadwise.app.tally import Tally
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
 from threadwise.ports.transport import Account, Rules
 
 
 class Link:
-    def __init__(self, account: Account, store: Store, clock: Clock) -> None:
+    def __init__(self, account: Account, store: Store, clock: Clock, secrets: Collection[str] = ()) -> None:
+        self.account = account
+        self.tally = Tally()
+        self._secrets = secrets
         self.name = account.name
         self.platform = account.platform
         self.has_single_writer: bool = getattr(account, "has_single_writer", False)
-        vault = _Vault(store, account.name, self.has_single_writer)
+        vault = AccountVault(store, account.name, self.has_single_writer)
         self._new_transport = partial(account.transport, vault, clock)
         self.transport = self._new_transport()
         self.rules: Rules | None = None
@@ -24,6 +30,10 @@ class Link:
         self.problem: str | None = "starting"
         """None while this gateway listens, or stands by for the one that does."""
 
+    def redacted(self, error: str) -> str:
+        """An error's text, fit to be stored and shown."""
+        return redacted(error, self._secrets)
+
     async def start_afresh(self) -> None:
         """Drop what the transport holds in memory: another gateway has been writing meanwhile."""
         old, self.transport, self.rules = self.transport, self._new_transport(), None
@@ -31,10 +41,10 @@ class Link:
 
 
 @frozen
-class _Vault:
+class AccountVault:
     store: Store
     account: str
-    seated: bool
+    seated: bool = False
 
     async def load(self, key: str) -> Any:
         return await self.store.load(self.account, key)

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import partial
 
 from attrs import frozen
 
@@ -38,6 +39,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text
+
+
 def _quoted(value: object) -> str:
     text = str(value)
     return text if _PLAIN_VALUE.fullmatch(text) else json.dumps(text, ensure_ascii=False)
@@ -47,7 +54,7 @@ class _Formatter(logging.Formatter):
     def __init__(self, as_json: bool, secrets: Iterable[str]) -> None:
         super().__init__()
         self._as_json = as_json
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._redacted = partial(redacted, secrets=tuple(secrets))
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
@@ -67,11 +74,6 @@ class _Formatter(logging.Formatter):
             )
         trace_lines = [f"    {printable(line)}" for line in trace.splitlines()]
         return "\n".join([f"{time} {record.levelname:<7} {event}", *trace_lines])
-
-    def _redacted(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
 
 
 def configure(*, as_json: bool = False, secrets: Iterable[str] = ()) -> None:

@@ -14,6 +14,7 @@ from contextlib import suppress
 
 from threadwise.app.briefing import brief
 from threadwise.app.courier import Courier, TryAgain
+from threadwise.app.journal import Journal
 from threadwise.app.limits import Limits
 from threadwise.app.link import Link
 from threadwise.app.logs import log
@@ -27,7 +28,7 @@ from threadwise.domain.text import one_line
 from threadwise.domain.turn import Turn
 from threadwise.ports.agent import Agent, AgentError
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Job, Store
+from threadwise.ports.store import Answered, Ended, Job, Postponed, Store
 from threadwise.ports.transport import Presence, Rules, TransportError
 
 CLEAN_UP_SECONDS = 2
@@ -48,10 +49,10 @@ class Worker:
         self._link = link
         self._rules = rules
         self._agent = agent
-        self._store = store
+        self._journal = Journal(job, store)
         self._clock = clock
         self._limits = limits
-        self._courier = Courier(job, rules, link.transport, store, clock)
+        self._courier = Courier(self._journal, link, rules, clock)
         self._answer = job.answer or Answer()
         self._error = job.error
         self._stopped = job.stop_requested
@@ -83,7 +84,7 @@ class Worker:
                 await self._ask(request)
                 error = None
             except _Failed as failure:
-                error = one_line(str(failure), 1000)
+                error = one_line(self._link.redacted(str(failure)), 1000)
                 log(
                     logging.WARNING,
                     "agent failed",
@@ -93,12 +94,12 @@ class Worker:
                     trace=failure.__cause__,
                 )
                 if failure.worth_retrying and job.strikes < self._limits.agent_attempts:
-                    await self._store.postpone(job, backoff_seconds(job.strikes))
+                    await self._journal.commit(Postponed(backoff_seconds(job.strikes), error))
                     return False
         said = exchange(self._turn, self._answer) if self._turn and not error else []
         if error or self._stopped:
             self._answer, self._error = Answer(closing=commands.FAILED if error else ""), error
-        await self._store.save_answer(job, self._answer, said, error)
+        self._journal.note(Answered(self._answer, said, error))
         return True
 
     async def _ask(self, request: Request) -> None:
@@ -108,9 +109,11 @@ class Worker:
             self._tasks.append(
                 asyncio.create_task(self._link.transport.show_activity(self.job.address))
             )
+        began = self._clock.now()
         try:
             await self._stream_until_done(thinking)
         finally:
+            self._link.tally.agent_ran(self._clock.now() - began)
             self._cancel_tasks()
         if self._stopped:
             return
@@ -130,6 +133,7 @@ class Worker:
             if self._clock.now() >= deadline:
                 raise _Failed(f"no complete answer within {timeout:g} s", worth_retrying=False)
             delay = await self._courier.show(self._answer, complete=False)
+            await self._journal.commit()
             pause = stream_pause_seconds(len(self._courier.steps))
             pause = max(pause, delay.after_seconds) if isinstance(delay, TryAgain) else pause
 
@@ -157,17 +161,15 @@ class Worker:
 
     async def _deliver(self) -> None:
         match await self._courier.show(self._answer, complete=True):
-            case TryAgain(seconds):
-                await self._store.postpone(self.job, seconds)
+            case TryAgain(seconds, fault):
+                await self._journal.commit(Postponed(seconds, fault))
             case Undeliverable(detail):
-                await self._fail(self._error or f"not delivered: {detail}")
+                await self._fail(self._error or f"not delivered: {self._link.redacted(detail)}")
             case None if self._error:
                 await self._fail(self._error)
             case None:
                 is_silent = self._answer == Answer()
-                await self._store.finish(
-                    self.job, "cancelled" if is_silent and self._stopped else "done"
-                )
+                await self._end(Ended("cancelled" if is_silent and self._stopped else "done"))
                 if is_silent:
                     log(
                         logging.INFO,
@@ -175,8 +177,12 @@ class Worker:
                         turn=self.job.id,
                     )
 
+    async def _end(self, ended: Ended) -> None:
+        await self._journal.commit(ended)
+        self._link.tally.jobs[ended.ending] += 1
+
     async def _fail(self, error: str) -> None:
-        await self._store.finish(self.job, "failed", error)
+        await self._end(Ended("failed", error))
         log(logging.ERROR, "failed", turn=self.job.id, session=self.job.session, error=error)
 
     def _cancel_tasks(self) -> None:

@@ -77,7 +77,8 @@ def next_step(
         return steps[-1]
     screen = _Screen()
     for step in steps:
-        screen.apply(step)
+        if not step.retired:
+            screen.apply(step)
     if screen.failure is not None:
         return Undeliverable(screen.failure)
 
@@ -127,13 +128,31 @@ def _showable(answer: Answer, layout: Layout, screen: _Screen, complete: bool) -
     return answer
 
 
+def is_failure(outcome: Outcome) -> bool:
+    """Whether a try went wrong, as opposed to being settled or asked to wait."""
+    if isinstance(outcome, NotSent):
+        return outcome.retry_after_seconds is None
+    return isinstance(outcome, Unknown)
+
+
 def after_try(step: Step, outcome: Outcome) -> Step:
     """The step as it stands after one try. Too many failures count as a refusal."""
     progress = (outcome.progress if isinstance(outcome, NotSent) else None) or step.progress
-    failed = isinstance(outcome, Unknown) or (
-        isinstance(outcome, NotSent) and outcome.retry_after_seconds is None
-    )
+    failed = is_failure(outcome)
     failures = step.failures + failed
     if failed and failures >= (MAX_FAILURES_FOR_THE_REST if progress else MAX_FAILURES):
         outcome = Rejected(f"gave up after {failures} tries: {outcome.detail}")
     return evolve(step, outcome=outcome, tries=step.tries + 1, failures=failures, progress=progress)
+
+
+def for_retry(answer: Answer | None, steps: Sequence[Step]) -> tuple[Answer | None, list[Step]]:
+    """A failed job as it starts again. Without an answer, the agent is asked once more."""
+    if not (answer and (answer.text or answer.files)):
+        # The apology stays where it is, and the new answer follows it.
+        return None, [evolve(step, retired=step.settled) for step in steps]
+    # Under the same key, since one of the tries that were given up may have arrived.
+    last = [
+        evolve(step, outcome=None, failures=0) if isinstance(step.outcome, Rejected) else step
+        for step in steps[-1:]
+    ]
+    return answer, [*steps[:-1], *last]

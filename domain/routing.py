@@ -7,7 +7,7 @@ and the entries to remember. The caller stores both together.
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from threadwise.domain.turn import Context, Conversation, Message
 from threadwise.domain.verdict import Decision
@@ -134,12 +134,19 @@ class Routed:
     sender: str
     channel: str
     decision: Decision
+    thread: str | None = None
+    """The thread that it is in, or that its answer starts."""
     session: str | None = None
     facts: Json = field(factory=dict)
     effects: tuple[Effect, ...] = ()
     remember: Updates = field(factory=dict)
     warning: str = ""
     """Something that the operator should look into."""
+
+    def noting(self, **facts: Any) -> "Routed":
+        """With those of these facts that are not empty."""
+        present = {name: value for name, value in facts.items() if value}
+        return evolve(self, facts=self.facts | present) if present else self
 
 
 @frozen(kw_only=True)

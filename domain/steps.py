@@ -74,6 +74,8 @@ class Step:
     """Those tries that were not merely asked to wait."""
     progress: Json | None = None
     outcome: Outcome | None = None
+    retired: bool = False
+    """It is from before the turn was retried, and is no part of the new answer."""
 
     @property
     def key(self) -> str:

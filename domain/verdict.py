@@ -48,6 +48,7 @@ class Reason(StrEnum):
     TOO_LARGE = "too_large"
     POLICY_ERROR = "policy_error"
     UNREADABLE = "unreadable"
+    FORGOTTEN = "forgotten"
 
 
 @frozen

@@ -69,6 +69,42 @@ class Claims:
     """Until the next job is due."""
 
 
+@frozen
+class Answered:
+    """The agent's part is over. `said` is added to the session's history."""
+
+    answer: Answer
+    said: Sequence[HistoryEntry] = ()
+    error: str | None = None
+
+
+@frozen
+class Stepped:
+    """A new step, or one that replaces the step with its key."""
+
+    decide: Callable[[Memory], tuple[Step, Updates]]
+
+
+@frozen
+class Postponed:
+    """The job is given back, and its lane stays blocked. `pardon` takes back this attempt's strike."""
+
+    seconds: float
+    fault: str | None = None
+    pardon: bool = False
+
+
+@frozen
+class Ended:
+    """The next job in the lane may go. A failed one keeps all that a retry needs."""
+
+    ending: Ending
+    error: str | None = None
+
+
+Change = Answered | Stepped | Postponed | Ended
+
+
 class Store(Protocol):
     """The gateway's lasting state. `threadwise.testing.contracts.StoreContract` checks one."""
 
@@ -127,16 +163,5 @@ class Store(Protocol):
     ) -> Claims:
         """Take the jobs that have been due the longest; when `closing`, only sends not yet tried."""
 
-    async def save_answer(
-        self, job: Job, answer: Answer, said: Sequence[HistoryEntry], error: str | None = None
-    ) -> None:
-        """End the agent's part of a job, and add `said` to the session's history."""
-
-    async def save_step(self, job: Job, decide: Callable[[Memory], tuple[Step, Updates]]) -> Step:
-        """Store a new step, or replace the one that has its key."""
-
-    async def postpone(self, job: Job, seconds: float, *, pardon: bool = False) -> None:
-        """Give the job back; its lane stays blocked. `pardon` takes back this attempt's strike."""
-
-    async def finish(self, job: Job, ending: Ending, error: str | None = None) -> None:
-        """Close the job and let the next in its lane go. A failed one keeps all that a retry needs."""
+    async def advance(self, job: Job, *changes: Change) -> Step | None:
+        """Store the changes in order. Returns the step that the last `Stepped` gave."""

@@ -72,7 +72,7 @@ class Inbox:
                     "parked": sorted(parked.union(parking)),
                 }
                 yield Batch(mails, cursor)
-            if cursor.get("rescan") or self._clock.now() - cursor["read_at"] > 3600:
+            if cursor.get("rescan") or self._clock.now() - cursor["read_at"] > 60:
                 cursor = cursor | {"rescan": None, "read_at": self._clock.now()}
                 yield Batch([], cursor)
             if not new:

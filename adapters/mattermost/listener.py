@@ -70,6 +70,7 @@ class Listener:
                     # A socket whose token was revoked stays open, and just gets no events.
                     await self._api.get("users", "me")
                     checked_at = self._clock.now()
+                    yield Batch([], cursor)  # a sign of life
 
     def _check_sequence(self, events: list[Json]) -> int:
         expected = int(self._resume["sequence_number"])

@@ -52,3 +52,9 @@ def load_with_files(tx: Transaction, job_id: str, text: str, kind: type[T]) -> T
         return bytes(tx.value(sql, job_id, str(value[_FILE])) or b"")
 
     return _converter.structure(json.loads(text, object_hook=fetch), kind)
+
+
+def load_without_files(text: str, kind: type[T]) -> T:
+    """Files keep their names, and are empty."""
+    value = json.loads(text, object_hook=lambda value: b"" if _FILE in value else value)
+    return _converter.structure(value, kind)

@@ -36,9 +36,9 @@ def record(
     routed = route(memory)
     seq = tx.value(
         """INSERT INTO messages
-               (account, id, sender, channel, session, verdict, reason, facts, received_at)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, id) DO NOTHING RETURNING seq""",
-        *(account, routed.id, routed.sender, routed.channel, routed.session),
+               (account, id, sender, channel, thread, session, verdict, reason, facts, received_at)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, id) DO NOTHING RETURNING seq""",
+        *(account, routed.id, routed.sender, routed.channel, routed.thread or "", routed.session),
         *(str(routed.decision.verdict), str(routed.decision.reason), dump(routed.facts), tx.now),
     )
     if seq is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from uuid import uuid4
 
@@ -26,6 +26,10 @@ _BEGIN = """
     SELECT extract(epoch FROM clock_timestamp())::float8
     FROM pg_advisory_xact_lock(hashtext('threadwise ' || current_schema()))
 """
+_BEGIN_READING = """
+    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SELECT extract(epoch FROM clock_timestamp())::float8
+"""
 _CONNECTION: dict[str, Any] = {
     "autocommit": True,
     "connect_timeout": 5,
@@ -40,17 +44,23 @@ _POLL_SECONDS = 2
 class Postgres:
     is_shared = True
 
-    def __init__(self, url: str, clock: Clock) -> None:
+    def __init__(self, url: str, clock: Clock, *, visitor: bool = False) -> None:
+        self._visitor = visitor
         self._url = url
         self._clock = clock
         self._name = uuid4().hex
         self._connection: psycopg.Connection[Any] | None = None
         self._listener: psycopg.AsyncConnection[Any] | None = None
 
+    @property
+    def outage(self) -> str | None:
+        return self._thread.outage
+
     async def open(self) -> None:
-        self._thread = StoreThread(self._clock)
+        self._thread = StoreThread(self._clock, patient=not self._visitor)
+        migration = partial(migrate, types=_TYPES, visitor=self._visitor)
         try:
-            await self._thread.run(lambda: self._transact(lambda tx: migrate(tx, _TYPES)))
+            await self._thread.run(lambda: self._transact(migration))
         except BaseException as error:
             await self.close()
             if isinstance(error, Outage | psycopg.Error):
@@ -60,11 +70,17 @@ class Postgres:
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         return await self._thread.run_patiently(lambda: self._transact(work))
 
-    def _transact(self, work: Callable[[Transaction], T]) -> T:
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        return await self._thread.run_patiently(lambda: self._transact(work, _BEGIN_READING))
+
+    async def has_gateway(self) -> bool:
+        return True  # only its leases tell
+
+    def _transact(self, work: Callable[[Transaction], T], begin: str = _BEGIN) -> T:
         try:
             connection = self._connected()
             try:
-                began = connection.execute(_BEGIN, prepare=False)
+                began = connection.execute(begin, prepare=False)
                 began.nextset()
                 ((now,),) = began.fetchall()
                 tx = Transaction(

@@ -18,7 +18,7 @@ from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.answer import Answer
 from threadwise.domain.routing import Fold, Json, Request
 from threadwise.domain.steps import Step
-from threadwise.ports.store import MAX_WAITING, Claims, Ending, Job, Renewal
+from threadwise.ports.store import MAX_WAITING, Claims, Ending, Job, Postponed, Renewal
 
 OPEN = "state IN ('queued', 'ready', 'running')"
 
@@ -54,7 +54,7 @@ def turn_lane(session: str) -> str:
 def add(tx: Transaction, job: NewJob) -> bool:
     """Returns whether the job has to wait for another."""
     tx.has_news = True
-    waits = bool(tx.value(f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT 1", job.lane))
+    waits = is_busy(tx, job.lane)
     tx.run(
         f"""INSERT INTO jobs (id, kind, account, session, lane, message_id, message_seq, state,
                               due_at, created_at, address, request, answer)
@@ -64,6 +64,10 @@ def add(tx: Transaction, job: NewJob) -> bool:
         *(dump_with_files(tx, job.id, job.request), dump_with_files(tx, job.id, job.answer)),
     )
     return waits
+
+
+def is_busy(tx: Transaction, lane: str) -> bool:
+    return bool(tx.value(f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT 1", lane))
 
 
 def is_full(tx: Transaction, lane: str) -> bool:
@@ -108,7 +112,6 @@ def _claim(tx: Transaction, job_id: str, lease_seconds: float) -> Job:
     error, attempts, strikes, stop = row[8:]
     request = None if answer else load_with_files(tx, job_id, request, Request)
     heard = tx.value("SELECT overheard_to FROM sessions WHERE key = ?", session)
-    steps = tx.rows("SELECT step FROM steps WHERE job = ? ORDER BY number", job_id)
     return Job(
         id=job_id,
         fence=fence,
@@ -122,12 +125,17 @@ def _claim(tx: Transaction, job_id: str, lease_seconds: float) -> Job:
         attempt=attempts,
         strikes=strikes,
         stop_requested=bool(stop),
-        steps=tuple(load_with_files(tx, job_id, step, Step) for (step,) in steps),
+        steps=steps_of(tx, job_id) if fence > 1 else (),
         history=transcripts.history(tx, session) if request else (),
         observed=transcripts.overheard(tx, request.overhears, heard or 0, seq) if request else (),
         notes=transcripts.lend_notes(tx, request.takes_notes_of, job_id) if request else (),
         is_new_session=heard is None,
     )
+
+
+def steps_of(tx: Transaction, job_id: str) -> tuple[Step, ...]:
+    rows = tx.rows("SELECT step FROM steps WHERE job = ? ORDER BY number", job_id)
+    return tuple(load_with_files(tx, job_id, step, Step) for (step,) in rows)
 
 
 def renew(tx: Transaction, job: Job, lease_seconds: float) -> Renewal:
@@ -139,19 +147,19 @@ def renew(tx: Transaction, job: Job, lease_seconds: float) -> Renewal:
     return "lost" if stop_requested is None else "stop" if stop_requested else "kept"
 
 
-def postpone(tx: Transaction, job_id: str, seconds: float, *, pardon: bool) -> None:
+def postpone(tx: Transaction, job_id: str, how: Postponed) -> None:
     tx.has_news = True
     tx.run(
-        """UPDATE jobs SET state = 'ready', due_at = ?,
+        """UPDATE jobs SET state = 'ready', due_at = ?, fault = ?,
                strikes = strikes - CASE WHEN answer IS NULL THEN ? ELSE 0 END
            WHERE id = ?""",
-        *(tx.now + seconds, int(pardon), job_id),
+        *(tx.now + how.seconds, how.fault, int(how.pardon), job_id),
     )
 
 
 def end(tx: Transaction, job_id: str, ending: Ending, error: str | None = None) -> None:
     ((lane, kind, account, session, message_seq),) = tx.rows(
-        """UPDATE jobs SET state = ?, error = ? WHERE id = ?
+        """UPDATE jobs SET state = ?, error = ?, fault = NULL WHERE id = ?
            RETURNING lane, kind, account, session, message_seq""",
         *(ending, error, job_id),
     )

@@ -1,6 +1,6 @@
 """The tables, as numbered migrations. A released migration is never changed; add another."""
 
-from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.database import NoState, Transaction
 from threadwise.ports.store import StoreError
 
 TABLES = (
@@ -35,10 +35,11 @@ MIGRATIONS = (
 
     CREATE TABLE messages (
         seq {serial}, account TEXT NOT NULL, id TEXT NOT NULL, sender TEXT NOT NULL,
-        channel TEXT NOT NULL, session TEXT, verdict TEXT NOT NULL, reason TEXT NOT NULL,
-        facts TEXT NOT NULL, received_at {time} NOT NULL,
+        channel TEXT NOT NULL, thread TEXT NOT NULL, session TEXT, verdict TEXT NOT NULL,
+        reason TEXT NOT NULL, facts TEXT NOT NULL, received_at {time} NOT NULL,
         UNIQUE (account, id)
     );
+    CREATE INDEX messages_unauthenticated ON messages (account) WHERE reason = 'not_authenticated';
 
     CREATE TABLE sessions (
         key TEXT PRIMARY KEY, account TEXT NOT NULL, overheard_to BIGINT NOT NULL,
@@ -47,7 +48,8 @@ MIGRATIONS = (
 
     CREATE TABLE history (
         seq {serial}, account TEXT NOT NULL, session TEXT NOT NULL, role TEXT NOT NULL,
-        message_id TEXT, sender TEXT, entry TEXT NOT NULL, written_at {time} NOT NULL
+        message_id TEXT, message_seq BIGINT, sender TEXT, entry TEXT NOT NULL,
+        written_at {time} NOT NULL
     );
     CREATE INDEX history_by_session ON history (session, seq);
     CREATE INDEX history_by_message ON history (account, message_id) WHERE message_id IS NOT NULL;
@@ -71,12 +73,13 @@ MIGRATIONS = (
         session TEXT, lane TEXT NOT NULL, message_id TEXT, message_seq BIGINT,
         state TEXT NOT NULL, due_at {time} NOT NULL, fence INTEGER NOT NULL DEFAULT 0,
         attempts INTEGER NOT NULL DEFAULT 0, strikes INTEGER NOT NULL DEFAULT 0,
-        stop_requested INTEGER NOT NULL DEFAULT 0, error TEXT, created_at {time} NOT NULL,
-        address TEXT NOT NULL, request TEXT, answer TEXT
+        stop_requested INTEGER NOT NULL DEFAULT 0, error TEXT, fault TEXT,
+        created_at {time} NOT NULL, address TEXT NOT NULL, request TEXT, answer TEXT
     );
     CREATE INDEX jobs_due ON jobs (due_at, seq) WHERE state IN ('ready', 'running');
     CREATE INDEX jobs_open ON jobs (lane, seq) WHERE state IN ('queued', 'ready', 'running');
     CREATE INDEX jobs_by_message ON jobs (account, message_id);
+    CREATE INDEX jobs_with_errors ON jobs (account) WHERE error IS NOT NULL;
 
     CREATE TABLE steps (
         job TEXT, number INTEGER, step TEXT NOT NULL, PRIMARY KEY (job, number)
@@ -87,8 +90,11 @@ MIGRATIONS = (
 )
 
 
-def migrate(tx: Transaction, types: dict[str, str]) -> None:
-    """Bring the schema up to date. `types` spells the column types that databases disagree on."""
+def migrate(tx: Transaction, types: dict[str, str], *, visitor: bool = False) -> None:
+    """Bring the schema up to date. `types` spells the column types that databases disagree on.
+
+    A visitor changes nothing, since an older gateway may be running.
+    """
     tx.run("CREATE TABLE IF NOT EXISTS schema_version (version INTEGER NOT NULL)")
     version = tx.value("SELECT MAX(version) FROM schema_version") or 0
     if version > len(MIGRATIONS):
@@ -96,6 +102,10 @@ def migrate(tx: Transaction, types: dict[str, str]) -> None:
             f"the state has format {version}, from a newer threadwise; "
             f"this one reads up to format {len(MIGRATIONS)}"
         )
+    if visitor and version == 0:
+        raise NoState("there is no state in the database; the gateway has not run yet")
+    if visitor and version < len(MIGRATIONS):
+        raise StoreError(f"the state has the older format {version}; start the gateway to upgrade it")
     for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
         for statement in migration.format_map(types).split(";"):
             tx.run(statement)

@@ -8,8 +8,11 @@ def take(tx: Transaction, account: str, worker: str, lease_seconds: float) -> bo
     """Take the seat if it is free, or keep it."""
     return bool(
         tx.run(
-            """INSERT INTO accounts (name, holder, held_until) VALUES (?, ?, ?) ON CONFLICT (name)
-               DO UPDATE SET holder = excluded.holder, held_until = excluded.held_until
+            """INSERT INTO accounts (name, holder, held_until, problem) VALUES (?, ?, ?, 'starting')
+               ON CONFLICT (name) DO UPDATE
+               SET holder = excluded.holder, held_until = excluded.held_until,
+                   problem = CASE accounts.holder WHEN excluded.holder THEN accounts.problem
+                             ELSE excluded.problem END
                WHERE accounts.holder IS NULL OR accounts.holder = ? OR accounts.held_until <= ?""",
             *(account, worker, tx.now + lease_seconds, worker, tx.now),
         )

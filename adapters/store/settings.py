@@ -1,14 +1,15 @@
 """The `[store]` table."""
 
+import re
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from attrs import field, frozen
 
 from threadwise.adapters.store.database import Database
-from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteFile
 from threadwise.domain.settings import Fault, Settings
 from threadwise.ports.clock import Clock
@@ -32,15 +33,17 @@ class StoreSettings(Settings):
         elif not _is_readable(url):
             yield "url", "is not a valid PostgreSQL URL; special characters need %-escapes"
 
-    def sql_store(self, clock: Clock, history_length: int) -> SqlStore:
-        return SqlStore(self.database(clock), history_length=history_length)
+    def secrets(self) -> set[str]:
+        password = re.search(r"://[^:/@]*:([^@]+)@|[?&]password=([^&]+)", self.url or "")
+        written = (password[1] or password[2]) if password else ""
+        return {self.url or "", written, unquote(written)} - {""}
 
     def database(self, clock: Clock, *, visitor: bool = False) -> Database:
         if self.url is None:
             return SqliteFile(self.directory or Path("threadwise-state"), clock, visitor=visitor)
         from threadwise.adapters.store.postgres import Postgres
 
-        return Postgres(self.url, clock)
+        return Postgres(self.url, clock, visitor=visitor)
 
 
 def _is_readable(url: str) -> bool:

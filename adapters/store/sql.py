@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 from uuid import uuid4
 
-from threadwise.adapters.store import intake, outbox, queue, retention, seats, transcripts
+from threadwise.adapters.store import intake, outbox, progress, queue, retention, seats, transcripts
 from threadwise.adapters.store.codec import dump, dump_with_files
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.memory import StoredMemory
@@ -14,7 +14,7 @@ from threadwise.domain.history import as_history
 from threadwise.domain.routing import Destination, Json, Memory, Routed, Updates
 from threadwise.domain.steps import Step
 from threadwise.domain.turn import HistoryEntry
-from threadwise.ports.store import LEASE_SECONDS, Claims, Ending, Job, LeaseLost, Renewal
+from threadwise.ports.store import LEASE_SECONDS, Change, Claims, Job, LeaseLost, Renewal
 
 _FOR_GOOD_SECONDS = 1e10
 
@@ -130,41 +130,13 @@ class SqlStore:
             lambda tx: {job.id: queue.renew(tx, job, self._lease_seconds) for job in jobs}
         )
 
-    async def save_answer(
-        self, job: Job, answer: Answer, said: Sequence[HistoryEntry], error: str | None = None
-    ) -> None:
-        def work(tx: Transaction) -> None:
-            message_seq = tx.value(
-                """UPDATE jobs SET answer = ?, error = ?
-                   WHERE id = ? AND answer IS NULL RETURNING message_seq""",
-                *(dump_with_files(tx, job.id, answer), error, job.id),
-            )
-            transcripts.settle_notes(tx, job.id, were_read=bool(said))
-            if said and job.session and message_seq is not None:
-                transcripts.append(tx, job.account, job.session, said, self._history_length)
-                transcripts.mark_told(tx, job.account, job.session, message_seq)
+    async def advance(self, job: Job, *changes: Change) -> Step | None:
+        def work(tx: Transaction) -> Step | None:
+            if queue.renew(tx, job, self._lease_seconds) == "lost":
+                raise LeaseLost(job.id)
+            return progress.store(tx, job, changes, self._history_length)
 
-        await self._leased(job, work)
-
-    async def save_step(self, job: Job, decide: Callable[[Memory], tuple[Step, Updates]]) -> Step:
-        def work(tx: Transaction) -> Step:
-            memory = StoredMemory(tx, job.account)
-            step, updates = decide(memory)
-            memory.update(updates)
-            tx.run(
-                """INSERT INTO steps VALUES (?, ?, ?)
-                   ON CONFLICT (job, number) DO UPDATE SET step = excluded.step""",
-                *(job.id, step.number, dump_with_files(tx, job.id, step)),
-            )
-            return step
-
-        return await self._leased(job, work)
-
-    async def postpone(self, job: Job, seconds: float, *, pardon: bool = False) -> None:
-        await self._leased(job, lambda tx: queue.postpone(tx, job.id, seconds, pardon=pardon))
-
-    async def finish(self, job: Job, ending: Ending, error: str | None = None) -> None:
-        await self._leased(job, lambda tx: queue.end(tx, job.id, ending, error))
+        return await self._transact(work)
 
     async def expire(self, records_seconds: float, sessions_seconds: float) -> None:
         while await self._transact(
@@ -174,11 +146,3 @@ class SqlStore:
 
     async def _transact(self, work: Callable[[Transaction], T]) -> T:
         return await self._database.transact(work)
-
-    async def _leased(self, job: Job, work: Callable[[Transaction], T]) -> T:
-        def fenced(tx: Transaction) -> T:
-            if queue.renew(tx, job, self._lease_seconds) == "lost":
-                raise LeaseLost(job.id)
-            return work(tx)
-
-        return await self._transact(fenced)

@@ -4,9 +4,10 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
-from threadwise.adapters.store.database import Outage, StoreThread, T, Transaction
+from threadwise.adapters.store.database import NoState, Outage, StoreThread, T, Transaction
 from threadwise.adapters.store.schema import migrate
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
@@ -33,8 +34,12 @@ class SqliteFile:
         self._resources = ExitStack()
         self._data_version = None
 
+    @property
+    def outage(self) -> str | None:
+        return self._thread.outage
+
     async def open(self) -> None:
-        self._thread = StoreThread(self._clock)
+        self._thread = StoreThread(self._clock, patient=not self._visitor)
         try:
             await self._thread.run(self._open)
         except BaseException as error:
@@ -47,31 +52,48 @@ class SqliteFile:
         if sqlite3.sqlite_version_info < (3, 35):
             raise StoreError(f"SQLite 3.35 or later is needed, not {sqlite3.sqlite_version}")
         if self._visitor and not (self._directory / "state.db").exists():
-            raise StoreError(f"there is no state in {self._directory}; the gateway has not run yet")
+            raise NoState(f"there is no state in {self._directory}; the gateway has not run yet")
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self._visitor:
-            self._lock()
-        self._connection = self._connect("state.db", timeout=5)
-        _transact(self._connection, lambda tx: migrate(tx, _TYPES), self._clock)
+        if not (self._visitor or self._lock(self._resources, timeout=1)):
+            problem = f"another threadwise is running on {self._directory}"
+            raise StoreError(f"{problem}; to run several, use PostgreSQL")
+        self._connection = self._resources.enter_context(self._connect("state.db", timeout=5))
+        begin = "BEGIN" if self._visitor else "BEGIN IMMEDIATE"
+        _transact(self._connection, partial(migrate, types=_TYPES, visitor=self._visitor), self._clock, begin)
         for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
             self._connection.execute(f"PRAGMA {setting}")
 
-    def _lock(self) -> None:
+    def _lock(self, holder: ExitStack, *, timeout: float, kind: str = "EXCLUSIVE") -> bool:
         """A lock that the system releases however the process ends, on every platform."""
         try:
-            self._connect("lock", timeout=1).execute("BEGIN EXCLUSIVE")
+            lock = holder.enter_context(self._connect("lock", timeout=timeout))
+            lock.execute(f"BEGIN {kind}")
+            lock.execute("PRAGMA schema_version")  # a shared lock is taken by reading
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
-            problem = f"another threadwise is running on {self._directory}"
-            raise StoreError(f"{problem}; to run several, use PostgreSQL") from None
+            return False
+        return True
 
-    def _connect(self, name: str, *, timeout: float) -> sqlite3.Connection:
+    def _connect(self, name: str, *, timeout: float) -> "closing[sqlite3.Connection]":
         path = self._directory / name
         if not path.exists():  # closing any handle on a file drops the process's locks on it
             path.touch(mode=0o600)
-        connection = sqlite3.connect(path, timeout=timeout, isolation_level=None)
-        return self._resources.enter_context(closing(connection))
+        return closing(sqlite3.connect(path, timeout=timeout, isolation_level=None))
+
+    async def has_gateway(self) -> bool:
+        with ExitStack() as holder:
+            return not self._lock(holder, timeout=0, kind="DEFERRED")
+
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        return await self._thread.run_patiently(
+            lambda: _transact(self._connection, work, self._clock, "BEGIN")
+        )
+
+    async def scrub(self) -> bool:
+        """Empty the write-ahead log, which holds earlier versions of pages. False if it is in use."""
+        sql = "PRAGMA wal_checkpoint(TRUNCATE)"
+        return not await self._thread.run(lambda: self._connection.execute(sql).fetchone()[0])
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         return await self._thread.run_patiently(
@@ -82,7 +104,7 @@ class SqliteFile:
         before = self._data_version
         while self._data_version == before:
             await self._clock.sleep(_POLL_SECONDS)
-            self._data_version = await self.transact(lambda tx: tx.value("PRAGMA data_version"))
+            self._data_version = await self.read(lambda tx: tx.value("PRAGMA data_version"))
 
     async def close(self) -> None:
         await self._thread.run(self._resources.close)
@@ -94,6 +116,7 @@ class SqliteMemory:
 
     def __init__(self, clock: Clock) -> None:
         self.is_shared = False
+        self.outage = None
         self._clock = clock
         self._connection = sqlite3.connect(
             ":memory:", isolation_level=None, check_same_thread=False
@@ -109,6 +132,11 @@ class SqliteMemory:
         await asyncio.sleep(0)
         return _transact(self._connection, work, self._clock)
 
+    read = transact
+
+    async def has_gateway(self) -> bool:
+        return True
+
     async def changed(self) -> None:
         await asyncio.Future()
 
@@ -116,9 +144,9 @@ class SqliteMemory:
         pass
 
 
-def _transact(connection: sqlite3.Connection, work: Callable[[Transaction], T], clock: Clock) -> T:
+def _transact(connection: sqlite3.Connection, work: Callable[[Transaction], T], clock: Clock, begin: str = "BEGIN IMMEDIATE") -> T:
     try:
-        connection.execute("BEGIN IMMEDIATE")
+        connection.execute(begin)
         with connection:
             return work(Transaction(connection.execute, clock.now()))
     except sqlite3.OperationalError as error:

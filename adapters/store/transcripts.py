@@ -33,19 +33,21 @@ def history(tx: Transaction, session: str) -> tuple[HistoryEntry, ...]:
 
 
 def append(
-    tx: Transaction, account: str, session: str, said: Sequence[HistoryEntry], length: int
+    tx: Transaction, account: str, session: str, said: Sequence[HistoryEntry], length: int,
+    *, asked_by: str | None = None, message_seq: int | None = None
 ) -> None:
-    """Add entries, and keep the last `length`."""
-    insert = """INSERT INTO history (account, session, written_at, role, message_id, sender, entry)
-                VALUES (?, ?, ?, ?, ?, ?, ?)"""
-    where = (account, session, tx.now)
+    """Add entries, and keep the last `length`. An answer is filed under whoever asked for it."""
+    insert = """INSERT INTO history
+                    (account, session, written_at, message_seq, role, message_id, sender, entry)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+    where = (account, session, tx.now, message_seq)
     for entry in said:
         for line in entry.context:
             # An overheard message may have been edited or deleted while the agent worked.
             sql = "SELECT entry FROM observed WHERE account = ? AND message_id = ?"
             if current := tx.value(sql, account, line.id) if line.kind == "ambient" else dump(line):
                 tx.run(insert, *where, "context", line.id or None, line.sender, current)
-        tx.run(insert, *where, entry.role, None, None, dump(evolve(entry, context=())))
+        tx.run(insert, *where, entry.role, None, asked_by, dump(evolve(entry, context=())))
     tx.run(
         """DELETE FROM history WHERE session = ? AND seq <= (
                SELECT seq FROM history WHERE session = ? AND role != 'context'
@@ -62,7 +64,8 @@ def mark_told(tx: Transaction, account: str, session: str, message_seq: int) -> 
     """The session needs nothing from before this message: not its thread, nor what was overheard."""
     tx.run(
         """INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE
-           SET overheard_to = excluded.overheard_to, updated_at = excluded.updated_at""",
+           SET overheard_to = excluded.overheard_to, updated_at = excluded.updated_at
+           WHERE sessions.overheard_to < excluded.overheard_to""",
         *(session, account, message_seq, tx.now),
     )
 

@@ -14,6 +14,7 @@ from attrs import asdict, evolve, frozen
 from threadwise.domain import commands, own_policy
 from threadwise.domain.chat import admission, sessions
 from threadwise.domain.chat.context import context_line, vetted
+from threadwise.domain.chat.facts import facts_of
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.sessions import ChatAddress
@@ -36,8 +37,6 @@ from threadwise.domain.turn import Conversation, Message
 from threadwise.domain.verdict import Decision, Reason, Verdict, answer, ignore
 
 BOT_TURNS_LAPSE_SECONDS = 3600
-
-_CONTENT = frozenset({"text", "files", "sender_name", "channel_title", "parent"})
 
 
 @frozen
@@ -64,8 +63,14 @@ class ChatRouter:
             message = evolve(message, in_followed_thread=True)
         decision = self.admit(message)
         if decision.verdict is Verdict.ANSWER:
-            return self._answer(message, decision, memory, now)
-        return self._stay_silent(message, decision)
+            routed = self._answer(message, decision, memory, now)
+        else:
+            routed = self._stay_silent(message, decision)
+        if self.policy.admission and decision != admission.admit(message, self.policy):
+            return routed.noting(decided_by="admission")
+        if decision.reason == Reason.FREE_RESPONSE and not self.policy.require_mention:
+            return routed.noting(decided_by="require_mention")
+        return routed
 
     def _answer(
         self, message: ChatMessage, decision: Decision, memory: Memory, now: float
@@ -95,7 +100,7 @@ class ChatRouter:
             notice_if_busy=commands.BUSY if self.policy.busy_notice else "",
         )
         return _routed(
-            message, decision, commands.command_or(ask), session=session, remember=remember
+            message, decision, commands.command_or(ask), thread=address.thread, session=session, remember=remember
         )
 
     def _request(self, message: ChatMessage, session: str) -> Request:
@@ -153,6 +158,7 @@ class ChatRouter:
                 return evolve(
                     routed,
                     id=edit.id,
+                    facts=facts_of(edit) | {"id": original_id},
                     effects=(Retract(message_id=original_id), *routed.effects),
                     remember={**routed.remember, unanswered: None},
                 )
@@ -195,19 +201,18 @@ def _routed(
     message: ChatMessage,
     decision: Decision,
     *effects: Effect,
+    thread: str | None = None,
     session: str | None = None,
     remember: Json | None = None,
 ) -> Routed:
-    facts = asdict(message, recurse=False, filter=lambda field, _: field.name not in _CONTENT)
-    if message.parent:
-        facts["parent"] = {"id": message.parent.id, "author": message.parent.author}
     return Routed(
         id=message.id,
         sender=message.sender,
         channel=message.channel,
         decision=decision,
+        thread=thread or message.thread,
         session=session,
-        facts=facts,
+        facts=facts_of(message),
         effects=effects,
         remember=remember or {},
     )

@@ -1,5 +1,6 @@
 """Whether the receiving server vouches for From. https://www.rfc-editor.org/rfc/rfc8601"""
 
+import re
 from collections.abc import Sequence
 
 from attrs import frozen
@@ -15,6 +16,7 @@ _DOMAIN_PROPERTIES = {
     "auth": (),
     "none": (),
 }
+_MAX_SUMMARY_RESULTS = 20
 
 
 @frozen
@@ -49,6 +51,20 @@ def _result(words: list[str]) -> Result | None:
         (properties[name] for name in _DOMAIN_PROPERTIES[method] if name in properties), ""
     )
     return Result(method, pairs[0][2], domain_of(about))
+
+
+def summary(header: str) -> str:
+    """A short header that `is_authentic` reads as it does this one, without comments or addresses."""
+    server, results = parse_results(header)
+    clauses = [_plain(server)]
+    for result in list(dict.fromkeys(results))[:_MAX_SUMMARY_RESULTS]:
+        about = [f"{name}={_plain(result.domain)}" for name in _DOMAIN_PROPERTIES[result.method][:1]]
+        clauses.append(" ".join([f"{result.method}={_plain(result.verdict)}", *about]))
+    return "; ".join(clauses)
+
+
+def _plain(word: str) -> str:
+    return word if re.fullmatch(r"[\w./-]{0,253}", word) else "?"
 
 
 def is_authentic(

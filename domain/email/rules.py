@@ -10,8 +10,9 @@ from attrs import asdict, evolve, frozen
 
 from threadwise.domain import commands, own_policy
 from threadwise.domain.email import conversations, outbound, threads
-from threadwise.domain.email.admission import admit, is_authenticated
+from threadwise.domain.email.admission import admit
 from threadwise.domain.email.conversations import Place
+from threadwise.domain.email.facts import facts_of
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import reply_to
@@ -48,14 +49,25 @@ class EmailRules:
     def identity(self) -> str:
         return self.policy.address
 
+    def admit(self, mail: Mail) -> Decision:
+        """No policy may have the bot answer itself, or nobody."""
+        if self.policy.is_own(mail.sender) or len(mail.authors) != 1:
+            return admit(mail, self.policy)
+        return own_policy.decide(mail, self.policy, admit)
+
     def route(self, mail: Mail, memory: Memory, now: float) -> Routed:
+        decision = self.admit(mail)
+        thread = threads.find_thread(mail, self.policy, memory)
+        if decision.verdict is Verdict.ANSWER:
+            routed = self._answer(mail, thread, decision, memory, now)
+        else:
+            routed = self._ignore(mail, thread, decision, memory)
+        if self.policy.admission and decision != admit(mail, self.policy):
+            return routed.noting(decided_by="admission")
+        return routed
+
+    def _answer(self, mail: Mail, thread: str, decision: Decision, memory: Memory, now: float) -> Routed:
         policy = self.policy
-        # No policy may have the bot answer itself, or nobody.
-        is_hopeless = policy.is_own(mail.sender) or len(mail.authors) != 1
-        decision = admit(mail, policy) if is_hopeless else own_policy.decide(mail, policy, admit)
-        if decision.verdict is not Verdict.ANSWER:
-            return self._ignored(mail, decision, memory)
-        thread = threads.find_thread(mail, policy, memory)
         mail = evolve(mail, thread=thread)
         session = own_policy.key_of(mail, policy, threads.session_key)
         place = Place(session=session, thread=thread, correspondent=mail.authors[0].address)
@@ -79,8 +91,9 @@ class EmailRules:
             sender=mail.sender,
             channel=policy.address,
             decision=decision,
+            thread=thread,
             session=session,
-            facts=self._facts(mail),
+            facts=facts_of(mail, policy),
             remember={
                 **threads.index(thread, mail.sender, threads.links(mail, policy), memory),
                 **conversations.note_mail(place, mail.id, reply, memory),
@@ -106,7 +119,7 @@ class EmailRules:
         )
         return evolve(routed, effects=(commands.command_or(ask),))
 
-    def _ignored(self, mail: Mail, decision: Decision, memory: Memory) -> Routed:
+    def _ignore(self, mail: Mail, thread: str, decision: Decision, memory: Memory) -> Routed:
         jobs = filter(None, (memory.get(outbound.sent_key(id_)) for id_ in mail.bounced_ids))
         bounces = tuple(Bounce(job_id=job_id) for job_id in list(jobs)[:1])
         warning = f"the mail of job {bounces[0].job_id} bounced" if bounces else ""
@@ -121,21 +134,11 @@ class EmailRules:
             sender=mail.sender,
             channel=self.policy.address,
             decision=decision,
-            facts=self._facts(mail),
+            thread=thread,
+            facts=facts_of(mail, self.policy),
             effects=bounces,
             warning=warning,
         )
-
-    def _facts(self, mail: Mail) -> Json:
-        return {
-            "id": mail.id,
-            "references": mail.references,
-            "thread": mail.thread,
-            "automatic": mail.automatic,
-            "is_bulk": mail.is_bulk,
-            "list_id": mail.list_id,
-            "authenticated": is_authenticated(mail, self.policy),
-        }
 
     def resolve(self, target: Target, memory: Memory, found: None) -> Destination:
         return outbound.resolve(target, self.policy, memory)

@@ -1,7 +1,7 @@
 """The chat policy, in Matrix's kinds of id."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from attrs import evolve, frozen
@@ -42,10 +42,13 @@ def names_channel(policy: MatrixPolicy, room_id: str) -> bool:
     return any(room_id in getattr(policy, key) for key in CHANNEL_SETTINGS)
 
 
-def inherited(policy: MatrixPolicy, old_room: str, new_room: str) -> MatrixPolicy:
-    """The same policy, in which an upgraded room stands wherever its predecessor does."""
+def inherited(policy: MatrixPolicy, old_rooms: Collection[str], new_room: str) -> MatrixPolicy:
+    """The same policy, in which an upgraded room stands wherever its latest listed predecessor does."""
+    listed = [room for room in old_rooms if names_channel(policy, room)]
+    if not listed or names_channel(policy, new_room):
+        return policy
     lists = {key: getattr(policy, key) for key in CHANNEL_SETTINGS}
     grown: dict[str, Any] = {
-        key: (*rooms, new_room) for key, rooms in lists.items() if old_room in rooms
+        key: (*rooms, new_room) for key, rooms in lists.items() if listed[0] in rooms
     }
-    return evolve(policy, **grown) if grown and not names_channel(policy, new_room) else policy
+    return evolve(policy, **grown)

@@ -100,16 +100,18 @@ class MatrixRules:
             return Routed(
                 id=event.id, sender=event.sender, channel=event.room_id, decision=ignore(reason)
             )
-        policy = self._policy_in(event.room.id, memory)
+        predecessors = memory.get(predecessors_key(event.room.id)) or []
+        policy = inherited(self.policy, predecessors, event.room.id)
         if is_room_change(event.event):
             return route_room_change(event.event, event.room.id, policy, memory)
         message = self._read(event, policy, memory)
         if event.event.get("type") == "m.room.encrypted" and event.event.get("content"):
             return _route_undecrypted(message, policy)
         routed = ChatRouter(policy).route(message, memory, now)
+        routed = routed.noting(two_members=event.room.is_direct_for(self.identity), predecessors=predecessors)
         if policy is not self.policy:  # written again, so that it does not expire while in use
             key = predecessors_key(message.channel)
-            routed = evolve(routed, remember={**routed.remember, key: memory.get(key)})
+            routed = evolve(routed, remember={**routed.remember, key: predecessors})
         if message.thread is None or message.author == "self":
             return routed
         key, record = _thread_record(message.channel, message.thread, memory)
@@ -117,12 +119,6 @@ class MatrixRules:
         if message.can_be_root:
             remember[join_key("thread-of", message.channel, message.id)] = message.thread
         return evolve(routed, remember=remember)
-
-    def _policy_in(self, room_id: str, memory: Memory) -> MatrixPolicy:
-        policy = self.policy
-        for old_room in memory.get(predecessors_key(room_id)) or []:
-            policy = inherited(policy, old_room, room_id)
-        return policy
 
     def _read(self, event: RoomEvent, policy: MatrixPolicy, memory: Memory) -> ChatMessage:
         message = read_message(event.event, event.room, self.identity, event.parent)
@@ -191,6 +187,7 @@ def _route_undecrypted(message: ChatMessage, policy: MatrixPolicy) -> Routed:
         sender=message.sender,
         channel=message.channel,
         decision=ignore(refusal or Reason.ENCRYPTED),
+        thread=message.thread,
     )
     if refusal:
         return routed

@@ -10,7 +10,7 @@ from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import ChatAddress
 from threadwise.domain.layout import ChatLayout
 from threadwise.domain.mattermost.mentions import without_channel_pings
-from threadwise.domain.mattermost.policy import MattermostPolicy
+from threadwise.domain.mattermost.policy import WEBHOOK, MattermostPolicy
 from threadwise.domain.mattermost.posts import PostEvent, read_post, root_of
 from threadwise.domain.routing import (
     Destination,
@@ -48,7 +48,10 @@ class MattermostRules:
         )
 
     def route(self, event: PostEvent, memory: Memory, now: float) -> Routed:
-        return ChatRouter(self.policy).route(self._read(event), memory, now)
+        message = self._read(event)
+        routed = ChatRouter(self.policy).route(message, memory, now)
+        # A webhook's post has the name of its owner, not of its sender.
+        return routed.noting(username="" if message.sender.startswith(WEBHOOK) else event.username)
 
     def thread_context(self, thread: Sequence[PostEvent], before: str) -> tuple[Context, ...]:
         return thread_context([self._read(event) for event in thread], before, self.policy)

@@ -10,7 +10,7 @@ from threadwise.domain.routing import Ask, Destination, Memory, Request, Retract
 from threadwise.domain.steps import Action, NotSent, Step
 from threadwise.domain.turn import Conversation, File, HistoryEntry, Message
 from threadwise.domain.verdict import answer, ignore
-from threadwise.ports.store import Job, LeaseLost, Store
+from threadwise.ports.store import Answered, Ended, Job, LeaseLost, Postponed, Stepped, Store
 
 _FILES = (File("a.bin", bytes(range(256))), File("empty", b""))
 
@@ -62,12 +62,12 @@ class StoreContract:
         assert await _claimed(store, "b") == []
         first, other = await _claimed(store)
         assert (first.message_id, other.message_id, await _claimed(store)) == ("1", "3", [])
-        await store.finish(first, "failed", "boom")
+        await store.advance(first, Ended("failed", "boom"))
         assert [job.message_id for job in await _claimed(store)] == ["2"]
 
     async def test_a_postponed_job_blocks_its_session_until_it_is_due(self, store: Store) -> None:
         await store.ingest("a", "bot", [_asking("1"), _asking("2")], {})
-        await store.postpone((await _claimed(store))[0], 600)
+        await store.advance((await _claimed(store))[0], Postponed(600))
         claims = await store.claim(["a"], 10)
         assert not claims.jobs
         assert claims.wait_seconds == pytest.approx(600, abs=60)
@@ -75,10 +75,10 @@ class StoreContract:
     async def test_a_job_that_was_claimed_again_refuses_its_old_holder(self, store: Store) -> None:
         await store.ingest("a", "bot", [_asking("1")], {})
         (old,) = await _claimed(store)
-        await store.postpone(old, 0, pardon=True)
+        await store.advance(old, Postponed(0, pardon=True))
         (new,) = await _claimed(store)
         with pytest.raises(LeaseLost):
-            await store.save_answer(old, Answer(text="late"), [])
+            await store.advance(old, Answered(Answer(text="late")))
         assert (new.id, new.attempt, new.strikes) == (old.id, 2, 1)
 
     async def test_a_job_comes_back_with_its_request_then_its_answer_and_steps(
@@ -92,9 +92,8 @@ class StoreContract:
         step = Step(
             job_id=job.id, number=0, action=Action.POST, part=part, outcome=NotSent("wait", 5)
         )
-        await store.save_answer(job, Answer(text="é", files=_FILES), [])
-        await store.save_step(job, lambda memory: (step, {}))
-        await store.postpone(job, 0)
+        answered = Answered(Answer(text="é", files=_FILES))
+        assert await store.advance(job, answered, Stepped(lambda _: (step, {})), Postponed(0)) == step
         (job,) = await _claimed(store)
         assert (job.request, job.answer, job.steps) == (
             None,
@@ -106,8 +105,7 @@ class StoreContract:
         said = (HistoryEntry(role="user", text="hi"), HistoryEntry(role="assistant", text="hello"))
         await store.ingest("a", "bot", [_asking("1")], {})
         (job,) = await _claimed(store)
-        await store.save_answer(job, Answer(text="hello"), said)
-        await store.finish(job, "done")
+        await store.advance(job, Answered(Answer(text="hello"), said), Ended("done"))
         await store.ingest("a", "bot", [_asking("2"), _asking("3", "other")], {})
         assert [(job.history, job.is_new_session) for job in await _claimed(store)] == [
             (said, False),
@@ -128,7 +126,7 @@ class StoreContract:
                 "a", "id", Answer(text=text), lambda memory: Destination(address={}, session=None)
             )
         (job,) = await _claimed(store)
-        await store.finish(job, "done")
+        await store.advance(job, Ended("done"))
         assert (job.answer, await _claimed(store)) == (Answer(text="first"), [])
 
     async def test_saved_values_belong_to_their_account(self, store: Store) -> None:
@@ -143,7 +141,7 @@ class StoreContract:
         await store.ingest("a", "bot", [_asking("1")], {})
         (job,) = await _claimed(store)
         assert await store.renew([job]) == {job.id: "kept"}
-        await store.postpone(job, 0)
+        await store.advance(job, Postponed(0))
         assert await store.renew([job]) == {job.id: "lost"}
 
     async def test_expiry_spares_open_jobs_and_lasting_values(self, store: Store) -> None:

@@ -9,7 +9,7 @@ from threadwise.adapters.store.sqlite import SqliteFile
 from threadwise.domain.routing import Ask, Request, Routed
 from threadwise.domain.turn import Conversation, Message
 from threadwise.domain.verdict import answer
-from threadwise.ports.store import StoreError
+from threadwise.ports.store import Ended, StoreError
 from threadwise.testing import MemoryStore
 from threadwise.testing.contracts import StoreContract
 
@@ -55,7 +55,7 @@ class TestMemory(StoreContract):
 
 async def test_a_failed_turn_keeps_its_request(store, tmp_path):
     await store.ingest("a", "bot", [asking("1")], {})
-    await store.finish(*await claimed(store), "failed", "boom")
+    await store.advance(*await claimed(store), Ended("failed", "boom"))
     with closing(sqlite3.connect(tmp_path / "state/state.db")) as database:
         ((state, error, request),) = database.execute("SELECT state, error, request FROM jobs")
     assert (state, error) == ("failed", "boom")

@@ -8,6 +8,7 @@ from threadwise import File
 from threadwise.domain import Decision, route_mail
 from threadwise.domain.email.addresses import Mailbox
 from threadwise.domain.email.mail import Mail, read_mail
+from threadwise.domain.keys import digest
 from threadwise.domain.routing import Bounce, Request, Reset, Say
 from threadwise.domain.turn import Context, Conversation, Message
 from threadwise.testing import mail as built
@@ -92,13 +93,13 @@ def test_an_ignored_mail_leaves_its_facts_but_not_its_words():
     routed = mail_desk().receive(mail)
     assert (routed.sender, routed.channel, routed.warning) == (ANN, BOT, "")
     assert routed.facts == {
+        "kind": "mail",
         "id": "<1@x>",
         "references": ("<0@x>",),
-        "thread": None,
+        "topic": digest(mail.subject.lower()),
         "automatic": "report",
         "is_bulk": True,
         "list_id": "team.x",
-        "authenticated": False,
     }
 
 

@@ -6,7 +6,7 @@ from threadwise.domain.email.threads import group
 
 
 def thread(desk, mail):
-    return desk.receive(mail).facts["thread"]
+    return desk.receive(mail).thread
 
 
 def test_a_thread_is_named_after_the_oldest_id_that_its_first_mail_knows():

@@ -1,0 +1,52 @@
+"""Storing what has become of a claimed job."""
+
+from collections.abc import Sequence
+
+from threadwise.adapters.store import queue, transcripts
+from threadwise.adapters.store.codec import dump_with_files
+from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.memory import StoredMemory
+from threadwise.domain.steps import Step
+from threadwise.ports.store import Answered, Change, Ended, Job, Postponed, Stepped
+
+
+def store(tx: Transaction, job: Job, changes: Sequence[Change], history_length: int) -> Step | None:
+    step = None
+    for change in changes:
+        match change:
+            case Answered():
+                _save_answer(tx, job, change, history_length)
+            case Stepped():
+                memory = StoredMemory(tx, job.account)
+                step, updates = change.decide(memory)
+                memory.update(updates)
+                save_step(tx, step)
+            case Postponed():
+                queue.postpone(tx, job.id, change)
+            case Ended():
+                queue.end(tx, job.id, change.ending, change.error)
+    return step
+
+
+def _save_answer(tx: Transaction, job: Job, answered: Answered, history_length: int) -> None:
+    message_seq = tx.value(
+        "UPDATE jobs SET answer = ?, error = ? WHERE id = ? AND answer IS NULL RETURNING message_seq",
+        *(dump_with_files(tx, job.id, answered.answer), answered.error, job.id),
+    )
+    if job.notes:
+        transcripts.settle_notes(tx, job.id, were_read=bool(answered.said))
+    if answered.said and job.session and job.request and message_seq is not None:
+        transcripts.append(
+            *(tx, job.account, job.session, answered.said, history_length),
+            asked_by=job.request.message.sender,
+            message_seq=message_seq,
+        )
+        transcripts.mark_told(tx, job.account, job.session, message_seq)
+
+
+def save_step(tx: Transaction, step: Step) -> None:
+    tx.run(
+        """INSERT INTO steps VALUES (?, ?, ?)
+           ON CONFLICT (job, number) DO UPDATE SET step = excluded.step""",
+        *(step.job_id, step.number, dump_with_files(tx, step.job_id, step)),
+    )

@@ -1,0 +1,71 @@
+"""Finding what an operator names: a message, one of the bot's own, a job, a session or a person."""
+
+import json
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.records import rows
+from threadwise.adapters.store.records.rows import among, containing
+from threadwise.domain import references
+from threadwise.domain.records import JobRecord, MessageRecord, Story
+from threadwise.domain.steps import Delivered
+from threadwise.domain.text import encodable
+from threadwise.domain.verdict import Reason
+
+
+@frozen
+class Found:
+    stories: Sequence[Story] = ()
+    sends: Sequence[JobRecord] = ()
+
+
+def find(tx: Transaction, reference: str, limit: int) -> Found:
+    """Oldest first. Of a sender or a session, the latest `limit` messages."""
+    ids = references.message_ids(reference)
+    records = _by_id(tx, ids)
+    jobs = []
+    if all(record.reason == Reason.OWN_MESSAGE for record in records):
+        jobs = rows.jobs(tx, "id = ?", ids[0].partition(".")[0]) or _that_sent(tx, ids)
+    if jobs:
+        causes = [job.message_seq for job in jobs if job.message_seq]
+        records = rows.messages(tx, among("seq", causes), *causes)
+    elif not records:
+        senders = sender_ids(tx, reference)
+        where = f"{among('sender', senders)} OR session = ? ORDER BY seq DESC LIMIT ?"
+        records = rows.messages(tx, where, *senders, encodable(reference), limit)[::-1]
+    return Found(rows.stories(tx, records[-limit:]), [job for job in jobs if job.kind == "send"])
+
+
+def sender_ids(tx: Transaction, reference: str) -> list[str]:
+    """With the id of whoever last wrote under that username, in each account."""
+    senders = references.senders(reference)
+    fact = containing(f'"username":{json.dumps(senders[-1])}')
+    return senders + [
+        sender
+        for (sender,) in tx.rows(
+            """SELECT sender FROM messages WHERE seq IN (
+                   SELECT MAX(seq) FROM messages WHERE facts LIKE ? ESCAPE '!' GROUP BY account)""",
+            fact,
+        )
+    ]
+
+
+def _by_id(tx: Transaction, ids: Sequence[str]) -> list[MessageRecord]:
+    """With the edit that made the bot answer a message after all."""
+    as_fact = " OR ".join(["facts LIKE ? ESCAPE '!'"] * len(ids))
+    patterns = [containing(f'"id":{json.dumps(each)}') for each in ids]
+    records = rows.messages(tx, f"{among('id', ids)} OR {as_fact} ORDER BY seq", *ids, *patterns)
+    return [record for record in records if record.id in ids or record.message_id in ids]
+
+
+def _that_sent(tx: Transaction, ids: Sequence[str]) -> list[JobRecord]:
+    where = "id IN (SELECT job FROM steps WHERE step LIKE ? ESCAPE '!') ORDER BY seq"
+    return [
+        job
+        for each in ids
+        for job in rows.jobs(tx, where, containing(f'"message_id":{json.dumps(each)}'))
+        if any(isinstance(s.outcome, Delivered) and s.outcome.message_id == each for s in job.steps)
+        or any(step.envelope.get("message_id") == each for step in job.steps)
+    ]

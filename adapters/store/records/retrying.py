@@ -1,0 +1,36 @@
+"""Putting failed turns and sends back into the queue."""
+
+from threadwise.adapters.store import progress, queue
+from threadwise.adapters.store.codec import load_without_files
+from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.domain.answer import Answer
+from threadwise.domain.delivery import for_retry
+
+_RETRYABLE = "error IS NOT NULL AND state = 'failed' AND kind IN ('turn', 'send')"
+_KEPT = """id, kind, account, session, lane, message_id, message_seq, fence, attempts, address,
+           request"""
+
+
+def failed_ids(tx: Transaction) -> list[str]:
+    return [job_id for (job_id,) in tx.rows(f"SELECT id FROM jobs WHERE {_RETRYABLE} ORDER BY seq")]
+
+
+def retry(tx: Transaction, job_id: str) -> bool:
+    """It keeps its id, but is inserted anew: that puts it at the back of its lane."""
+    for lane, stored, *kept in tx.rows(
+        f"DELETE FROM jobs WHERE id = ? AND {_RETRYABLE} RETURNING lane, answer, {_KEPT}", job_id
+    ):
+        before = load_without_files(stored, Answer) if stored else None
+        answer, steps = for_retry(before, queue.steps_of(tx, job_id))
+        state = "queued" if queue.is_busy(tx, lane) else "ready"
+        values = (*kept, stored if answer else None, state, tx.now, tx.now)
+        tx.run(
+            f"""INSERT INTO jobs ({_KEPT}, answer, state, due_at, created_at)
+                VALUES ({placeholders(len(values))})""",
+            *values,
+        )
+        for step in steps:
+            progress.save_step(tx, step)
+        tx.has_news = True
+        return True
+    return False

@@ -1,0 +1,77 @@
+"""Rows as records."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from attrs import fields
+
+from threadwise.adapters.store.codec import load, load_without_files
+from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.domain.history import with_file_names
+from threadwise.domain.records import JobRecord, MessageRecord, Story
+from threadwise.domain.routing import Request
+from threadwise.domain.steps import Step
+from threadwise.domain.turn import Context, HistoryEntry
+from threadwise.domain.verdict import Verdict
+
+_MESSAGE_COLUMNS = [field.name for field in fields(MessageRecord)]
+_JOB_COLUMNS = [field.name for field in fields(JobRecord) if field.name != "steps"]
+
+
+def messages(tx: Transaction, where: str, *parameters: Any) -> list[MessageRecord]:
+    """`where` is SQL of ours, and may go on with an order and a limit."""
+    rows = tx.rows(f"SELECT {', '.join(_MESSAGE_COLUMNS)} FROM messages WHERE {where}", *parameters)
+    found = (dict(zip(_MESSAGE_COLUMNS, row, strict=True)) for row in rows)
+    return [MessageRecord(**row | {"facts": json.loads(row["facts"])}) for row in found]
+
+
+def jobs(tx: Transaction, where: str, *parameters: Any) -> list[JobRecord]:
+    rows = tx.rows(f"SELECT {', '.join(_JOB_COLUMNS)} FROM jobs WHERE {where}", *parameters)
+    found = (dict(zip(_JOB_COLUMNS, row, strict=True)) for row in rows)
+    return [
+        JobRecord(**row | {"address": json.loads(row["address"])}, steps=_steps(tx, row["id"]))
+        for row in found
+    ]
+
+
+def _steps(tx: Transaction, job_id: str) -> tuple[Step, ...]:
+    rows = tx.rows("SELECT step FROM steps WHERE job = ? ORDER BY number", job_id)
+    return tuple(load_without_files(step, Step) for (step,) in rows)
+
+
+def stories(tx: Transaction, records: Sequence[MessageRecord]) -> list[Story]:
+    def caused_by(record: MessageRecord) -> tuple[JobRecord, ...]:
+        where = "account = ? AND message_id IN (?, ?) AND message_seq = ? ORDER BY seq"
+        return tuple(jobs(tx, where, record.account, record.id, record.message_id, record.seq))
+
+    return [Story(record, caused_by(record), text_of(tx, record)) for record in records]
+
+
+def text_of(tx: Transaction, record: MessageRecord) -> str | None:
+    """As long as a transcript or an unfinished turn holds it."""
+    if record.verdict == Verdict.OBSERVE:
+        line = tx.value("SELECT entry FROM observed WHERE seq = ?", record.seq)
+        return load(line, Context).text if line else None
+    if entry := tx.value(
+        "SELECT entry FROM history WHERE session = ? AND message_seq = ? AND role = 'user'",
+        *(record.session, record.seq),
+    ):
+        return load(entry, HistoryEntry).text
+    if stored := tx.value(
+        "SELECT request FROM jobs WHERE account = ? AND message_id = ? AND message_seq = ? AND kind = 'turn'",
+        *(record.account, record.message_id, record.seq),
+    ):
+        request = load_without_files(stored, Request)
+        return with_file_names(request.message.text, request.message.files or request.remote_files)
+    return None
+
+
+def containing(text: str) -> str:
+    """A pattern for `LIKE ? ESCAPE '!'`."""
+    return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+
+
+def among(column: str, values: Sequence[object]) -> str:
+    return f"{column} IN ({placeholders(len(values))})" if values else "1 = 0"

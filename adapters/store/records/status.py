@@ -1,0 +1,80 @@
+"""How each account is doing."""
+
+import json
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.queue import OPEN
+from threadwise.adapters.store.records import rows
+from threadwise.domain.records import AccountStatus, JobRecord, Unauthenticated
+
+_ACTIVE = "state IN ('ready', 'running')"
+
+
+def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
+    ((turns, deliveries, oldest),) = tx.rows(
+        f"""SELECT COUNT(*) - COUNT(answer), COUNT(answer),
+                   MIN(CASE kind WHEN 'turn' THEN created_at END)
+            FROM jobs WHERE {OPEN} AND account = ?""",
+        name,
+    )
+    ((failed, bounced),) = tx.rows(
+        """SELECT COUNT(CASE state WHEN 'failed' THEN 1 END), COUNT(CASE state WHEN 'done' THEN 1 END)
+           FROM jobs WHERE error IS NOT NULL AND account = ?""",
+        name,
+    )
+    fault = f"SELECT MAX(fault) FROM jobs WHERE {_ACTIVE} AND account = ? AND answer IS"
+    status = AccountStatus(
+        name=name,
+        sending_fault=tx.value(f"{fault} NOT NULL", name),
+        agent_fault=tx.value(f"{fault} NULL", name),
+        waiting_turns=turns,
+        waiting_deliveries=deliveries,
+        lag_seconds=max(tx.now - oldest, 0) if oldest else 0,
+        failed=failed,
+        bounced=bounced,
+    )
+    for holder, held_until, problem, heard_at, latest_at in tx.rows(
+        "SELECT holder, held_until, problem, heard_at, latest_at FROM accounts WHERE name = ?", name
+    ):
+        return evolve(
+            status,
+            is_held=has_gateway and holder is not None and held_until > tx.now,
+            listening_fault=problem,
+            last_contact_at=heard_at,
+            last_message_at=latest_at,
+        )
+    return status
+
+
+def failures(tx: Transaction, limit: int) -> list[JobRecord]:
+    """What failed or bounced, newest first."""
+    return rows.jobs(tx, f"error IS NOT NULL AND NOT {OPEN} ORDER BY created_at DESC LIMIT ?", limit)
+
+
+def delayed(tx: Transaction, limit: int) -> list[JobRecord]:
+    """What went wrong and will be tried again, oldest first."""
+    return rows.jobs(tx, f"{_ACTIVE} AND fault IS NOT NULL ORDER BY created_at LIMIT ?", limit)
+
+
+def unauthenticated(tx: Transaction, accounts: Sequence[str], limit: int) -> list[Unauthenticated]:
+    found = tx.rows(
+        f"""SELECT account, sender, count, received_at, facts FROM messages JOIN (
+                SELECT MAX(seq) AS latest, COUNT(*) AS count FROM messages
+                WHERE reason = 'not_authenticated' AND {rows.among("account", accounts)}
+                GROUP BY account, sender
+            ) AS senders ON seq = latest ORDER BY seq DESC LIMIT ?""",
+        *(*accounts, limit),
+    )
+    return [
+        Unauthenticated(
+            account=name,
+            sender=sender,
+            count=count,
+            latest_at=at,
+            results=tuple(json.loads(facts).get("authentication", ())),
+        )
+        for name, sender, count, at, facts in found
+    ]

@@ -1,0 +1,36 @@
+"""What is recorded of a mail: all that admission and keying looked at, and none of its words."""
+
+from threadwise.domain.email.addresses import Mailbox
+from threadwise.domain.email.authentication import summary
+from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.subjects import topic
+from threadwise.domain.keys import digest
+from threadwise.domain.routing import Json
+
+_AS_THEY_ARE = ("id", "outlook_thread", "gmail_thread", "automatic", "is_bulk", "list_id")
+_MAX_RESULTS_HEADERS = 20
+
+
+def facts_of(mail: Mail, policy: EmailPolicy) -> Json:
+    facts = {
+        "kind": "mail",
+        **{name: getattr(mail, name) for name in _AS_THEY_ARE},
+        "references": mail.references,
+        "topic": digest(topic(mail.subject)),
+        "unclear_sender": len(mail.authors) != 1,
+        "authentication": list(map(summary, mail.authentication_results[:_MAX_RESULTS_HEADERS])),
+        "threaded_by_gmail": policy.session_keying == "gmail_thread_id",
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def from_facts(sender: str, facts: Json) -> Mail:
+    """A mail that is admitted and keyed as the recorded one was."""
+    return Mail(
+        authors=(Mailbox(sender),) * (2 if facts.get("unclear_sender") else 1),
+        references=tuple(facts.get("references", ())),
+        subject=facts["topic"],
+        authentication_results=tuple(facts.get("authentication", ())),
+        **{name: facts[name] for name in _AS_THEY_ARE if name in facts},
+    )
