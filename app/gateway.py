@@ -12,7 +12,8 @@ from typing import Self
 from uuid import uuid4
 
 from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.store.settings import POSTGRES_SCHEMES, StoreSettings
+from threadwise.adapters.store.settings import StoreSettings
+from threadwise.adapters.store.sql import SqlStore
 from threadwise.app import logs
 from threadwise.app.config import load_config
 from threadwise.app.limits import Limits
@@ -44,12 +45,12 @@ class Gateway:
         _check_names(accounts)
         limits = limits or Limits()
         clock = clock or SystemClock()
-        if isinstance(store, str) and store.startswith(POSTGRES_SCHEMES):
-            store = StoreSettings(url=store).sql_store(clock, limits.history_length)
-        elif isinstance(store, str | PathLike):
-            store = StoreSettings(directory=Path(store)).sql_store(clock, limits.history_length)
-        self._service = Service(agent, accounts, store, clock, limits)
         self._secrets = secrets_of(agent, *accounts)
+        if isinstance(store, str | PathLike):
+            settings = StoreSettings.at(store)
+            self._secrets |= settings.secrets()
+            store = SqlStore(settings.database(clock), history_length=limits.history_length)
+        self._service = Service(agent, accounts, store, clock, limits, self._secrets)
         self._ready = asyncio.Event()
         self._served = False
 
@@ -96,10 +97,11 @@ class Gateway:
         session: str | None = None,
         subject: str | None = None,
         key: str | None = None,
-    ) -> None:
+    ) -> str:
         """Queue a message that answers nothing, or raise UnknownTarget. It is stored on return.
 
-        Sending again with the same `key` does nothing. docs/sending.md explains the targets.
+        Returns an id for `threadwise why`. Sending again with the same `key` does nothing.
+        docs/sending.md explains the targets.
         """
         answer = reduce(extend, [text, *files], Answer())
         if not (answer.text.strip() or answer.files):
@@ -111,7 +113,7 @@ class Gateway:
         if account not in names:
             raise UnknownTarget(f"name one of the accounts: {', '.join(names)}")
         target = Target(to=to, thread=thread, reply_to=reply_to, session=session, subject=subject)
-        await self._service.send(account, target, answer, key or uuid4().hex)
+        return await self._service.send(account, target, answer, key or uuid4().hex)
 
     async def _serve_as_program(self) -> None:
         async def announce() -> None:

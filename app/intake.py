@@ -48,7 +48,9 @@ async def listen(
                 error=error,
                 trace=trace,
             )
-            link.problem = type(error).__name__ if trace else one_line(link.redacted(str(error)), 300)
+            link.problem = (
+                type(error).__name__ if trace else one_line(link.redacted(str(error)), 300)
+            )
         finally:
             link.can_work = False
         await store.report(link.name, link.problem)

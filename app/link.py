@@ -14,7 +14,9 @@ from threadwise.ports.transport import Account, Rules
 
 
 class Link:
-    def __init__(self, account: Account, store: Store, clock: Clock, secrets: Collection[str] = ()) -> None:
+    def __init__(
+        self, account: Account, store: Store, clock: Clock, secrets: Collection[str] = ()
+    ) -> None:
         self.account = account
         self.tally = Tally()
         self._secrets = secrets

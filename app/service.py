@@ -1,7 +1,7 @@
 """The running gateway: an attendant for each account and one dispatcher, over ports alone."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from functools import partial
 
@@ -27,13 +27,19 @@ _EXPIRY_EVERY_SECONDS = 3600
 
 class Service:
     def __init__(
-        self, agent: Agent, accounts: Sequence[Account], store: Store, clock: Clock, limits: Limits
+        self,
+        agent: Agent,
+        accounts: Sequence[Account],
+        store: Store,
+        clock: Clock,
+        limits: Limits,
+        secrets: Collection[str] = (),
     ) -> None:
         self._agent = agent
         self._store = store
         self._clock = clock
         self._limits = limits
-        self.links = {account.name: Link(account, store, clock) for account in accounts}
+        self.links = {account.name: Link(account, store, clock, secrets) for account in accounts}
         self._dispatcher = Dispatcher(self.links, agent, store, clock, limits)
         self._refusals: list[str] = []
 

@@ -44,6 +44,8 @@ class _Screen:
 
     def apply(self, step: Step) -> None:
         slot = step.part.slot
+        if step.retired:
+            return
         if step.action is Action.DELETE:
             if not self.outdated.pop(slot, None):
                 del self.shown[slot]
@@ -77,8 +79,7 @@ def next_step(
         return steps[-1]
     screen = _Screen()
     for step in steps:
-        if not step.retired:
-            screen.apply(step)
+        screen.apply(step)
     if screen.failure is not None:
         return Undeliverable(screen.failure)
 

@@ -84,7 +84,9 @@ def _replay_chat(records: Sequence[MessageRecord], policy: ChatPolicy) -> Iterat
             yield Replayed(record, routed.decision, routed.session)
 
 
-def _in_its_room(message: ChatMessage, policy: ChatPolicy, facts: Json) -> tuple[ChatMessage, ChatPolicy]:
+def _in_its_room(
+    message: ChatMessage, policy: ChatPolicy, facts: Json
+) -> tuple[ChatMessage, ChatPolicy]:
     if not isinstance(policy, MatrixPolicy):
         return message, policy
     policy = inherited(policy, facts.get("predecessors", ()), message.channel)
@@ -105,7 +107,9 @@ def _replay_mail(records: Sequence[MessageRecord], policy: EmailPolicy) -> Itera
         try:
             decision, session = EmailRules(policy).admit(mail), None
             if decision.verdict is Verdict.ANSWER:
-                session = own_policy.key_of(evolve(mail, thread=thread), policy, threads.session_key)
+                session = own_policy.key_of(
+                    evolve(mail, thread=thread), policy, threads.session_key
+                )
                 memory |= threads.index(thread, mail.sender, threads.links(mail, policy), memory)
         except own_policy.PolicyError:
             decision, session = ignore(Reason.POLICY_ERROR), None

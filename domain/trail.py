@@ -31,19 +31,27 @@ _CHAT = {
     Reason.DIRECT: Check("Is it in a direct chat?", True),
     Reason.MENTION: Check("Does it mention the bot?", True),
     Reason.REPLY: Check("Does it reply to the bot?", True),
-    Reason.FOLLOWED_THREAD: Check("Is it for the bot in a thread that it follows?", True, "follow_threads"),
+    Reason.FOLLOWED_THREAD: Check(
+        "Is it for the bot in a thread that it follows?", True, "follow_threads"
+    ),
     Reason.AMBIENT: Check("Does the bot listen in this channel?", True, "ambient_channels"),
-    Reason.FREE_RESPONSE: Check("Is everything answered in this channel?", True, "free_response_channels"),
+    Reason.FREE_RESPONSE: Check(
+        "Is everything answered in this channel?", True, "free_response_channels"
+    ),
     Reason.MENTIONS_OTHERS: Check("Is it an aside to others in a followed thread?", True),
     Reason.NOT_ADDRESSED: Check("Does it need a mention, then?", True, "require_mention"),
 }
 _MAIL = {
     **_SENDER,
-    Reason.LIST_MAIL: Check("Is it bulk mail, or from a list that is not allowed?", True, "allow_lists"),
+    Reason.LIST_MAIL: Check(
+        "Is it bulk mail, or from a list that is not allowed?", True, "allow_lists"
+    ),
     Reason.UNCLEAR_SENDER: Check("Does From name exactly one sender?", False),
     **_ALLOWED,
     Reason.NOT_AUTHENTICATED: Check(
-        "Is From believed: a trusted server vouches for it, or none has to?", False, "trusted_authserv_ids"
+        "Is From believed: a trusted server vouches for it, or none has to?",
+        False,
+        "trusted_authserv_ids",
     ),
     Reason.DIRECT: Check("Is it mail for the bot, then?", True),
 }
@@ -52,12 +60,16 @@ _BY_THEMSELVES = {
     Reason.EDIT: Check("Is it an edit? An edit runs nothing again.", True),
     Reason.DELETION: Check("Is it a deletion?", True),
     Reason.ROOM_CHANGE: Check("Is it a change to the room?", True),
-    Reason.BOT_TURN_CAP: Check("Have other bots had their turns in a row here?", True, "max_bot_turns"),
+    Reason.BOT_TURN_CAP: Check(
+        "Have other bots had their turns in a row here?", True, "max_bot_turns"
+    ),
     Reason.INVITE_ACCEPTED: Check("Is the inviter allowed?", True, "allow"),
     Reason.INVITE_DECLINED: Check("Is the inviter allowed?", False, "allow"),
     Reason.ENCRYPTED: Check("Could it be decrypted?", False, "encryption"),
     Reason.BOUNCE: Check("Is it a bounce?", True),
-    Reason.TOO_LARGE: Check("Is it within the limits on size and nesting?", False, "max_mail_bytes"),
+    Reason.TOO_LARGE: Check(
+        "Is it within the limits on size and nesting?", False, "max_mail_bytes"
+    ),
     Reason.POLICY_ERROR: Check("Did your own policy function work? The log has its error.", False),
     Reason.UNREADABLE: Check("Could the rules read it? The log has the error.", False),
     Reason.FORGOTTEN: Check("Was its record erased by `threadwise forget`?", True),

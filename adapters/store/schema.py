@@ -105,7 +105,9 @@ def migrate(tx: Transaction, types: dict[str, str], *, visitor: bool = False) ->
     if visitor and version == 0:
         raise NoState("there is no state in the database; the gateway has not run yet")
     if visitor and version < len(MIGRATIONS):
-        raise StoreError(f"the state has the older format {version}; start the gateway to upgrade it")
+        raise StoreError(
+            f"the state has the older format {version}; start the gateway to upgrade it"
+        )
     for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
         for statement in migration.format_map(types).split(";"):
             tx.run(statement)

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import unquote
 
 from attrs import field, frozen
@@ -32,6 +33,12 @@ class StoreSettings(Settings):
             yield "url", 'needs the "postgres" extra: pip install ".[postgres]"'
         elif not _is_readable(url):
             yield "url", "is not a valid PostgreSQL URL; special characters need %-escapes"
+
+    @classmethod
+    def at(cls, place: str | PathLike[str]) -> Self:
+        if isinstance(place, str) and place.startswith(POSTGRES_SCHEMES):
+            return cls(url=place)
+        return cls(directory=Path(place))
 
     def secrets(self) -> set[str]:
         password = re.search(r"://[^:/@]*:([^@]+)@|[?&]password=([^&]+)", self.url or "")

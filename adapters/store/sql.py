@@ -6,14 +6,13 @@ from typing import Any
 from uuid import uuid4
 
 from threadwise.adapters.store import intake, outbox, progress, queue, retention, seats, transcripts
-from threadwise.adapters.store.codec import dump, dump_with_files
+from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.memory import StoredMemory
 from threadwise.domain.answer import Answer
 from threadwise.domain.history import as_history
-from threadwise.domain.routing import Destination, Json, Memory, Routed, Updates
+from threadwise.domain.routing import Destination, Json, Memory, Routed
 from threadwise.domain.steps import Step
-from threadwise.domain.turn import HistoryEntry
 from threadwise.ports.store import LEASE_SECONDS, Change, Claims, Job, LeaseLost, Renewal
 
 _FOR_GOOD_SECONDS = 1e10

@@ -59,7 +59,12 @@ class SqliteFile:
             raise StoreError(f"{problem}; to run several, use PostgreSQL")
         self._connection = self._resources.enter_context(self._connect("state.db", timeout=5))
         begin = "BEGIN" if self._visitor else "BEGIN IMMEDIATE"
-        _transact(self._connection, partial(migrate, types=_TYPES, visitor=self._visitor), self._clock, begin)
+        _transact(
+            self._connection,
+            partial(migrate, types=_TYPES, visitor=self._visitor),
+            self._clock,
+            begin,
+        )
         for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
             self._connection.execute(f"PRAGMA {setting}")
 
@@ -144,7 +149,12 @@ class SqliteMemory:
         pass
 
 
-def _transact(connection: sqlite3.Connection, work: Callable[[Transaction], T], clock: Clock, begin: str = "BEGIN IMMEDIATE") -> T:
+def _transact(
+    connection: sqlite3.Connection,
+    work: Callable[[Transaction], T],
+    clock: Clock,
+    begin: str = "BEGIN IMMEDIATE",
+) -> T:
     try:
         connection.execute(begin)
         with connection:

@@ -33,8 +33,14 @@ def history(tx: Transaction, session: str) -> tuple[HistoryEntry, ...]:
 
 
 def append(
-    tx: Transaction, account: str, session: str, said: Sequence[HistoryEntry], length: int,
-    *, asked_by: str | None = None, message_seq: int | None = None
+    tx: Transaction,
+    account: str,
+    session: str,
+    said: Sequence[HistoryEntry],
+    length: int,
+    *,
+    asked_by: str | None = None,
+    message_seq: int | None = None,
 ) -> None:
     """Add entries, and keep the last `length`. An answer is filed under whoever asked for it."""
     insert = """INSERT INTO history

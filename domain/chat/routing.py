@@ -100,7 +100,12 @@ class ChatRouter:
             notice_if_busy=commands.BUSY if self.policy.busy_notice else "",
         )
         return _routed(
-            message, decision, commands.command_or(ask), thread=address.thread, session=session, remember=remember
+            message,
+            decision,
+            commands.command_or(ask),
+            thread=address.thread,
+            session=session,
+            remember=remember,
         )
 
     def _request(self, message: ChatMessage, session: str) -> Request:

@@ -58,7 +58,9 @@ def summary(header: str) -> str:
     server, results = parse_results(header)
     clauses = [_plain(server)]
     for result in list(dict.fromkeys(results))[:_MAX_SUMMARY_RESULTS]:
-        about = [f"{name}={_plain(result.domain)}" for name in _DOMAIN_PROPERTIES[result.method][:1]]
+        about = [
+            f"{name}={_plain(result.domain)}" for name in _DOMAIN_PROPERTIES[result.method][:1]
+        ]
         clauses.append(" ".join([f"{result.method}={_plain(result.verdict)}", *about]))
     return "; ".join(clauses)
 

@@ -66,7 +66,9 @@ class EmailRules:
             return routed.noting(decided_by="admission")
         return routed
 
-    def _answer(self, mail: Mail, thread: str, decision: Decision, memory: Memory, now: float) -> Routed:
+    def _answer(
+        self, mail: Mail, thread: str, decision: Decision, memory: Memory, now: float
+    ) -> Routed:
         policy = self.policy
         mail = evolve(mail, thread=thread)
         session = own_policy.key_of(mail, policy, threads.session_key)

@@ -108,7 +108,9 @@ class MatrixRules:
         if event.event.get("type") == "m.room.encrypted" and event.event.get("content"):
             return _route_undecrypted(message, policy)
         routed = ChatRouter(policy).route(message, memory, now)
-        routed = routed.noting(two_members=event.room.is_direct_for(self.identity), predecessors=predecessors)
+        routed = routed.noting(
+            two_members=event.room.is_direct_for(self.identity), predecessors=predecessors
+        )
         if policy is not self.policy:  # written again, so that it does not expire while in use
             key = predecessors_key(message.channel)
             routed = evolve(routed, remember={**routed.remember, key: predecessors})

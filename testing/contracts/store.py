@@ -93,7 +93,9 @@ class StoreContract:
             job_id=job.id, number=0, action=Action.POST, part=part, outcome=NotSent("wait", 5)
         )
         answered = Answered(Answer(text="é", files=_FILES))
-        assert await store.advance(job, answered, Stepped(lambda _: (step, {})), Postponed(0)) == step
+        assert (
+            await store.advance(job, answered, Stepped(lambda _: (step, {})), Postponed(0)) == step
+        )
         (job,) = await _claimed(store)
         assert (job.request, job.answer, job.steps) == (
             None,

@@ -9,13 +9,14 @@ from tests.support.waiting import eventually
 from threadwise import ConfigError, Gateway
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.settings import StoreSettings
+from threadwise.adapters.store.sql import SqlStore
 from threadwise.ports.store import LeaseLost, StoreError
 from threadwise.testing import MemoryAccount
 from threadwise.testing.contracts import StoreContract
 
 
 def store_at(url):
-    return StoreSettings(url=url).sql_store(SystemClock(), 10)
+    return SqlStore(StoreSettings(url=url).database(SystemClock()), history_length=10)
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ WORD = re.compile(r"(\w+)\.(\d+)\.(\d+)/(\d+)")
 def check(world):
     for account in world.accounts:
         asked = {post.text.split()[0]: post for where, post in world.said if where is account}
-        records = {json.loads(facts)["id"]: (verdict, session) for facts, verdict, session in world.query(
-            "SELECT facts, verdict, session FROM messages WHERE account = ? ORDER BY seq", account.name
+        records = {json.loads(facts).get("id", id): (verdict, session) for id, facts, verdict, session in world.query(
+            "SELECT id, facts, verdict, session FROM messages WHERE account = ? ORDER BY seq", account.name
         )}  # fmt: skip
         assert {post.id for post in asked.values()} <= records.keys(), "a message was lost"
         answers = {

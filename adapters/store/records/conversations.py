@@ -36,7 +36,9 @@ def search(tx: Transaction, query: str) -> list[Summary]:
     seqs += _saying(tx, query)
     columns = ("sender", "channel", "reason")
     in_columns = " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in columns)
-    return _summaries(tx, f"({among('seq', seqs)} OR {in_columns})", *seqs, *[containing(query)] * 3)
+    return _summaries(
+        tx, f"({among('seq', seqs)} OR {in_columns})", *seqs, *[containing(query)] * 3
+    )
 
 
 def _saying(tx: Transaction, words: str) -> list[int]:
@@ -48,7 +50,8 @@ def _saying(tx: Transaction, words: str) -> list[int]:
         seq
         for table, column in (("history", "message_seq"), ("observed", "seq"))
         for seq, entry in tx.rows(
-            f"SELECT {column}, entry FROM {table} WHERE {likely} ORDER BY seq DESC LIMIT 1000", *patterns
+            f"SELECT {column}, entry FROM {table} WHERE {likely} ORDER BY seq DESC LIMIT 1000",
+            *patterns,
         )
         if seq and words.casefold() in json.loads(entry)["text"].casefold()
     ]

@@ -103,7 +103,8 @@ def _scrub_jobs(tx: Transaction, sender: str) -> None:
         ("steps", "job, number", "step"),
     ):
         for *row, stored in tx.rows(
-            f"SELECT {key}, {column} FROM {table} WHERE LOWER({column}) LIKE ? ESCAPE '!'", _in_json(sender)
+            f"SELECT {key}, {column} FROM {table} WHERE LOWER({column}) LIKE ? ESCAPE '!'",
+            _in_json(sender),
         ):
             if rest := erasure.without(sender, "", json.loads(stored)):
                 where = f"({key}) = ({placeholders(len(row))})"

@@ -1,7 +1,6 @@
 """Rows as records."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,7 +59,8 @@ def text_of(tx: Transaction, record: MessageRecord) -> str | None:
     ):
         return load(entry, HistoryEntry).text
     if stored := tx.value(
-        "SELECT request FROM jobs WHERE account = ? AND message_id = ? AND message_seq = ? AND kind = 'turn'",
+        """SELECT request FROM jobs
+           WHERE account = ? AND message_id = ? AND message_seq = ? AND kind = 'turn'""",
         *(record.account, record.message_id, record.seq),
     ):
         request = load_without_files(stored, Request)

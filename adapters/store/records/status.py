@@ -51,7 +51,9 @@ def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
 
 def failures(tx: Transaction, limit: int) -> list[JobRecord]:
     """What failed or bounced, newest first."""
-    return rows.jobs(tx, f"error IS NOT NULL AND NOT {OPEN} ORDER BY created_at DESC LIMIT ?", limit)
+    return rows.jobs(
+        tx, f"error IS NOT NULL AND NOT {OPEN} ORDER BY created_at DESC LIMIT ?", limit
+    )
 
 
 def delayed(tx: Transaction, limit: int) -> list[JobRecord]:
