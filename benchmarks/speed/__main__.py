@@ -17,7 +17,17 @@ from benchmarks.speed import machine
 from benchmarks.speed.rig import Rig, Unmeasured
 from benchmarks.speed.table import Row, markdown
 
-SCENARIOS = ("mattermost", "burst")
+SCENARIOS = (
+    "mattermost",
+    "burst",
+    "synapse",
+    "dovecot",
+    "footprint",
+    "routing",
+    "store",
+    "explain",
+    "postgres",
+)
 
 
 def parse_arguments() -> Namespace:
