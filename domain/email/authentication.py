@@ -31,26 +31,27 @@ class Result:
 def parse_results(header: str) -> tuple[str, list[Result]]:
     """The id of the server that wrote an Authentication-Results header, if any, and its clauses."""
     clauses: list[list[str]] = [[]]
-    for token in tokens(header):
+    for token in tokens(canonical(header)):
         if token == ";":
             clauses.append([])
         elif token[0] != "(":
             clauses[-1].append(token)
     opening = "".join(clauses[0][:1])
-    server = "" if "=" in opening else canonical(unquoted(opening))
-    return server, [result for clause in clauses if (result := _result(clause))]
+    server = "" if "=" in opening else unquoted(opening)
+    return server, [result for clause in clauses if clause and (result := _result(clause))]
 
 
 def _result(words: list[str]) -> Result | None:
-    pairs = [canonical(unquoted(word)).partition("=") for word in words]
-    method = pairs[0][0].partition("/")[0] if pairs else ""
+    method, _, verdict = unquoted(words[0]).partition("=")
+    method = method.partition("/")[0]
     if method not in _DOMAIN_PROPERTIES:
         return None
-    properties = {name: value for name, _, value in reversed(pairs[1:])}
-    about = next(
-        (properties[name] for name in _DOMAIN_PROPERTIES[method] if name in properties), ""
-    )
-    return Result(method, pairs[0][2], domain_of(about))
+    for wanted in _DOMAIN_PROPERTIES[method]:
+        for word in words[1:]:
+            name, _, value = unquoted(word).partition("=")
+            if name == wanted:
+                return Result(method, verdict, value.rpartition("@")[2])
+    return Result(method, verdict, "")
 
 
 def summary(header: str) -> str:
@@ -76,30 +77,29 @@ def is_authentic(
     for position, header in enumerate(headers):
         server, results = parse_results(header)
         if results and ((trust_topmost and position == 0) or _is_trusted(server, trusted_ids)):
-            domain = domain_of(sender)
-            # DMARC knows the domain's policy, and how close an alignment it asks for.
-            exactly = any(
-                result.method == "dmarc" and result.verdict == "fail" for result in results
-            )
-            passes = [result for result in results if result.verdict == "pass"]
-            return any(
-                result.domain == domain if exactly else _aligned(result, domain)
-                for result in passes
-            )
+            return _vouch_for(domain_of(sender), results)
     return False
 
 
+def _vouch_for(domain: str, results: list[Result]) -> bool:
+    passes = [result for result in results if result.verdict == "pass"]
+    if domain in [result.domain for result in passes]:
+        return True
+    # DMARC knows the domain's policy, and how close an alignment it asks for.
+    if any(result.method == "dmarc" and result.verdict == "fail" for result in results):
+        return False
+    return any(_is_related(result, domain) for result in passes)
+
+
 def _is_trusted(server: str, trusted_ids: Sequence[str]) -> bool:
-    return any(
-        server.endswith(entry[1:]) if entry.startswith("*.") else server == entry
-        for entry in map(canonical, trusted_ids)
+    entries = list(map(canonical, trusted_ids))
+    return server in entries or any(
+        entry.startswith("*.") and server.endswith(entry[1:]) for entry in entries
     )
 
 
-def _aligned(result: Result, domain: str) -> bool:
-    """The same domain or its parent; for DKIM and SPF also its subdomain, as in relaxed DMARC."""
-    if domain == result.domain:
-        return True
+def _is_related(result: Result, domain: str) -> bool:
+    """The domain's parent; for DKIM and SPF also its subdomain, as in relaxed DMARC."""
     is_parent = "." in result.domain and domain.endswith(f".{result.domain}")
     is_child = "." in domain and result.domain.endswith(f".{domain}")
     return is_parent or (is_child and result.method != "dmarc")

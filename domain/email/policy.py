@@ -1,6 +1,7 @@
 """The settings that decide which mail is answered, and to whom."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, Literal
 
 from attrs import field, frozen
@@ -31,15 +32,23 @@ class EmailPolicy(AccountSettings):
     fold_max_wait_seconds: float = 90
 
     def allows(self, address: str) -> bool:
-        return not {"*", canonical(address), f"@{domain_of(address)}"}.isdisjoint(
-            map(canonical, self.allow)
-        )
+        return not self._allowed.isdisjoint(("*", canonical(address), f"@{domain_of(address)}"))
 
     def is_own(self, address: str) -> bool:
         """The bot's address or an alias, with or without a +tag."""
-        untagged = f"{address.rpartition('@')[0].partition('+')[0]}@{domain_of(address)}"
-        own = map(canonical, (self.address, *self.aliases))
-        return not {canonical(address), canonical(untagged)}.isdisjoint(own)
+        address = canonical(address)
+        local, _, domain = address.rpartition("@")
+        return address in self._own or (
+            "+" in local and f"{local.partition('+')[0]}@{domain}" in self._own
+        )
+
+    @cached_property
+    def _allowed(self) -> frozenset[str]:
+        return frozenset(map(canonical, self.allow))
+
+    @cached_property
+    def _own(self) -> frozenset[str]:
+        return frozenset(map(canonical, (self.address, *self.aliases)))
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:

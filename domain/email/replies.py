@@ -1,6 +1,7 @@
 """The recipients and headers of an answer."""
 
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 
 from attrs import evolve, field, frozen
 
@@ -39,30 +40,31 @@ class Reply:
 def reply_to(mail: Mail, policy: EmailPolicy) -> Reply:
     """How to answer a mail that was admitted. Bcc is never carried."""
     to, cc = [mail.authors[0].address], []
+    recipients = mail.to + mail.cc
+    others = list(filterfalse(policy.is_own, recipients))
     # If the bot got a blind copy, the others do not know of it, and must not learn.
-    if any(map(policy.is_own, mail.to + mail.cc)):
+    if len(others) < len(recipients):
         allowed = [a for a in mail.reply_to if policy.allows(a) and not policy.is_own(a)]
         to = allowed[:1] or to
-        cc = _others(mail.to + mail.cc, to[0], policy) if policy.reply_all else []
+        cc = _each_once(others, but=to[0]) if policy.reply_all else []
     own_id = mail.id if mail.id and mail.id.isascii() else None
     return Reply(
         to=to,
         cc=cc[: policy.max_cc],
         subject=reply_subject(mail.subject),
         in_reply_to=own_id,
-        references=_chain([*mail.references, *filter(None, [own_id])]),
+        references=_chain([*mail.references, own_id] if own_id else mail.references),
     )
 
 
-def _others(addresses: Sequence[str], recipient: str, policy: EmailPolicy) -> list[str]:
-    unique: dict[str, str] = {canonical(recipient): recipient}
+def _each_once(addresses: Sequence[str], *, but: str) -> list[str]:
+    unique: dict[str, str] = {canonical(but): but}
     for address in addresses:
-        if not policy.is_own(address):
-            unique.setdefault(canonical(address), address)
+        unique.setdefault(canonical(address), address)
     return list(unique.values())[1:]
 
 
 def _chain(ids: Sequence[str]) -> tuple[str, ...]:
     """The root and the most recent."""
-    ids = [id_ for id_ in ids if id_.isascii()]
+    ids = list(filter(str.isascii, ids))
     return (*ids[:1], *ids[1:][1 - MAX_REFERENCES :])

@@ -8,13 +8,22 @@ from collections.abc import Iterator
 
 MAX_HEADER_CHARACTERS = 100_000
 
-_TOKEN = re.compile(r'(?:"(?:[^"\\]|\\.)*+"?|[^\s"()<>,;:])++|<[^<>]*+>|\S', re.DOTALL)
+_WORD = r'(?:[^\s"()<>,;:]++|"(?:[^"\\]|\\.)*+"?)++'
+_SIMPLE_COMMENT = r"\([^()\\]*+\)"
+_TOKEN = re.compile(rf"{_WORD}|<[^<>]*+>|{_SIMPLE_COMMENT}|\S", re.DOTALL)
 _IN_COMMENT = re.compile(r"\\.|[()]", re.DOTALL)
 
 
-def tokens(header: str) -> Iterator[str]:
+def tokens(header: str) -> list[str]:
     """Words (with any quotes in them), <angle groups>, (comments) and single separators."""
-    header, position = header[:MAX_HEADER_CHARACTERS], 0
+    header = header[:MAX_HEADER_CHARACTERS]
+    found = _TOKEN.findall(header)
+    return list(_one_by_one(header)) if "(" in found else found
+
+
+def _one_by_one(header: str) -> Iterator[str]:
+    """For comments that are nested, escaped or left open, which no pattern can match."""
+    position = 0
     while token := _TOKEN.search(header, position):
         position = _end_of_comment(header, token.start()) if token[0] == "(" else token.end()
         yield header[token.start() : position]
