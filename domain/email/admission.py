@@ -12,7 +12,7 @@ def admit(mail: Mail, policy: EmailPolicy) -> Decision:
         return ignore(Reason.OWN_MESSAGE)
     if mail.automatic:
         return ignore(Reason.BOUNCE if mail.automatic == "bounce" else Reason.AUTOMATIC)
-    if mail.is_bulk and mail.list_id not in (e.strip("<>").lower() for e in policy.allow_lists):
+    if mail.is_bulk and mail.list_id not in {e.strip("<>").lower() for e in policy.allow_lists}:
         return ignore(Reason.LIST_MAIL)
     if len(mail.authors) != 1:
         return ignore(Reason.UNCLEAR_SENDER)
