@@ -17,6 +17,12 @@ from threadwise.ports.transport import TransportError
 COMMANDS = {
     "demo": "watch the gateway work against servers that it starts on this machine",
     "run": "serve until stopped",
+    "status": "show each account's health, and what waits or has failed",
+    "why": "show what became of a message, and why",
+    "replay": "show what other settings would have changed",
+    "send": "queue a message to a thread, channel or address",
+    "retry": "try failed turns and sends again",
+    "forget": "erase a session or a person",
     "explain": "show how saved messages would be routed, and why",
     "migrate": "copy the SQLite state into PostgreSQL",
 }

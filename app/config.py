@@ -14,6 +14,7 @@ from attrs import evolve, frozen
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.limits import Limits
 from threadwise.app.tables import TableReader, unknown
+from threadwise.app.web.settings import HttpServer
 from threadwise.domain.settings import ConfigError, Settings
 from threadwise.ports.agent import Agent
 from threadwise.ports.transport import Account
@@ -31,15 +32,23 @@ AGENTS = {
     "openai": "threadwise.adapters.agents.openai:OpenAIAgent",
     "python": "threadwise.app.config:_PythonAgent",
 }
-_SINGLE_TABLES = ("agent", "store", "limits")
+_SINGLE_TABLES = ("agent", "store", "limits", "http")
 
 
 @frozen(kw_only=True)
-class Config:
-    agent: Agent
+class VisitConfig:
     accounts: list[Account]
     store: StoreSettings
     limits: Limits
+
+    def account(self, name: str) -> Account:
+        return next(account for account in self.accounts if account.name == name)
+
+
+@frozen(kw_only=True)
+class Config(VisitConfig):
+    agent: Agent
+    http: HttpServer | None
 
 
 @frozen(kw_only=True)
@@ -50,33 +59,50 @@ class _PythonAgent(Settings):
 def load_config(
     path: Path, *, agent: Agent | None = None, environment: Mapping[str, str] = os.environ
 ) -> Config:
-    document = _parse(path)
-    reader = TableReader(path.absolute().parent, environment)
-    valid = [*_SINGLE_TABLES, *_platforms(document)]
-    reader.faults += [
-        (name, unknown("table", name, valid)) for name in document if name not in valid
-    ]
-
-    tables = {name: _single_table(reader, document, name) for name in _SINGLE_TABLES}
-    agent = agent or _agent(reader, tables["agent"])
-    store = reader.read(StoreSettings, tables["store"], "store")
-    limits = reader.read(Limits, tables["limits"], "limits")
-    accounts = _accounts(reader, document)
+    document, reader = _open(path, environment)
+    agent = agent or _agent(reader, _single_table(reader, document, "agent"))
+    store, limits = _store_and_limits(reader, document, path)
+    table = _single_table(reader, document, "http")
+    http = reader.read(HttpServer, table, "http") if table or "http" in document else None
+    accounts = _accounts(reader, document, connects=lambda _: True)
     if reader.faults or not (agent and store and limits):
         raise ConfigError(reader.faults)
-    directory = store.directory or reader.directory / f"{path.stem}-state"
-    return Config(
-        agent=agent, accounts=accounts, store=evolve(store, directory=directory), limits=limits
-    )
+    return Config(agent=agent, accounts=accounts, store=store, limits=limits, http=http)
+
+
+def load_for_visit(path: Path, *, connecting_to: str | None = None) -> VisitConfig:
+    """For commands on the state. They need no agent, and the secrets of one account at most."""
+    document, reader = _open(path, os.environ)
+    store, limits = _store_and_limits(reader, document, path)
+    accounts = _accounts(reader, document, connects=lambda name: name == connecting_to)
+    if reader.faults or not (store and limits):
+        raise ConfigError(reader.faults)
+    return VisitConfig(accounts=accounts, store=store, limits=limits)
 
 
 def load_accounts(path: Path) -> list[Account]:
-    """For commands that connect to nothing: they need no agent, and no secret has to be set."""
-    reader = TableReader(path.absolute().parent, os.environ, secrets_needed=False)
-    accounts = _accounts(reader, _parse(path))
+    """For commands that connect to nothing: no secret has to be set."""
+    document, reader = _open(path, os.environ)
+    accounts = _accounts(reader, document, connects=lambda _: False)
     if reader.faults:
         raise ConfigError(reader.faults)
     return accounts
+
+
+def _open(path: Path, environment: Mapping[str, str]) -> tuple[dict[str, Any], TableReader]:
+    document = _parse(path)
+    valid = [*_SINGLE_TABLES, *_platforms(document)]
+    faults = [(name, unknown("table", name, valid)) for name in document if name not in valid]
+    return document, TableReader(path.absolute().parent, environment, faults)
+
+
+def _store_and_limits(
+    reader: TableReader, document: dict[str, Any], path: Path
+) -> tuple[StoreSettings | None, Limits | None]:
+    store = reader.read(StoreSettings, _single_table(reader, document, "store"), "store")
+    if store and not store.directory:
+        store = evolve(store, directory=reader.directory / f"{path.stem}-state")
+    return store, reader.read(Limits, _single_table(reader, document, "limits"), "limits")
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -127,7 +153,9 @@ def _platforms(document: dict[str, Any]) -> dict[str, str]:
     } | PLATFORMS
 
 
-def _accounts(reader: TableReader, document: dict[str, Any]) -> list[Account]:
+def _accounts(
+    reader: TableReader, document: dict[str, Any], connects: Callable[[str], bool]
+) -> list[Account]:
     accounts = []
     names: Counter[str] = Counter()
     platforms = _platforms(document)
@@ -146,7 +174,8 @@ def _accounts(reader: TableReader, document: dict[str, Any]) -> list[Account]:
                     (f"{where}.name", f"{name!r} is taken; give each account its own")
                 )
             table |= reader.overrides(*[platform] * (len(tables) == 1), name)
-            accounts.append(reader.read(resolve_name(platforms[platform]), table, where))
+            kind = resolve_name(platforms[platform])
+            accounts.append(reader.read(kind, table, where, with_secrets=connects(name)))
     if not names:
         choice = " or ".join(f"[{platform}]" for platform in PLATFORMS)
         reader.faults.append(("accounts", f"there are none; add {choice}"))

@@ -4,23 +4,21 @@ import asyncio
 import signal
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
-from functools import reduce
+from contextlib import AbstractAsyncContextManager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Self
-from uuid import uuid4
 
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.adapters.store.sql import SqlStore
-from threadwise.app import logs
+from threadwise.app import logs, sending
 from threadwise.app.config import load_config
 from threadwise.app.limits import Limits
 from threadwise.app.service import Service
 from threadwise.app.threads import DaemonThreads
-from threadwise.domain.answer import Answer, extend
-from threadwise.domain.routing import Target, UnknownTarget
+from threadwise.app.web.settings import HttpServer
+from threadwise.domain.routing import Target
 from threadwise.domain.settings import ConfigError, secrets_of
 from threadwise.domain.turn import File
 from threadwise.ports.agent import Agent
@@ -39,18 +37,27 @@ class Gateway:
         accounts: Iterable[Account],
         store: str | PathLike[str] | Store = "threadwise-state",
         limits: Limits | None = None,
+        http: HttpServer | None = None,
         clock: Clock | None = None,
     ) -> None:
         accounts = list(accounts)
         _check_names(accounts)
         limits = limits or Limits()
         clock = clock or SystemClock()
-        self._secrets = secrets_of(agent, *accounts)
+        self._secrets = secrets_of(agent, http, *accounts)
+        self._companions: list[AbstractAsyncContextManager[None]] = []
         if isinstance(store, str | PathLike):
             settings = StoreSettings.at(store)
             self._secrets |= settings.secrets()
-            store = SqlStore(settings.database(clock), history_length=limits.history_length)
+            database = settings.database(clock)
+            store = SqlStore(database, history_length=limits.history_length)
+        elif http:
+            raise ConfigError([("http", "needs `store` to be a directory or a PostgreSQL URL")])
         self._service = Service(agent, accounts, store, clock, limits, self._secrets)
+        if http:
+            from threadwise.app.web.server import serving
+
+            self._companions.append(serving(http, self._service, settings, database, clock))
         self._ready = asyncio.Event()
         self._served = False
 
@@ -63,6 +70,7 @@ class Gateway:
             accounts=config.accounts,
             store=config.store.url or config.store.directory or "",
             limits=config.limits,
+            http=config.http,
         )
 
     def run(self, *, json_logs: bool = False) -> None:
@@ -75,7 +83,7 @@ class Gateway:
         if self._served:
             raise RuntimeError("this gateway has been started before; build another")
         self._served = True
-        await self._service.run(on_ready=self._ready.set)
+        await self._service.run(self._ready.set, *self._companions)
 
     async def ready(self) -> None:
         """Wait until every account is listening and its starting position is stored."""
@@ -103,17 +111,10 @@ class Gateway:
         Returns an id for `threadwise why`. Sending again with the same `key` does nothing.
         docs/sending.md explains the targets.
         """
-        answer = reduce(extend, [text, *files], Answer())
-        if not (answer.text.strip() or answer.files):
-            raise ValueError("there is nothing to send: give text or files")
-        if session and (to or thread or reply_to):
-            raise UnknownTarget("a session is a whole target; leave out to, thread and reply_to")
-        names = list(self._service.links)
-        account = account or (names[0] if len(names) == 1 else "")
-        if account not in names:
-            raise UnknownTarget(f"name one of the accounts: {', '.join(names)}")
         target = Target(to=to, thread=thread, reply_to=reply_to, session=session, subject=subject)
-        return await self._service.send(account, target, answer, key or uuid4().hex)
+        names = list(self._service.links)
+        send = sending.checked(text, files, target, account=account, among=names, key=key)
+        return await self._service.send(send)
 
     async def _serve_as_program(self) -> None:
         async def announce() -> None:

@@ -3,23 +3,19 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from functools import partial
-
-from attrs import evolve
 
 from threadwise.app.attendance import OnChange, attend
 from threadwise.app.dispatcher import Dispatcher
 from threadwise.app.limits import Limits
 from threadwise.app.link import Link
 from threadwise.app.logs import log
+from threadwise.app.sending import Send, enqueue, side_link
 from threadwise.app.tasks import alongside
-from threadwise.domain.answer import Answer
-from threadwise.domain.keys import digest
-from threadwise.domain.routing import Routed, Target
+from threadwise.domain.routing import Routed
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
-from threadwise.ports.transport import Account, AccountRefused, Archive, TransportError
+from threadwise.ports.transport import Account, AccountRefused
 
 _DAY = 24 * 3600
 _EXPIRY_EVERY_SECONDS = 3600
@@ -46,8 +42,13 @@ class Service:
     def stop(self) -> None:
         self._dispatcher.close()
 
-    async def run(self, on_ready: Callable[[], None]) -> None:
-        """Serve until stopped. `on_ready` is called whenever every account is found in order."""
+    async def run(
+        self, on_ready: Callable[[], None], *companions: AbstractAsyncContextManager[None]
+    ) -> None:
+        """Serve until stopped. `on_ready` is called whenever every account is found in order.
+
+        The companions are entered once the store is open.
+        """
 
         def on_change(stored: Sequence[Routed]) -> None:
             self._dispatcher.notice(stored)
@@ -57,8 +58,9 @@ class Service:
         async with AsyncExitStack() as stack:
             await self._store.open()
             stack.push_async_callback(self._close)
-            if isinstance(self._agent, AbstractAsyncContextManager):
-                await stack.enter_async_context(self._agent)
+            for companion in (self._agent, *companions):
+                if isinstance(companion, AbstractAsyncContextManager):
+                    await stack.enter_async_context(companion)
             async with alongside(
                 *(self._attend(link, on_change) for link in self.links.values()), self._expire()
             ):
@@ -94,24 +96,16 @@ class Service:
                 async with self._clock.timeout(1):
                     await self._store.leave_seats()
 
-    async def send(self, account: str, target: Target, answer: Answer, key: str) -> str:
-        job_id = await enqueue(self.links[account], self._store, target, answer, key)
-        self._dispatcher.wake()
+    async def send(self, send: Send) -> str:
+        link = self.links[send.account]
+        if link.rules or link.problem == "starting":
+            job_id = await enqueue(send, link, self._store)
+        else:
+            async with side_link(link.account, self._store, self._clock) as link:
+                job_id = await enqueue(send, link, self._store)
+        self.wake()
         return job_id
 
-
-async def enqueue(link: Link, store: Store, target: Target, answer: Answer, key: str) -> str:
-    """Resolve a send's target and store it. Returns the job's id."""
-    if (rules := link.rules) is None:
-        raise TransportError(f"account {link.name} is not connected in this process")
-    found = None
-    if isinstance(link.transport, Archive) and not target.session:
-        found = await link.transport.find(target)
-    job_id = digest(link.name, rules.identity, "send", key)
-    await store.enqueue(
-        link.name,
-        job_id,
-        answer,
-        partial(rules.resolve, evolve(target, send_id=job_id), found=found),
-    )
-    return job_id
+    def wake(self) -> None:
+        """Look for work now."""
+        self._dispatcher.wake()

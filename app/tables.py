@@ -46,10 +46,11 @@ class TableReader:
 
     directory: Path
     environment: Mapping[str, str]
-    secrets_needed: bool = True
     faults: list[Fault] = field(factory=list)
 
-    def read(self, kind: type[S], table: Mapping[str, Any], where: str) -> S | None:
+    def read(
+        self, kind: type[S], table: Mapping[str, Any], where: str, *, with_secrets: bool = True
+    ) -> S | None:
         """The settings, or None if `faults` has grown."""
         resolve_types(kind)  # another package may postpone its annotations
         known = {attribute.name: attribute for attribute in fields(kind) if attribute.init}
@@ -57,7 +58,7 @@ class TableReader:
         values = {}
         for key, attribute in known.items():
             try:
-                if table.get(key) and not (attribute.repr or self.secrets_needed):
+                if table.get(key) and not (attribute.repr or with_secrets):
                     values[key] = "unread"
                 elif key in table:
                     values[key] = self._structure(self.expand(table[key]), attribute.type)

@@ -14,7 +14,7 @@ class Tally:
     """By verdict and reason."""
     steps: Counter[tuple[str, str]] = Factory(Counter)
     """By action and outcome."""
-    jobs: Counter[str] = Factory(Counter)
+    jobs: Counter[tuple[str]] = Factory(Counter)
     """By ending."""
     agent_runs: Counter[int] = Factory(Counter)
     """By the index of the first of `AGENT_SECONDS` that a run stayed within."""

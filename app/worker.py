@@ -179,7 +179,7 @@ class Worker:
 
     async def _end(self, ended: Ended) -> None:
         await self._journal.commit(ended)
-        self._link.tally.jobs[ended.ending] += 1
+        self._link.tally.jobs[ended.ending,] += 1
 
     async def _fail(self, error: str) -> None:
         await self._end(Ended("failed", error))

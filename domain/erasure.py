@@ -1,5 +1,6 @@
 """Taking a person or a session out of what the rules remember."""
 
+import re
 from typing import Any
 
 from threadwise.domain.email.addresses import canonical, is_address
@@ -22,6 +23,11 @@ def without(name: str, key: str, value: Any) -> Any:
         return None
 
 
+def unnamed(name: str, words: str) -> str:
+    """A server's words, such as a refused recipient's error, without the name."""
+    return re.sub(re.escape(name), "[forgotten]", words, flags=re.IGNORECASE)
+
+
 def spellings(name: str) -> set[str]:
     """How `name` looks inside a key, and inside a key within a key."""
     return {join_key(name), join_key(join_key(name))}
@@ -36,7 +42,11 @@ def _without(name: str, value: Any) -> Any:
         case list():
             return [_without(name, item) for item in value if not _is_about(name, item)]
         case dict():
-            return {key: _without(name, item) for key, item in value.items()}
+            return {
+                key: unnamed(name, item) if key == "detail" else _without(name, item)
+                for key, item in value.items()
+                if not _is_about(name, key)
+            }
         case str() if (canonical(value) if is_address(value) else value) == name:
             raise _IsAbout
         case _:

@@ -56,6 +56,17 @@ class JobRecord:
     steps: tuple[Step, ...]
 
     @property
+    def is_open(self) -> bool:
+        return self.state in ("queued", "ready", "running")
+
+    @property
+    def progress(self) -> str:
+        """The state in an operator's words."""
+        if self.state == "done" and self.error:
+            return "bounced"
+        return "waiting" if self.state in ("queued", "ready") else self.state
+
+    @property
     def can_be_retried(self) -> bool:
         return self.state == "failed" and self.kind in ("turn", "send")
 

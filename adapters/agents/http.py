@@ -52,17 +52,22 @@ def _output(line: Json) -> Output:
             return text
         case {"type": "notice", "text": str(text)}:
             return Notice(text)
-        case {"type": "file", "name": str(name), "data": str(data)}:
+        case {"type": "file"}:
+            return read_file(line)
+        case {"type": "text" | "notice"}:
+            raise BadOutput(f'a {line["type"]} line needs "text", a string')
+        case _:
+            raise BadOutput('the "type" of a line must be "text", "notice" or "file"')
+
+
+def read_file(file: Any) -> File:
+    match file:
+        case {"name": str(name), "data": str(data)}:
             try:
                 content = b64decode("".join(data.split()), validate=True)
             except ValueError:
                 raise BadOutput("the data of a file is not base64") from None
-            return File(
-                name, content, str(line.get("media_type", "")), resend=line.get("resend") is True
-            )
-        case {"type": "text" | "notice"}:
-            raise BadOutput(f'a {line["type"]} line needs "text", a string')
-        case {"type": "file"}:
-            raise BadOutput('a file line needs "name" and "data", both strings')
+            media_type = str(file.get("media_type", ""))
+            return File(name, content, media_type, resend=file.get("resend") is True)
         case _:
-            raise BadOutput('the "type" of a line must be "text", "notice" or "file"')
+            raise BadOutput('a file needs "name" and "data", both strings')

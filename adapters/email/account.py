@@ -9,9 +9,10 @@ from attrs import field, frozen
 
 from threadwise.adapters.tls import ca_file_faults
 from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.settings import Fault, at_least, url_faults
 from threadwise.ports.clock import Clock
-from threadwise.ports.transport import Transport, Vault
+from threadwise.ports.transport import Rules, Transport, Vault
 
 _PORTS = {"imap": 143, "imaps": 993, "smtp": 587, "smtps": 465}
 
@@ -58,6 +59,11 @@ class EmailAccount(EmailPolicy):
     @property
     def login(self) -> str:
         return self.username or self.address
+
+    @property
+    def offline_rules(self) -> Rules:
+        """A send's target is resolved without asking the server."""
+        return EmailRules(self)
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from threadwise.adapters.tls import ca_file_faults
 from threadwise.domain.matrix.policy import USER_ID, MatrixPolicy
@@ -31,6 +31,11 @@ class MatrixAccount(MatrixPolicy):
     def has_single_writer(self) -> bool:
         """Of several gateways, only the one that listens may use an encrypting device."""
         return self.encryption
+
+    @property
+    def as_reader(self) -> "MatrixAccount":
+        """The account for looking things up beside that writer."""
+        return evolve(self, encryption=False)
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:

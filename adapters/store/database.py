@@ -60,6 +60,9 @@ class Database(Protocol):
     async def has_gateway(self) -> bool:
         """For a visitor: False if it is certain that no gateway is running."""
 
+    async def scrub(self) -> bool:
+        """Remove what copies of deleted rows can be removed. False if some may be left."""
+
     async def changed(self) -> None:
         """Wait until another process may have left work."""
 

@@ -21,14 +21,18 @@ def add(tx: Transaction, account: str, job_id: str, answer: Answer, to: Destinat
         fold=to.fold,
         not_before=to.fold.due_at(tx.now, tx.now) if to.fold else 0,
     )
-    session = _fold(tx, send.lane, answer, to.fold) if to.fold else None
+    earlier = _fold(tx, send.lane, answer, to.fold) if to.fold else None
     queue.add(tx, send)
-    if session:
-        queue.end(tx, job_id, "done")  # its row stays, so that its key is not used again
-    return session or to.session
+    if earlier is None:
+        return to.session
+    earlier_id, session = earlier
+    queue.end(tx, job_id, "done")  # its row stays, so that its key is not used again
+    tx.run("UPDATE jobs SET folded_into = ? WHERE id = ?", earlier_id, job_id)
+    return session
 
 
-def _fold(tx: Transaction, lane: str, answer: Answer, fold: Fold) -> str | None:
+def _fold(tx: Transaction, lane: str, answer: Answer, fold: Fold) -> tuple[str, str] | None:
+    """Returns the id and the session of the send that took the answer in."""
     for job_id, session, created_at, earlier in tx.rows(
         f"""SELECT id, session, created_at, answer FROM jobs
             WHERE lane = ? AND {queue.OPEN} AND fence = 0 ORDER BY seq DESC LIMIT 1""",
@@ -40,5 +44,5 @@ def _fold(tx: Transaction, lane: str, answer: Answer, fold: Fold) -> str | None:
                 "UPDATE jobs SET answer = ?, due_at = ? WHERE id = ?",
                 *(dump_with_files(tx, job_id, both), fold.due_at(created_at, tx.now), job_id),
             )
-            return str(session)
+            return job_id, session
     return None

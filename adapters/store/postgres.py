@@ -76,6 +76,9 @@ class Postgres:
     async def has_gateway(self) -> bool:
         return True  # only its leases tell
 
+    async def scrub(self) -> bool:
+        return True  # the server's vacuum does
+
     def _transact(self, work: Callable[[Transaction], T], begin: str = _BEGIN) -> T:
         try:
             connection = self._connected()

@@ -74,7 +74,8 @@ MIGRATIONS = (
         state TEXT NOT NULL, due_at {time} NOT NULL, fence INTEGER NOT NULL DEFAULT 0,
         attempts INTEGER NOT NULL DEFAULT 0, strikes INTEGER NOT NULL DEFAULT 0,
         stop_requested INTEGER NOT NULL DEFAULT 0, error TEXT, fault TEXT,
-        created_at {time} NOT NULL, address TEXT NOT NULL, request TEXT, answer TEXT
+        created_at {time} NOT NULL, address TEXT NOT NULL, request TEXT, answer TEXT,
+        folded_into TEXT
     );
     CREATE INDEX jobs_due ON jobs (due_at, seq) WHERE state IN ('ready', 'running');
     CREATE INDEX jobs_open ON jobs (lane, seq) WHERE state IN ('queued', 'ready', 'running');

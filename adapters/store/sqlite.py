@@ -142,6 +142,9 @@ class SqliteMemory:
     async def has_gateway(self) -> bool:
         return True
 
+    async def scrub(self) -> bool:
+        return True
+
     async def changed(self) -> None:
         await asyncio.Future()
 

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.moving import move
 from threadwise.app.commands.options import add_config
-from threadwise.app.config import load_config
+from threadwise.app.config import load_for_visit
 from threadwise.domain.settings import ConfigError
 
 
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    store, clock = load_config(options.config).store, SystemClock()
+    store, clock = load_for_visit(options.config).store, SystemClock()
     if not (store.url and store.directory):
         raise ConfigError([("store.url", "is required: it names the database to move to")])
     rows = asyncio.run(move(store.directory, store.database(clock), clock))

@@ -7,11 +7,13 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from secrets import token_hex
 from tempfile import TemporaryDirectory
 from textwrap import dedent
 
 from rich.console import Console
 
+from threadwise.app.demo.servers.process import free_port
 from threadwise.ports.transport import TransportError
 
 _NEEDS = ("synapse", "pymap", "aiosmtpd", "trustme")
@@ -19,6 +21,11 @@ _AGENT = """
     [agent]
     kind = "python"
     target = "threadwise.app.demo.agent:remember"
+"""
+_HTTP = """
+    [http]
+    port = {port}
+    token = "{token}"
 """
 
 
@@ -50,7 +57,9 @@ async def _demo(directory: Path, keep: bool) -> None:
             for scene in (matrix_scene, mattermost_scene, mail_scene)
         ]
         config = directory / "threadwise.toml"
-        config.write_text("".join(map(dedent, [_AGENT, *(scene.table for scene in scenes)])))
+        port, token = free_port(), token_hex(12)
+        tables = [_AGENT, _HTTP.format(port=port, token=token), *(scene.table for scene in scenes)]
+        config.write_text("".join(map(dedent, tables)))
         await stack.enter_async_context(_gateway(config))
         for scene in scenes:
             console.rule(scene.title)
@@ -60,7 +69,11 @@ async def _demo(directory: Path, keep: bool) -> None:
             console.rule("Still running; Ctrl-C ends it")
             for scene in scenes:
                 console.print(f"{scene.title}: {scene.login}", soft_wrap=True)
+            console.print(
+                f"Inspector: http://127.0.0.1:{port}/ with the token {token}", soft_wrap=True
+            )
             console.print(f"The bot's configuration and log are in {directory}", soft_wrap=True)
+            console.print(f"Try: threadwise status --config {config}", soft_wrap=True)
             with suppress(asyncio.CancelledError):
                 await asyncio.Future()
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from threadwise.adapters.mattermost.account import MattermostAccount
     from threadwise.app.gateway import Gateway
     from threadwise.app.limits import Limits
+    from threadwise.app.web.settings import HttpServer
     from threadwise.domain.routing import UnknownTarget
     from threadwise.domain.settings import ConfigError
     from threadwise.domain.turn import File, Notice, Turn
@@ -22,6 +23,7 @@ __all__ = [
     "File",
     "Gateway",
     "HttpAgent",
+    "HttpServer",
     "Limits",
     "MatrixAccount",
     "MattermostAccount",
@@ -42,6 +44,7 @@ if not TYPE_CHECKING:
             "adapters.mattermost.account": ["MattermostAccount"],
             "app.gateway": ["Gateway"],
             "app.limits": ["Limits"],
+            "app.web.settings": ["HttpServer"],
             "domain.routing": ["UnknownTarget"],
             "domain.settings": ["ConfigError"],
             "domain.turn": ["File", "Notice", "Turn"],

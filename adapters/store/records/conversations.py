@@ -14,6 +14,7 @@ from threadwise.domain.records import JobRecord, MessageRecord
 PAGE = 50
 MESSAGES_SHOWN = 200
 _LOOKED_AT = 5_000
+_SENDS = "kind = 'send' AND folded_into IS NULL"
 _THEIRS = "reason NOT IN ('own_message', 'forgotten')"
 
 
@@ -21,24 +22,32 @@ _THEIRS = "reason NOT IN ('own_message', 'forgotten')"
 class Summary:
     latest: MessageRecord
     title: str | None
-    answered: int
-    unanswered: int
+    count: int
 
 
-def listing(tx: Transaction, before: int | None) -> list[Summary]:
+@frozen
+class Listing:
+    summaries: Sequence[Summary]
+    older: int | None
+    """What to give as `before` for the next page, if there may be one."""
+
+
+def listing(tx: Transaction, before: int | None) -> Listing:
     """Those with messages among the few thousand before `before`, the latest first."""
-    return _summaries(tx, "seq < ?", before or 2**62)
+    summaries = _summaries(tx, "seq < ?", before or 2**62)
+    looked_at = sum(each.count for each in summaries)
+    is_cut = len(summaries) == PAGE or looked_at == _LOOKED_AT
+    return Listing(summaries, summaries[-1].latest.seq if is_cut else None)
 
 
-def search(tx: Transaction, query: str) -> list[Summary]:
+def search(tx: Transaction, query: str) -> Listing:
     """By anything that `why` takes, by a part of a sender, channel or reason, or by words."""
     seqs = [story.message.seq for story in finding.find(tx, query, MESSAGES_SHOWN).stories]
     seqs += _saying(tx, query)
     columns = ("sender", "channel", "reason")
     in_columns = " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in columns)
-    return _summaries(
-        tx, f"({among('seq', seqs)} OR {in_columns})", *seqs, *[containing(query)] * 3
-    )
+    where = f"({among('seq', seqs)} OR {in_columns})"
+    return Listing(_summaries(tx, where, *seqs, *[containing(query)] * 3), older=None)
 
 
 def _saying(tx: Transaction, words: str) -> list[int]:
@@ -59,8 +68,7 @@ def _saying(tx: Transaction, words: str) -> list[int]:
 
 def _summaries(tx: Transaction, where: str, *parameters: object) -> list[Summary]:
     groups = tx.rows(
-        f"""SELECT MAX(seq), MIN(CASE WHEN verdict != 'ignore' THEN seq END), COUNT(*),
-                   COUNT(CASE verdict WHEN 'answer' THEN 1 END)
+        f"""SELECT MAX(seq), MIN(CASE WHEN verdict != 'ignore' THEN seq END), COUNT(*)
             FROM (SELECT seq, account, channel, thread, verdict FROM messages
                   WHERE {where} AND {_THEIRS} ORDER BY seq DESC LIMIT ?) AS recent
             GROUP BY account, channel, thread ORDER BY MAX(seq) DESC LIMIT ?""",
@@ -70,44 +78,30 @@ def _summaries(tx: Transaction, where: str, *parameters: object) -> list[Summary
         Summary(
             latest=rows.messages(tx, "seq = ?", latest)[0],
             title=rows.text_of(tx, *rows.messages(tx, "seq = ?", first)) if first else None,
-            answered=answered,
-            unanswered=count - answered,
+            count=count,
         )
-        for latest, first, count, answered in groups
+        for latest, first, count in groups
     ]
 
 
-def around(tx: Transaction, seq: int) -> Found:
-    """The conversation of that message, up to it, with the sends into its sessions."""
-    for last in rows.messages(tx, "seq = ?", seq):
+def around(tx: Transaction, seq: int, until: int | None) -> Found:
+    """The latest of that message's conversation, with the sends into its sessions."""
+    for one in rows.messages(tx, "seq = ?", seq):
         records = rows.messages(
             tx,
             f"""account = ? AND channel = ? AND (thread = ? OR id = ?) AND seq <= ? AND {_THEIRS}
                 ORDER BY seq DESC LIMIT ?""",
-            *(last.account, last.channel, last.thread, last.thread, seq, MESSAGES_SHOWN),
+            *(one.account, one.channel, one.thread, one.thread, until or 2**62, MESSAGES_SHOWN),
         )
         return Found(rows.stories(tx, records[::-1]), _sends_into(tx, records))
     return Found()
 
 
-def latest_beside(tx: Transaction, seq: int) -> int:
-    """The latest message in the conversation of that one."""
-    return int(
-        tx.value(
-            """SELECT MAX(other.seq) FROM messages AS one JOIN messages AS other
-               ON (other.account, other.channel, other.thread) = (one.account, one.channel, one.thread)
-               WHERE one.seq = ? AND other.seq >= one.seq""",
-            seq,
-        )
-        or seq
-    )
-
-
 def _sends_into(tx: Transaction, records: Sequence[MessageRecord]) -> list[JobRecord]:
     sessions = list({record.session for record in records if record.session})
-    where = f"kind = 'send' AND {among('session', sessions)} ORDER BY seq DESC LIMIT ?"
+    where = f"{_SENDS} AND {among('session', sessions)} ORDER BY seq DESC LIMIT ?"
     return rows.jobs(tx, where, *sessions, MESSAGES_SHOWN)[::-1]
 
 
 def latest_sends(tx: Transaction) -> list[JobRecord]:
-    return rows.jobs(tx, "kind = 'send' AND error IS NULL ORDER BY seq DESC LIMIT ?", PAGE)
+    return rows.jobs(tx, f"{_SENDS} AND error IS NULL ORDER BY seq DESC LIMIT ?", PAGE)

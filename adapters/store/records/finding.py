@@ -23,19 +23,26 @@ class Found:
 
 def find(tx: Transaction, reference: str, limit: int) -> Found:
     """Oldest first. Of a sender or a session, the latest `limit` messages."""
+    found = message_or_job(tx, reference)
+    if found.stories or found.sends:
+        return found
+    senders = sender_ids(tx, reference)
+    where = f"{among('sender', senders)} OR session = ? ORDER BY seq DESC LIMIT ?"
+    records = rows.messages(tx, where, *senders, encodable(reference), limit)
+    return Found(rows.stories(tx, records[::-1]))
+
+
+def message_or_job(tx: Transaction, reference: str) -> Found:
+    """One of the bot's own messages leads to the message that it answered."""
     ids = references.message_ids(reference)
     records = _by_id(tx, ids)
     jobs = []
     if all(record.reason == Reason.OWN_MESSAGE for record in records):
-        jobs = rows.jobs(tx, "id = ?", ids[0].partition(".")[0]) or _that_sent(tx, ids)
+        jobs = rows.job_named(tx, ids[0].partition(".")[0]) or _that_sent(tx, ids)
     if jobs:
         causes = [job.message_seq for job in jobs if job.message_seq]
         records = rows.messages(tx, among("seq", causes), *causes)
-    elif not records:
-        senders = sender_ids(tx, reference)
-        where = f"{among('sender', senders)} OR session = ? ORDER BY seq DESC LIMIT ?"
-        records = rows.messages(tx, where, *senders, encodable(reference), limit)[::-1]
-    return Found(rows.stories(tx, records[-limit:]), [job for job in jobs if job.kind == "send"])
+    return Found(rows.stories(tx, records), [job for job in jobs if job.kind == "send"])
 
 
 def sender_ids(tx: Transaction, reference: str) -> list[str]:

@@ -109,6 +109,11 @@ def _scrub_jobs(tx: Transaction, sender: str) -> None:
             if rest := erasure.without(sender, "", json.loads(stored)):
                 where = f"({key}) = ({placeholders(len(row))})"
                 tx.run(f"UPDATE {table} SET {column} = ? WHERE {where}", dump(rest), *row)
+    for job_id, *texts in tx.rows(
+        "SELECT id, error, fault FROM jobs WHERE COALESCE(error, fault) != ''"
+    ):
+        if (rest := [text and erasure.unnamed(sender, text) for text in texts]) != texts:
+            tx.run("UPDATE jobs SET error = ?, fault = ? WHERE id = ?", *rest, job_id)
 
 
 def _in_json(name: str) -> str:

@@ -2,20 +2,33 @@
 
 from threadwise.adapters.store import progress, queue
 from threadwise.adapters.store.codec import load_without_files
-from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.adapters.store.database import Database, Transaction, placeholders
+from threadwise.adapters.store.records import finding, rows
 from threadwise.domain.answer import Answer
 from threadwise.domain.delivery import for_retry
+from threadwise.domain.records import JobRecord
 
 _RETRYABLE = "error IS NOT NULL AND state = 'failed' AND kind IN ('turn', 'send')"
 _KEPT = """id, kind, account, session, lane, message_id, message_seq, fence, attempts, address,
            request"""
 
 
-def failed_ids(tx: Transaction) -> list[str]:
-    return [job_id for (job_id,) in tx.rows(f"SELECT id FROM jobs WHERE {_RETRYABLE} ORDER BY seq")]
+def failed(tx: Transaction) -> list[JobRecord]:
+    return rows.jobs(tx, f"{_RETRYABLE} ORDER BY seq")
 
 
-def retry(tx: Transaction, job_id: str) -> bool:
+def named_by(tx: Transaction, reference: str) -> list[str]:
+    """The ids of the failed jobs among what `why` would show of a message or a job."""
+    found = finding.message_or_job(tx, reference)
+    jobs = [*(job for story in found.stories for job in story.jobs), *found.sends]
+    return [job.id for job in jobs if job.can_be_retried]
+
+
+async def retry(database: Database, job_id: str) -> bool:
+    return await database.transact(lambda tx: _put_back(tx, job_id))
+
+
+def _put_back(tx: Transaction, job_id: str) -> bool:
     """It keeps its id, but is inserted anew: that puts it at the back of its lane."""
     for lane, stored, *kept in tx.rows(
         f"DELETE FROM jobs WHERE id = ? AND {_RETRYABLE} RETURNING lane, answer, {_KEPT}", job_id

@@ -35,6 +35,11 @@ def jobs(tx: Transaction, where: str, *parameters: Any) -> list[JobRecord]:
     ]
 
 
+def job_named(tx: Transaction, job_id: str) -> list[JobRecord]:
+    """That job, or the send that it was folded into."""
+    return jobs(tx, "id = (SELECT COALESCE(folded_into, id) FROM jobs WHERE id = ?)", job_id)
+
+
 def _steps(tx: Transaction, job_id: str) -> tuple[Step, ...]:
     rows = tx.rows("SELECT step FROM steps WHERE job = ? ORDER BY number", job_id)
     return tuple(load_without_files(step, Step) for (step,) in rows)

@@ -1,0 +1,67 @@
+"""Erase a session or a person from the state. It cannot be undone.
+
+For a person, their own sessions go whole; in shared ones, their words and the answers to them do.
+What the platform, your logs and your backups hold is not touched. Exits 1 if nothing was found.
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+
+from threadwise.adapters.store.database import Database, Transaction
+from threadwise.adapters.store.records import finding, forgetting
+from threadwise.app.commands.options import add_config, add_json, something
+from threadwise.app.config import load_for_visit
+from threadwise.app.operating.terminal import complain, counted, show
+from threadwise.app.operating.visiting import visit
+
+_NOUNS = {
+    "messages": ("message record",),
+    "lines": ("line of transcript", "lines of transcript"),
+    "jobs": ("turn or send", "turns or sends"),
+    "routing_entries": ("routing entry", "routing entries"),
+}
+
+
+class _RolledBack(Exception):
+    def __init__(self, erased: Counter[str]) -> None:
+        self.erased = erased
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--session", type=something, metavar="KEY", help="as `why` shows it")
+    what.add_argument(
+        "--person", type=something, metavar="WHO", help="a user id, username or mail address"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="only count what would be erased")
+    add_config(parser)
+    add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    def erase(tx: Transaction) -> Counter[str]:
+        erased: Counter[str] = Counter()
+        if options.session:
+            erased += forgetting.forget_session(tx, options.session)
+        for sender in finding.sender_ids(tx, options.person) if options.person else ():
+            erased += forgetting.forget_person(tx, sender)
+        if options.dry_run:
+            raise _RolledBack(erased)
+        return erased
+
+    async def forget(database: Database) -> Counter[str]:
+        try:
+            erased = await database.transact(erase)
+        except _RolledBack as rehearsal:
+            return rehearsal.erased
+        if not await database.scrub():
+            complain("the write-ahead log is in use and may hold old copies; run this again")
+        return erased
+
+    erased = visit(load_for_visit(options.config).store, forget)
+    counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())
+    summary = f"{'Would erase' if options.dry_run else 'Erased'} {counts}."
+    show({name: erased[name] for name in _NOUNS}, [summary], as_json=options.json)
+    if not erased:
+        complain(f"the state holds nothing of {options.session or options.person}")
+    return 0 if erased else 1

@@ -1,0 +1,1 @@
+"""What the commands and the inspector share: looking into the state, and mending it."""

@@ -1,0 +1,46 @@
+"""Reports as lines of text. Other people's words can add no line and no escape."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+
+from threadwise.app.logs import printable
+from threadwise.app.operating.reports import flat
+from threadwise.domain.routing import Json
+from threadwise.domain.text import one_line
+
+
+def show(report: Json, lines: Iterable[str], *, as_json: bool) -> None:
+    print(json.dumps(report) if as_json else "\n".join(map(printable, lines)))
+
+
+def complain(*lines: str) -> None:
+    print("threadwise:", "\n".join(map(printable, lines)), file=sys.stderr)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def indented(lines: Iterable[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)
+
+
+def job_lines(job: Json) -> Iterator[str]:
+    attempts = f" after {job['attempts']} attempts" if job["attempts"] > 1 else ""
+    due = f", due at {job['due_at']}" if job["due_at"] else ""
+    yield f"{job['kind']} {job['id']}: {job['state']}{attempts}{due}"
+    if job["error"]:
+        yield f"  error: {job['error']}"
+    for sent in job["sent"]:
+        edits = f", edited {counted(sent['edits'], 'time')}" if sent["edits"] else ""
+        yield f"  {sent['state']}{' as ' + sent['id'] if sent['id'] else ''}{edits}"
+        yield f'    "{one_line(" ".join([sent["text"], *sent["files"]]), 70)}"'
+        yield from (f"    {name}: {value}" for name, value in flat(sent["where"]))
+        if sent["detail"]:
+            yield f"    the server said: {sent['detail']}"
+
+
+def trouble_lines(job: Json) -> Iterator[str]:
+    yield f"{job['id']}  {job['kind']} on {job['account']}, {job['created_at']}, {job['state']}"
+    yield f"  {job['error']}"

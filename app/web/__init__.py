@@ -1,0 +1,1 @@
+"""The optional HTTP side: health, metrics, sends and the inspector."""

@@ -1,0 +1,91 @@
+"""The inspector's pages."""
+
+from collections.abc import Sequence
+
+from aiohttp import web
+
+from threadwise.adapters.store.database import Database, Transaction
+from threadwise.adapters.store.records import conversations, retrying, status
+from threadwise.adapters.store.records.finding import Found
+from threadwise.app.operating import reports
+from threadwise.app.service import Service
+from threadwise.app.web import pages
+from threadwise.app.web.access import Access, form
+from threadwise.domain.routing import Json
+from threadwise.domain.text import encodable, one_line
+
+_MAX_QUERY_CHARACTERS = 500
+
+
+class Inspector:
+    def __init__(self, service: Service, database: Database, access: Access) -> None:
+        self._service = service
+        self._database = database
+        self._access = access
+
+    async def conversations(self, request: web.Request) -> web.Response:
+        query = one_line(request.query.get("q", ""), _MAX_QUERY_CHARACTERS)
+        before = _number(request, "before")
+        listing = await self._database.read(
+            lambda tx: (
+                conversations.search(tx, query) if query else conversations.listing(tx, before)
+            )
+        )
+        return await self._page(request, "conversations", listing=listing, query=query)
+
+    async def conversation(self, request: web.Request) -> web.Response:
+        seq, until = _number(request, "of") or 0, _number(request, "until")
+        found = await self._database.read(lambda tx: conversations.around(tx, seq, until))
+        if not found.stories:
+            raise web.HTTPNotFound(text="There is no such conversation; it may have expired.")
+        first = found.stories[0].message.seq
+        is_cut = len(found.stories) == conversations.MESSAGES_SHOWN
+        earlier = f"conversation?of={seq}&until={first - 1}" if is_cut else None
+        return await self._page(request, "conversation", tree=_tree(found), earlier=earlier)
+
+    async def outbox(self, request: web.Request) -> web.Response:
+        def look(tx: Transaction) -> Json:
+            return {
+                "failed": status.failures(tx, conversations.PAGE),
+                "delayed": status.delayed(tx, conversations.PAGE),
+                "sends": conversations.latest_sends(tx),
+            }
+
+        groups = await self._database.read(look)
+        described = {
+            name: [(job.message_seq, reports.job(job)) for job in jobs]
+            for name, jobs in groups.items()
+        }
+        return await self._page(request, "outbox", **described)
+
+    async def retry(self, request: web.Request) -> web.Response:
+        job_id = encodable((await form(request)).get("job", ""))
+        if not await retrying.retry(self._database, job_id):
+            raise web.HTTPConflict(text="That has not failed, or has been retried already.")
+        self._service.wake()
+        return pages.see_other("outbox")
+
+    async def _page(self, request: web.Request, name: str, **values: object) -> web.Response:
+        return pages.render(
+            f"{name}.html",
+            **{"query": ""} | values,
+            page=name,
+            accounts=await reports.accounts(self._database, list(self._service.links)),
+            signature=self._access.form_signature(request),
+        )
+
+
+def _tree(found: Found) -> Sequence[Json]:
+    """Messages and sends in the order of time. Below a thread's root hangs all that followed it."""
+    nodes = [(story.message.received_at, reports.message(story)) for story in found.stories]
+    nodes += [(send.created_at, {"jobs": [reports.job(send)]}) for send in found.sends]
+    nodes.sort(key=lambda pair: pair[0])
+    first, *rest = [node | {"replies": ()} for _, node in nodes]
+    return [first | {"replies": rest}] if found.stories[-1].message.thread else [first, *rest]
+
+
+def _number(request: web.Request, name: str) -> int | None:
+    text = request.query.get(name)
+    if text is not None and not (text.isdecimal() and len(text) < 19):
+        raise web.HTTPBadRequest(text=f"`{name}` must be a whole number.")
+    return None if text is None else int(text)

@@ -1,0 +1,95 @@
+"""The routes, who may use them, and the socket."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from os import strerror
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from threadwise.adapters.store.database import Database
+from threadwise.adapters.store.settings import StoreSettings
+from threadwise.app.operating.visiting import visiting
+from threadwise.app.service import Service
+from threadwise.app.web import pages
+from threadwise.app.web.access import Access
+from threadwise.app.web.inspector import Inspector
+from threadwise.app.web.monitoring import Monitor
+from threadwise.app.web.sends import Sends
+from threadwise.app.web.settings import HttpServer
+from threadwise.domain.settings import ConfigError
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import StoreError
+
+_MAX_FORM_BYTES = 2**16
+_HEADERS = {
+    "Content-Security-Policy": (
+        f"default-src 'none'; style-src '{pages.STYLE_HASH}'; img-src data:; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Server": "threadwise",
+}
+
+
+@asynccontextmanager
+async def serving(
+    settings: HttpServer, service: Service, store: StoreSettings, own: Database, clock: Clock
+) -> AsyncIterator[None]:
+    """`own` is the gateway's connection. Pages and probes have one each, and hold up nobody."""
+    async with AsyncExitStack() as stack:
+        for_pages = await stack.enter_async_context(visiting(store, clock))
+        for_probes = await stack.enter_async_context(visiting(store, clock))
+        access = Access(settings.token, settings.port, clock)
+        application = web.Application(middlewares=[_outages], client_max_size=_MAX_FORM_BYTES)
+        application.on_response_prepare.append(_add_headers)
+        application.add_routes(
+            routes(
+                access,
+                Monitor(service, for_probes, own),
+                Sends(service),
+                Inspector(service, for_pages, access),
+            )
+        )
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        try:
+            await web.TCPSite(runner, settings.host, settings.port).start()
+        except (OSError, UnicodeError) as error:
+            number = getattr(error, "errno", None) or 0
+            cause = strerror(number) if number > 0 else "there is no such host"
+            problem = f"cannot listen on {settings.host}:{settings.port}: {cause}"
+            raise ConfigError([("http", problem)]) from None
+        yield
+
+
+def routes(
+    access: Access, monitor: Monitor, sends: Sends, inspector: Inspector
+) -> list[web.RouteDef]:
+    """All on one level, so that relative links work under any prefix of a proxy."""
+    return [
+        web.get("/healthz", monitor.health),
+        web.get("/metrics", access.for_programs(monitor.metrics)),
+        web.post("/send", access.for_programs(sends.post)),
+        web.get("/", access.for_people(inspector.conversations)),
+        web.get("/conversation", access.for_people(inspector.conversation)),
+        web.get("/outbox", access.for_people(inspector.outbox)),
+        web.post("/retry", access.for_people(inspector.retry)),
+        web.post("/login", access.log_in),
+        web.post("/logout", access.for_people(access.log_out)),
+    ]
+
+
+@web.middleware
+async def _outages(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except StoreError:
+        raise web.HTTPServiceUnavailable(text="The store cannot be used just now.") from None
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
