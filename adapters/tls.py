@@ -9,16 +9,16 @@ from typing import Any
 from threadwise.domain.settings import Fault
 
 
-@cache
-def _system_context() -> ssl.SSLContext:
-    return ssl.create_default_context()
-
-
 def tls_context(ca_file: Path | None) -> ssl.SSLContext:
-    if ca_file is None:
-        return _system_context()
+    """Loading the system's authorities is slow, so it is done again only if `ca_file` has changed."""
+    return _context(ca_file, Path(ca_file).read_bytes() if ca_file else b"")
+
+
+@cache
+def _context(ca_file: Path | None, _contents: bytes) -> ssl.SSLContext:
     context = ssl.create_default_context()
-    context.load_verify_locations(ca_file)
+    if ca_file:
+        context.load_verify_locations(ca_file)
     return context
 
 

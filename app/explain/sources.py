@@ -63,7 +63,9 @@ def mails_in(path: Path) -> Iterator[tuple[str, bytes]]:
 def _split_mbox(lines: Iterator[bytes]) -> Iterator[bytes]:
     mail: list[bytes] = []
     for line in lines:
-        if _SEPARATOR.match(line):
+        if b"From " not in line:
+            mail.append(line)
+        elif _SEPARATOR.match(line):
             yield b"".join(mail)
             mail = []
         else:

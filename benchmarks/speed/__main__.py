@@ -24,6 +24,7 @@ SCENARIOS = (
     "dovecot",
     "footprint",
     "routing",
+    "imports",
     "store",
     "explain",
     "postgres",

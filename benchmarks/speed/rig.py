@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import shlex
 import signal
@@ -47,6 +48,12 @@ class Rig:
     directory: Path
     quick: bool
     attach: str | None
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """An installed package has its bytecode, so the processes keep theirs whatever the shell says."""
+        cache = {"PYTHONPYCACHEPREFIX": str(self.directory.parent / "bytecode")}
+        return {**os.environ, **cache, "PYTHONDONTWRITEBYTECODE": ""}
 
     def pick(self, full: T, *, quick: T) -> T:
         return quick if self.quick else full
@@ -98,7 +105,7 @@ class Rig:
         with log.open("ab") as errors:
             started = time.perf_counter()
             child = await asyncio.create_subprocess_exec(
-                *command, stdout=asyncio.subprocess.PIPE, stderr=errors
+                *command, stdout=asyncio.subprocess.PIPE, stderr=errors, env=self.environment
             )
         try:
             line = b""

@@ -1,39 +1,58 @@
-"""The seconds from importing `threadwise.domain` to one routed message. Argument: "chat" or "mail"."""
+"""The seconds from a bare interpreter to one routed message. Arguments: a platform, and perhaps "floor".
+
+The floor only imports attrs and parses the message.
+"""
 
 import sys
 import time
 
 
-def chat() -> str:
-    from threadwise.domain import MatrixPolicy, route_matrix
-
+def matrix() -> dict:
     content = {"msgtype": "m.text", "body": "Hi", "m.mentions": {"user_ids": ["@bot:example.org"]}}
-    event = {
+    return {
         "type": "m.room.message",
         "event_id": "$1",
         "sender": "@ann:example.org",
         "content": content,
     }
-    policy = MatrixPolicy(allow=["*:example.org"])
-    return route_matrix(
-        event, policy, {}, bot="@bot:example.org", room_id="!ops:example.org"
-    ).verdict
 
 
-def mail() -> str:
+def mattermost() -> dict:
+    return {"id": "p" * 26, "channel_id": "c" * 26, "user_id": "a" * 26, "message": "@bot Hi"}
+
+
+def email() -> object:
     from email import message_from_string
 
-    from threadwise.domain import EmailPolicy, route_mail
+    return message_from_string("From: ann@example.org\nTo: bot@example.org\nSubject: Hi\n\nHi")
 
-    message = message_from_string("From: ann@example.org\nTo: bot@example.org\nSubject: Hi\n\nHi")
-    policy = EmailPolicy(
-        address="bot@example.org", allow=["@example.org"], sender_authentication="off"
+
+def verdict(platform: str, message: object) -> str:
+    from threadwise import domain
+
+    if platform == "matrix":
+        policy = domain.MatrixPolicy(allow="*:example.org")
+        place = {"bot": "@bot:example.org", "room_id": "!ops:example.org"}
+        return domain.route_matrix(message, policy, {}, **place).verdict
+    if platform == "mattermost":
+        policy = domain.MattermostPolicy(allow="a" * 26)
+        place = {"bot": {"id": "b" * 26, "username": "bot"}, "channel_type": "O"}
+        return domain.route_mattermost(message, policy, {}, **place).verdict
+    policy = domain.EmailPolicy(
+        address="bot@example.org", allow="@example.org", sender_authentication="off"
     )
-    return route_mail(message, policy, {}).verdict
+    return domain.route_mail(message, policy, {}).verdict
+
+
+def main(platform: str, floor: str = "") -> None:
+    started = time.perf_counter()
+    message = {"matrix": matrix, "mattermost": mattermost, "email": email}[platform]()
+    if floor:
+        import attrs  # noqa: F401
+    elif (found := verdict(platform, message)) != "answer":
+        sys.exit(f"the verdict was {found}")
+    print("ready", time.perf_counter() - started, flush=True)
 
 
 if __name__ == "__main__":
-    started = time.perf_counter()
-    if (verdict := {"chat": chat, "mail": mail}[sys.argv[1]]()) != "answer":
-        sys.exit(f"the verdict was {verdict}")
-    print("ready", time.perf_counter() - started, flush=True)
+    main(*sys.argv[1:])

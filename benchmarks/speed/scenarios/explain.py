@@ -14,6 +14,7 @@ LINEAR = Aim("ratio", "<=", 1.2)  # a mail costs the same in both, but for cache
 
 async def measure(rig: Rig) -> list[Row]:
     few, many = rig.pick((10_000, 100_000), quick=(2_000, 10_000))
+    await _explain(rig, 10)  # compiles the bytecode
     runs = {count: await _explain(rig, count) for count in (few, many)}
     cpu = {count: 1e6 * cpu_seconds / count for count, (_, cpu_seconds) in runs.items()}
     return [
@@ -43,7 +44,7 @@ async def _explain(rig: Rig, count: int) -> tuple[float, float]:
     with result.open("wb") as output:
         started, before = time.perf_counter(), _cpu_of_ended_children()
         child = await asyncio.create_subprocess_exec(
-            *THREADWISE, "explain", "--json", mbox, stdout=output
+            *THREADWISE, "explain", "--json", mbox, stdout=output, env=rig.environment
         )
         async with rig.attached(f"explain-{count}", child.pid):
             status = await child.wait()

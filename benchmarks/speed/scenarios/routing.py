@@ -8,8 +8,11 @@ import os
 import time
 from collections.abc import Callable
 from functools import partial
+from secrets import token_urlsafe
 from statistics import median
 from uuid import uuid4
+
+from attrs import evolve
 
 from benchmarks.speed.rig import Rig, Unmeasured
 from benchmarks.speed.table import Aim, Row
@@ -19,6 +22,7 @@ from threadwise.domain import (
     ChatRules,
     EmailPolicy,
     Mail,
+    MatrixPolicy,
     MattermostPolicy,
     admit,
     session_key,
@@ -30,43 +34,47 @@ from threadwise.domain.email.rules import EmailRules
 
 MESSAGES_A_ROUND = 500
 
+Write = Callable[[int], ChatMessage | Mail]
+
 _PEOPLE = [uuid4().hex[:26] for _ in range(100)]
-_CHAT_POLICY = MattermostPolicy(allow=_PEOPLE)
-_MAIL_POLICY = EmailPolicy(
-    address="bot@example.org", allow=["@example.org"], trusted_authserv_ids=["mx.example.org"]
-)
 
 
 async def measure(rig: Rig) -> list[Row]:
-    rows = []
-    for title, write, policy, address, rules in (
-        ("Chat", _chat_message, _CHAT_POLICY, reply_address, ChatRules(_CHAT_POLICY, "bot")),
-        ("Mail", _mail, _MAIL_POLICY, reply_to, EmailRules(_MAIL_POLICY)),
-    ):
-
-        def decide(message, policy=policy, address=address):
-            return admit(message, policy), session_key(message, policy), address(message, policy)
-
-        def route(message, rules=rules):
-            return rules.route(message, {}, 0)
-
-        if (decision := route(write(0)).decision).verdict != "answer":
-            raise Unmeasured(f"the sample is not answered: {decision}")
-        async with rig.attached(f"routing-{title.lower()}", os.getpid()):
-            runs = [partial(_microseconds, work, write) for work in (decide, route)]
-            deciding, routing = map(median, await interleaved(runs, rig.pick(30, quick=5)))
-        (first,) = await interleaved(
-            [partial(_first_route, rig, title.lower())], rig.pick(5, quick=1)
-        )
-        rows += [
-            Row(f"{title}, one routing decision", "µs", deciding, aim=Aim("value", "<", 20)),
-            Row(f"{title}, the whole route with its effects", "µs", routing),
-            Row(f"{title}, import to the first routed message", "ms", median(first)),
-        ]
-    return rows
+    mattermost = MattermostPolicy(allow=_PEOPLE)
+    matrix = MatrixPolicy(allow=[f"@{name}:example.org" for name in _PEOPLE])
+    email = EmailPolicy(
+        address="bot@example.org", allow=["@example.org"], trusted_authserv_ids=["mx.example.org"]
+    )
+    return [
+        *await _rows(rig, "Mattermost", _post, ChatRules(mattermost, "bot"), reply_address),
+        *await _rows(rig, "Matrix", _room_message, ChatRules(matrix, "bot"), reply_address),
+        *await _rows(rig, "Email", _mail, EmailRules(email), reply_to),
+    ]
 
 
-async def _microseconds(work: Callable[[object], object], write: Callable[[int], object]) -> float:
+async def _rows(
+    rig: Rig, title: str, write: Write, rules: ChatRules | EmailRules, address: Callable
+) -> list[Row]:
+    policy = rules.policy
+
+    def decide(message):
+        return admit(message, policy), session_key(message, policy), address(message, policy)
+
+    def route(message):
+        return rules.route(message, {}, 0)
+
+    if (decision := route(write(0)).decision).verdict != "answer":
+        raise Unmeasured(f"the sample is not answered: {decision}")
+    async with rig.attached(f"routing-{title.lower()}", os.getpid()):
+        runs = [partial(_microseconds, work, write) for work in (decide, route)]
+        deciding, routing = map(median, await interleaved(runs, rig.pick(30, quick=5)))
+    return [
+        Row(f"{title}, one routing decision", "µs", deciding, aim=Aim("value", "<", 20)),
+        Row(f"{title}, the whole route with its effects", "µs", routing),
+    ]
+
+
+async def _microseconds(work: Callable[[object], object], write: Write) -> float:
     messages = [write(number) for number in range(MESSAGES_A_ROUND)]
     started = time.thread_time()
     for message in messages:
@@ -74,12 +82,7 @@ async def _microseconds(work: Callable[[object], object], write: Callable[[int],
     return 1e6 * (time.thread_time() - started) / len(messages)
 
 
-async def _first_route(rig: Rig, kind: str) -> float:
-    async with rig.program("first_route", kind) as interpreter:
-        return 1000 * float(interpreter.announced)
-
-
-def _chat_message(number: int) -> ChatMessage:
+def _post(number: int) -> ChatMessage:
     """A mention, every other one in a thread."""
     return ChatMessage(
         id=uuid4().hex[:26],
@@ -88,6 +91,18 @@ def _chat_message(number: int) -> ChatMessage:
         text="Which of the two plans should we follow?",
         thread=uuid4().hex[:26] if number % 2 else None,
         mentions_bot=True,
+    )
+
+
+def _room_message(number: int) -> ChatMessage:
+    """The same, with Matrix's kinds of id."""
+    post = _post(number)
+    return evolve(
+        post,
+        id=f"${token_urlsafe(32)}",
+        channel=f"!{post.channel}:example.org",
+        sender=f"@{post.sender}:example.org",
+        thread=post.thread and f"${token_urlsafe(32)}",
     )
 
 
