@@ -51,7 +51,7 @@ class Rig:
 
     @property
     def environment(self) -> dict[str, str]:
-        """An installed package has its bytecode, so the processes keep theirs whatever the shell says."""
+        """An installed package has its bytecode, so these processes keep theirs too."""
         cache = {"PYTHONPYCACHEPREFIX": str(self.directory.parent / "bytecode")}
         return {**os.environ, **cache, "PYTHONDONTWRITEBYTECODE": ""}
 
