@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.limits import Limits
-from threadwise.app.tables import TableReader, unknown
+from threadwise.app.tables import TableReader, Variables, unknown
 from threadwise.app.web.settings import HttpServer
 from threadwise.domain.settings import ConfigError, Settings
 from threadwise.ports.agent import Agent
@@ -30,7 +30,7 @@ PLATFORMS = {
 AGENTS = {
     "http": "threadwise.adapters.agents.http:HttpAgent",
     "openai": "threadwise.adapters.agents.openai:OpenAIAgent",
-    "python": "threadwise.app.config:_PythonAgent",
+    "python": "threadwise.app.config:PythonAgent",
 }
 _SINGLE_TABLES = ("agent", "store", "limits", "http")
 
@@ -49,10 +49,11 @@ class VisitConfig:
 class Config(VisitConfig):
     agent: Agent
     http: HttpServer | None
+    variables: Variables
 
 
 @frozen(kw_only=True)
-class _PythonAgent(Settings):
+class PythonAgent(Settings):
     target: Callable[..., Any]
 
 
@@ -67,7 +68,14 @@ def load_config(
     accounts = _accounts(reader, document, connects=lambda _: True)
     if reader.faults or not (agent and store and limits):
         raise ConfigError(reader.faults)
-    return Config(agent=agent, accounts=accounts, store=store, limits=limits, http=http)
+    return Config(
+        agent=agent,
+        accounts=accounts,
+        store=store,
+        limits=limits,
+        http=http,
+        variables=reader.variables,
+    )
 
 
 def load_for_visit(path: Path, *, connecting_to: str | None = None) -> VisitConfig:
@@ -137,7 +145,7 @@ def _agent(reader: TableReader, table: dict[str, Any]) -> Agent | None:
         reader.faults.append(("agent.kind", f"must be one of {', '.join(map(repr, AGENTS))}"))
         return None
     settings = reader.read(resolve_name(AGENTS[kind]), table, "agent")
-    if isinstance(settings, _PythonAgent):
+    if isinstance(settings, PythonAgent):
         return settings.target
     return cast(Agent | None, settings)
 

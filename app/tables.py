@@ -41,12 +41,21 @@ class _FromEnvironment(str):
 
 
 @define
+class Variables:
+    """What was looked for in the environment, so that `check` can name what was not."""
+
+    prefixes: set[str] = field(factory=set)
+    referenced: set[str] = field(factory=set)
+
+
+@define
 class TableReader:
     """Values are never repeated in a fault unless they are known to be no secret."""
 
     directory: Path
     environment: Mapping[str, str]
     faults: list[Fault] = field(factory=list)
+    variables: Variables = field(factory=Variables)
 
     def read(
         self, kind: type[S], table: Mapping[str, Any], where: str, *, with_secrets: bool = True
@@ -54,7 +63,16 @@ class TableReader:
         """The settings, or None if `faults` has grown."""
         resolve_types(kind)  # another package may postpone its annotations
         known = {attribute.name: attribute for attribute in fields(kind) if attribute.init}
-        faults = [(key, unknown("key", key, known)) for key in table if key not in known]
+        faults = [
+            (
+                key,
+                unknown(
+                    "key in a variable" if type(value) is _FromEnvironment else "key", key, known
+                ),
+            )
+            for key, value in table.items()
+            if key not in known
+        ]
         values = {}
         for key, attribute in known.items():
             try:
@@ -77,6 +95,7 @@ class TableReader:
         found = {}
         for name in names:
             prefix = f"THREADWISE_{name.upper().replace('-', '_')}__"
+            self.variables.prefixes.add(prefix)
             for variable, value in self.environment.items():
                 if variable.startswith(prefix):
                     found[variable.removeprefix(prefix).lower()] = _FromEnvironment(value)
@@ -88,6 +107,7 @@ class TableReader:
                 return reference[0][1:]
             if reference[2] not in self.environment:
                 raise _Unusable(f"the environment variable {reference[2]} is not set")
+            self.variables.referenced.add(reference[2])
             return self.environment[reference[2]]
 
         if isinstance(value, list):

@@ -36,6 +36,10 @@ async def log_in(api: Api, account: MatrixAccount, vault: Vault) -> Login:
     return login
 
 
+def login_slot(account: MatrixAccount) -> str:
+    return f"login {account.user_id.lower()}"
+
+
 async def _who_am_i(api: Api, token: str) -> Login:
     api.token = token
     me = await api.get(f"{CLIENT}/account/whoami")
@@ -43,7 +47,7 @@ async def _who_am_i(api: Api, token: str) -> Login:
 
 
 async def _with_password(api: Api, account: MatrixAccount, vault: Vault) -> Login:
-    slot = f"login {account.user_id.lower()}"
+    slot = login_slot(account)
     saved = await vault.load(slot) or {"device_id": f"THREADWISE{uuid4().hex[:8].upper()}"}
     if saved.get("homeserver") == account.homeserver:  # a token goes only where it came from
         try:

@@ -77,6 +77,10 @@ class NoState(StoreError):
     """A visitor found that no gateway has run here."""
 
 
+class OlderState(StoreError):
+    """A visitor found state that only a gateway may upgrade."""
+
+
 class StoreThread:
     """Runs whole transactions off the event loop, so that a commit never stalls it."""
 

@@ -1,6 +1,6 @@
 """The tables, as numbered migrations. A released migration is never changed; add another."""
 
-from threadwise.adapters.store.database import NoState, Transaction
+from threadwise.adapters.store.database import NoState, OlderState, Transaction
 from threadwise.ports.store import StoreError
 
 TABLES = (
@@ -106,7 +106,7 @@ def migrate(tx: Transaction, types: dict[str, str], *, visitor: bool = False) ->
     if visitor and version == 0:
         raise NoState("there is no state in the database; the gateway has not run yet")
     if visitor and version < len(MIGRATIONS):
-        raise StoreError(
+        raise OlderState(
             f"the state has the older format {version}; start the gateway to upgrade it"
         )
     for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):

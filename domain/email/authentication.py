@@ -76,7 +76,7 @@ def is_authentic(
     """Only the topmost trusted header with a verdict counts: one below it came with the mail."""
     for position, header in enumerate(headers):
         server, results = parse_results(header)
-        if results and ((trust_topmost and position == 0) or _is_trusted(server, trusted_ids)):
+        if results and ((trust_topmost and position == 0) or is_trusted(server, trusted_ids)):
             return _vouch_for(domain_of(sender), results)
     return False
 
@@ -91,7 +91,7 @@ def _vouch_for(domain: str, results: list[Result]) -> bool:
     return any(_is_related(result, domain) for result in passes)
 
 
-def _is_trusted(server: str, trusted_ids: Sequence[str]) -> bool:
+def is_trusted(server: str, trusted_ids: Sequence[str]) -> bool:
     entries = list(map(canonical, trusted_ids))
     return server in entries or any(
         entry.startswith("*.") and server.endswith(entry[1:]) for entry in entries

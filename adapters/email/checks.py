@@ -1,0 +1,172 @@
+"""Trying a mail account out. The mailbox is opened read-only, and only headers are fetched."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, closing
+
+import aiosmtplib
+from attrs import evolve
+
+from threadwise.adapters.checks import causes, failure
+from threadwise.adapters.email import responses
+from threadwise.adapters.email.account import EmailAccount, Server
+from threadwise.adapters.email.composing import on_the_wire
+from threadwise.adapters.email.imap import Imap, Refusal, quoted
+from threadwise.adapters.email.oauth import Tokens
+from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read_headers_only
+from threadwise.adapters.email.smtp import open_smtp
+from threadwise.adapters.tls import tls_context
+from threadwise.domain.email.admission import admit
+from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.stamps import trusted_depth, usual_stamp
+from threadwise.domain.verdict import Reason
+from threadwise.ports.checks import Finding
+from threadwise.ports.clock import Clock
+from threadwise.ports.transport import TransportError, Vault
+
+RECENT_MAILS = 50
+_SILENCE_SECONDS = 8
+_SCHEMES = "{0}s:// is TLS from the start (port {1}), {0}:// is STARTTLS (port {2}): see {0}_url"
+
+
+async def check(account: EmailAccount, vault: Vault, clock: Clock) -> AsyncIterator[Finding]:
+    account = evolve(account, timeout_seconds=min(account.timeout_seconds, _SILENCE_SECONDS))
+    tokens = Tokens(account, vault, clock) if account.oauth_token_url else None
+    try:
+        token = await tokens.get() if tokens else None
+    except TransportError as error:
+        fix = "correct the oauth_ keys; a client secret or a refresh token may have expired"
+        yield failure("OAuth", error, key="oauth_token_url", otherwise=fix)
+        return
+    smtp = asyncio.create_task(_smtp(account, tokens))
+    try:
+        async for finding in _imap(account, token):
+            yield finding
+        yield await smtp
+    finally:
+        smtp.cancel()
+
+
+async def recent_mail(account: EmailAccount, vault: Vault, clock: Clock) -> list[Mail]:
+    """The headers of the newest mail from others."""
+    token = await Tokens(account, vault, clock).get() if account.oauth_token_url else None
+    async with _connected(account) as imap:
+        await imap.log_in(account.login, password=account.password, token=token)
+        return await _recent(imap, account)
+
+
+@asynccontextmanager
+async def _connected(account: EmailAccount) -> AsyncIterator[Imap]:
+    with closing(Imap(min(account.timeout_seconds, _SILENCE_SECONDS))) as imap:
+        server, tls = Server.at(account.imap_url), tls_context(account.ca_file)
+        await imap.open(server, tls, allow_cleartext=account.allow_cleartext)
+        yield imap
+
+
+async def _imap(account: EmailAccount, token: str | None) -> AsyncIterator[Finding]:
+    topic, fix = "IMAP", _SCHEMES.format("imap", 993, 143)
+    try:
+        async with _connected(account) as imap:
+            fix = _login_fix(account)
+            await imap.log_in(account.login, password=account.password, token=token)
+            yield Finding("ok", topic, f"logged in as {account.login}")
+            for finding in _abilities(imap, account):
+                yield finding
+            topic, fix = "mailbox", "set mailbox to a folder that exists, or leave it out for INBOX"
+            mails = await _recent(imap, account)
+    except TransportError as error:
+        if isinstance(error, Refusal) and error.is_temporary:
+            fix = "the server is busy, or has too many of this user's connections: try again later"
+        yield failure(topic, error, key="imap_url", otherwise=fix)
+        return
+    for finding in _authentication(mails, account):
+        yield finding
+
+
+def _login_fix(account: EmailAccount) -> str:
+    if account.oauth_token_url:
+        return "give the OAuth client access to this mailbox, and see to oauth_scope and username"
+    return "correct password or username; most hosted providers want an app password"
+
+
+def _abilities(imap: Imap, account: EmailAccount) -> Iterator[Finding]:
+    if "IDLE" in imap.capabilities:
+        yield Finding("ok", "IDLE", "new mail is pushed")
+    else:
+        detail = f"the server has no IDLE, so new mail waits up to {account.poll_seconds:g} s"
+        yield Finding("warning", "IDLE", detail, "turn IDLE on there, or lower poll_seconds")
+    if account.session_keying == "gmail_thread_id" and "X-GM-EXT-1" not in imap.capabilities:
+        detail = "the server has no Gmail thread ids"
+        yield Finding("warning", "session_keying", detail, 'set session_keying = "thread"')
+
+
+async def _recent(imap: Imap, account: EmailAccount) -> list[Mail]:
+    await imap.command("EXAMINE", quoted(responses.encode_mailbox(account.mailbox)))
+    uids = responses.uids(await imap.command("SEARCH", "ALL"))[-RECENT_MAILS:]
+    if not uids:
+        return []
+    items = f"(UID RFC822.SIZE BODY.PEEK[HEADER]<0.{MAX_HEADER_BYTES}>)"
+    fetched = responses.fetched(await imap.command("FETCH", ",".join(map(str, uids)), items))
+    mails = [read_headers_only(item.data, "only its headers were fetched") for item in fetched]
+    return [mail for mail in mails if not account.is_own(mail.sender)]
+
+
+def _authentication(mails: Sequence[Mail], account: EmailAccount) -> Iterator[Finding]:
+    topic = "senders"
+    if account.sender_authentication == "off":
+        fix = 'unless the server refuses forged mail, set sender_authentication = "required"'
+        yield Finding("warning", topic, "any From is believed", fix)
+        return
+    if not mails:
+        detail = "there is no mail yet to try the trusted ids on"
+        yield Finding("warning", topic, detail, "mail the bot from outside, and check again")
+        return
+    depths, total = [trusted_depth(mail, account) for mail in mails], len(mails)
+    ignored = {m.sender for m in mails if admit(m, account).reason == Reason.NOT_AUTHENTICATED}
+    if on_top := depths.count(0):
+        yield Finding("ok", topic, f"a trusted server stamped {on_top} of the last {total} mails")
+    elif depths.count(None) * 2 < total:
+        detail = "the trusted header is never the topmost, so a sender may have written it"
+        yield Finding("warning", topic, detail, _trust_fix(mails))
+    else:
+        # A new inbox may hold only the provider's welcome, which nothing stamps.
+        is_certain = ignored or usual_stamp(mails)
+        detail = f"no trusted server stamped the last {total} mails, so such mail is ignored"
+        yield Finding("fault" if is_certain else "warning", topic, detail, _trust_fix(mails))
+        return
+    if ignored:
+        detail = f"mail from {', '.join(sorted(ignored)[:5])} is allowed but was not vouched for"
+        fix = "if it was genuine, its domain needs SPF or DKIM, or your server must stamp it"
+        yield Finding("warning", topic, detail, fix)
+
+
+def _trust_fix(mails: Sequence[Mail]) -> str:
+    stamp = usual_stamp(mails)
+    if stamp is None:
+        return "have your server write Authentication-Results on every mail, and trust its id"
+    if not stamp.ids:
+        return "the server writes no id: set trust_topmost_authentication_results = true"
+    ids = ", ".join(f'"{server}"' for server in stamp.ids)
+    return f"set trusted_authserv_ids = [{ids}], if that is your server"
+
+
+async def _smtp(account: EmailAccount, tokens: Tokens | None) -> Finding:
+    try:
+        smtp = await open_smtp(account, tokens)
+    except TransportError as error:
+        refused = any(isinstance(e, aiosmtplib.SMTPAuthenticationError) for e in causes(error))
+        fix = _login_fix(account) if refused else _SCHEMES.format("smtp", 465, 587)
+        return failure("SMTP", error, key="smtp_url", otherwise=fix)
+    with closing(smtp):
+        has_login = bool(tokens) or smtp.supports_extension("auth")
+        sender = on_the_wire(account.address)
+        try:
+            # With no recipient and no data, this is no mail.
+            await smtp.mail(sender, options=["SMTPUTF8"] * (not sender.isascii()), encoding="utf-8")
+        except aiosmtplib.SMTPException as error:
+            fix = f"let {account.login} send as {account.address}, or correct address"
+            return failure("SMTP", error, key="smtp_url", otherwise=fix)
+    if not has_login:
+        fix = "unless it relays for this machine, set smtp_url to its submission port, 465 or 587"
+        return Finding("warning", "SMTP", "the server offers no login", fix)
+    return Finding("ok", "SMTP", f"logged in as {account.login}")

@@ -1,0 +1,28 @@
+"""Questions that every platform has."""
+
+from pathlib import Path
+
+from threadwise.adapters.tls import ca_file_faults
+from threadwise.app.setup.interview import Interview, as_setting, words
+from threadwise.domain.settings import Settings
+
+
+def ask_allow(interview: Interview, kind: type[Settings], example: str) -> list[str]:
+    question = f"Who may use the bot (such as {example})"
+    return words(interview.ask("--allow", question, as_setting(kind, "allow", words)))
+
+
+def ask_ca_file(interview: Interview) -> str:
+    """Absolute, since the configuration's paths start at its own folder."""
+
+    def judge(answer: str) -> list[str]:
+        return [problem for _, problem in ca_file_faults({"ca_file": Path(answer).expanduser()})]
+
+    question = "A private certificate authority's PEM file, if the server needs one"
+    answer = interview.rarely_ask("--ca-file", question, judge)
+    return answer and str(Path(answer).expanduser().absolute())
+
+
+def with_scheme(answer: str, scheme: str = "https") -> str:
+    """People type a bare host name."""
+    return answer if "://" in answer else f"{scheme}://{answer}"

@@ -1,0 +1,129 @@
+"""The file, the variables, the agent and the store."""
+
+import asyncio
+
+import pytest
+from aiohttp import web
+
+from tests.setup.commands import web_server
+from threadwise.app.setup import checking
+from threadwise.testing import MemoryAccount
+
+
+async def test_a_wrong_file_exits_2_with_every_fault_and_connects_to_nothing(cli, mattermost):
+    cli.export(THREADWISE_MATTERMOST__AUTO_TREAD="false")
+    mattermost.server.requests.clear()
+    report = await cli.check(mattermost=mattermost.table(require_mention="no"))
+    assert (report.code, len(report.findings)) == (2, 2)
+    assert "in a variable; did you mean 'auto_thread'" in report.about("mattermost.auto_tread")
+    assert (await cli.run("check"))[0] == 2
+    assert mattermost.server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [
+        ("THREADWISE_MATERMOST__AUTO_THREAD", "rename it to THREADWISE_MATTERMOST__AUTO_THREAD"),
+        ("THREADWISE_MATTERMOST_AUTO_THREAD", "rename it to THREADWISE_MATTERMOST__AUTO_THREAD"),
+        ("threadwise_mattermost__auto_thread", "rename it to THREADWISE_MATTERMOST__AUTO_THREAD"),
+        ("THREADWISE_EMAIL__PASSWORD", "unset it, or start it with one of THREADWISE_AGENT__"),
+        ("THREADWISE_MATTERMOST__AUTO_THREAD", None),
+        ("THREADWISE_MATTERMOST_TOKEN", None),
+        ("THREADWISE_MY_OWN", None),
+    ],
+)
+async def test_a_variable_that_sets_nothing(cli, mattermost, name, fix):
+    cli.export(**{name: "false", "THREADWISE_MATTERMOST_TOKEN": mattermost.bot.token})
+    report = await cli.check(mattermost=mattermost.table(token="${THREADWISE_MATTERMOST_TOKEN}"))
+    assert (report.code, report.problems) == (0, [("warning", "variable")] * bool(fix))
+    assert not fix or f"{name} sets nothing {fix}" in report.about("variable")
+
+
+@pytest.mark.parametrize(
+    ("status", "problems"),
+    [
+        (405, []),
+        (401, [("fault", "login")]),
+        (404, [("warning", "connection")]),
+        (308, [("fault", "connection")]),
+        (502, [("fault", "connection")]),
+    ],
+)
+async def test_an_http_agent_gets_no_turn(cli, mattermost, status, problems):
+    requests = []
+
+    async def agent(request):
+        requests.append((request.method, request.headers["Authorization"]))
+        return web.Response(status=status)
+
+    async with web_server(agent) as url:
+        table = {"kind": "http", "url": url, "token": "hunter2"}
+        assert (await cli.check(mattermost=mattermost.table(), agent=table)).problems == problems
+    assert requests == [("HEAD", "Bearer hunter2")]
+
+
+async def test_a_model_that_the_server_lacks(cli, mattermost):
+    async def models(request):
+        return web.json_response(
+            {"data": [{"id": "llama3:latest"}] * (request.path == "/v1/models")}
+        )
+
+    async with web_server(models) as url:
+        for path, model, problems in [
+            ("/v1", "llama3", []),
+            ("", "llama3", [("warning", "connection")]),
+            ("/v1", "lama3", [("warning", "model")]),
+        ]:
+            table = {"kind": "openai", "base_url": url + path, "model": model}
+            report = await cli.check(mattermost=mattermost.table(), agent=table)
+            assert report.problems == problems
+    assert "such as llama3:latest" in report.about("model")
+
+
+async def test_an_agent_that_is_down_or_silent(cli, mattermost, closed_port, monkeypatch):
+    table = {"kind": "http", "url": f"http://127.0.0.1:{closed_port}/?key=hunter2"}
+    report = await cli.check(mattermost=mattermost.table(), agent=table)
+    assert report.problems == [("fault", "connection")]
+    assert "hunter2" not in str(report)
+
+    monkeypatch.setattr(checking, "DEADLINE_SECONDS", 0.2)
+    is_over = asyncio.Event()
+
+    async def silent(request):
+        await is_over.wait()
+        return web.Response()
+
+    async with web_server(silent) as url:
+        report = await cli.check(mattermost=mattermost.table(), agent=table | {"url": url})
+        is_over.set()
+    assert "no answer within 0.2 s" in report.about("connection")
+
+
+@pytest.mark.parametrize(
+    ("target", "status"), [("os:getcwd", "fault"), ("ast:walk", "fault"), ("json:loads", "warning")]
+)
+async def test_a_function_that_is_no_agent(cli, mattermost, target, status):
+    report = await cli.check(
+        mattermost=mattermost.table(), agent={"kind": "python", "target": target}
+    )
+    assert report.problems == [(status, "function")]
+
+
+async def test_a_store_that_cannot_be_used(cli, mattermost, closed_port):
+    (cli.folder / "broken").mkdir()
+    (cli.folder / "broken/state.db").write_text("no database " * 20)
+    for store, topic in [
+        ({"directory": "threadwise.toml/state"}, "SQLite"),
+        ({"directory": "broken"}, "SQLite"),
+        ({"url": f"postgresql://bot:hunter2@127.0.0.1:{closed_port}/bot"}, "PostgreSQL"),
+    ]:
+        report = await cli.check(mattermost=mattermost.table(), store=store)
+        assert report.problems == [("fault", topic)]
+        assert "hunter2" not in str(report)
+
+
+async def test_another_package_s_platform_is_connected_to():
+    account = MemoryAccount("matrix")
+    part, _ = await checking.check_all([account], None, None)
+    assert [(finding.status, finding.topic) for finding in part.findings] == [("ok", "login")]
+    assert not account.sent
