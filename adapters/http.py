@@ -1,9 +1,11 @@
 """What the adapters on HTTP share."""
 
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 
+from threadwise.adapters import lenient_json
 from threadwise.adapters.tls import tls_context
 from threadwise.ports.transport import TransportError
 
@@ -29,6 +31,11 @@ def open_session(
         cookie_jar=aiohttp.DummyCookieJar(),
         headers=headers,
     )
+
+
+async def read_json(response: aiohttp.ClientResponse) -> Any:
+    """The body, or None if it is empty. Raises ValueError if it is not JSON."""
+    return await response.json(content_type=None, loads=lenient_json.loads)
 
 
 async def read_up_to(response: aiohttp.ClientResponse, max_bytes: int) -> bytes | None:

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,7 +12,7 @@ from attrs import evolve, frozen
 
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.limits import Limits
-from threadwise.app.tables import TableReader, Variables, unknown
+from threadwise.app.tables import TableReader, Variables, read_toml, unknown
 from threadwise.app.web.settings import HttpServer
 from threadwise.domain.settings import ConfigError, Settings
 from threadwise.ports.agent import Agent
@@ -119,14 +118,14 @@ def _parse(path: Path) -> dict[str, Any]:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) <= MAX_FILE_BYTES:
             is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            return tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+            return read_toml(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
         problem = "is larger than 1 MiB"
     except OSError as error:
         problem = f"cannot be read: {error.strerror}"
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         problem = f"line {line} is not UTF-8; save the file in that encoding"
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except ValueError as error:
         problem = f"is not valid TOML: {error}"
     raise ConfigError([(str(path), problem)])
 

@@ -19,6 +19,10 @@ from threadwise.domain.settings import Fault, Settings
 S = TypeVar("S", bound=Settings)
 
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+# tomllib takes quadratic time and memory over the parts of one key.
+_ENDLESS_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}"""
+)
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 _FOUND = {
     bool: "true or false",
@@ -122,8 +126,16 @@ class TableReader:
         if _is_function(kind):
             return self._function(_converter.structure(value, str))
         if kind is Path:
-            return self.directory / Path(_converter.structure(value, str)).expanduser()
+            return self._path(_converter.structure(value, str))
         return _converter.structure(value, kind)
+
+    def _path(self, text: str) -> Path:
+        if "\0" in text:
+            raise _Unusable("has a NUL character, which no path has")
+        try:
+            return self.directory / Path(text).expanduser()
+        except (RuntimeError, ValueError):
+            raise _Unusable("starts with ~ and the name of no user") from None
 
     def _function(self, target: str) -> object:
         """Modules beside the configuration file are found too."""
@@ -136,6 +148,17 @@ class TableReader:
         if not callable(found):
             raise _Unusable('must name a function, as "module:function"')
         return found
+
+
+def read_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError, and nothing else."""
+    if endless := _ENDLESS_KEY.search(text):
+        line = text.count("\n", 0, endless.start()) + 1
+        raise ValueError(f"line {line} has more than 32 names joined by dots")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def _is_function(kind: Any) -> bool:
@@ -153,6 +176,8 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
 def _scalar(value: Any, kind: type) -> Any:
     if isinstance(value, _FromEnvironment):
         value = str(value) if kind is str else _as_toml(value.lower())
+    if kind in (int, float) and type(value) in (int, float) and not abs(value) < 10**18:
+        raise _Unusable("must be a finite number of at most 18 digits")
     if type(value) is kind or (kind is float and type(value) is int):
         return value
     raise _Unusable(f"must be {_EXPECTED[kind]}, not {_FOUND.get(type(value), 'a date')}")
@@ -177,8 +202,8 @@ def _texts(value: Any, _: Any) -> tuple[str, ...]:
 
 
 def _as_toml(text: str) -> Any:
-    with suppress(tomllib.TOMLDecodeError):
-        return tomllib.loads(f"value = {text}")["value"]
+    with suppress(ValueError):
+        return read_toml(f"value = {text}")["value"]
     return str(text)
 
 

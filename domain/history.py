@@ -23,7 +23,7 @@ def merge_context(
     lines = []
     for line in (line for source in sources for line in source):
         if line.kind == "quote" and not line.id:
-            known = [entry.text for entry in history] + [item.text for item in told]
+            known = [text for entry in history for text in _texts(entry)]
             lines += [evolve(line, text=text)] if (text := unseen(line.text, known)) else []
         # A quoted parent says which message is meant, so it counts even if that one is known.
         elif line.kind == "quote" or not line.id or line.id not in seen:
@@ -58,3 +58,7 @@ def as_history(answer: Answer) -> list[HistoryEntry]:
 
 def with_file_names(text: str, files: Sequence[File | RemoteFile]) -> str:
     return "\n".join(filter(None, [text, *(f"(file: {one_line(file.name)})" for file in files)]))
+
+
+def _texts(entry: HistoryEntry) -> list[str]:
+    return [*(line.text for line in entry.context), entry.text]

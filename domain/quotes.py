@@ -9,13 +9,15 @@ _FROM_LABEL = re.compile(
     r"\*?(?:from|von|de|da|van|fra|från|od|от|发件人|寄件者|差出人|보낸 사람) ?[:：]", re.IGNORECASE
 )
 _LABEL = re.compile(r"\*?[\w -]{1,14}[:：]")
-_RULED = re.compile(r"[-_]{2,}(?:.*-{2,})?")
+_RULED = re.compile(r"[-_]{2,}+|[-_]{2}.*--")
 _MAX_HEADER_LINES = 6
+# Each line of a quote is searched for in these. What is older is passed on as if it were new.
+MAX_KNOWN_CHARACTERS = 100_000
 
 
 def unseen(quoted: str, known_texts: Iterable[str]) -> str:
     """The quote's paragraphs that say something not in `known_texts`, with their attributions."""
-    known = "".join(map(_letters, known_texts))
+    known = _letters("".join(known_texts)[-MAX_KNOWN_CHARACTERS:])
     kept, framing = [], []
     for paragraph in re.split(r"\n\s*\n", _SIGNATURE.sub("\n", quoted)):
         said = _without_framing([line.strip() for line in paragraph.splitlines()])

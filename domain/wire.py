@@ -17,6 +17,11 @@ def text_at(value: object, *path: str) -> str:
     return encodable(found) if isinstance(found, str) else ""
 
 
+def number_at(value: object, *path: str) -> int:
+    found = _at(value, path)
+    return found if isinstance(found, int) else 0
+
+
 def dict_at(value: object, *path: str) -> Json:
     found = _at(value, path)
     return found if isinstance(found, dict) else {}

@@ -7,13 +7,15 @@ from typing import Self
 import aiohttp
 from attrs import field, frozen
 
-from threadwise.domain.answer import MAX_FILE_BYTES, BadOutput
+from threadwise.domain.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
 from threadwise.domain.routing import Json
 from threadwise.domain.settings import Settings
 from threadwise.domain.text import one_line
 from threadwise.ports.agent import AgentError
 
 MAX_LINE_BYTES = MAX_FILE_BYTES * 4 // 3 + 2**16
+# Room for the longest text, were it all commas. Each value takes some 60 bytes once it is parsed.
+MAX_LINE_VALUES = 2 * MAX_CHARACTERS
 
 
 @frozen(kw_only=True)
@@ -74,6 +76,8 @@ async def _lines(content: aiohttp.StreamReader) -> AsyncGenerator[bytes]:
 
 
 def json_object(line: bytes) -> Json:
+    if len(line) > MAX_LINE_VALUES and sum(map(line.count, b",[{")) > MAX_LINE_VALUES:
+        raise BadOutput(f"a line of the answer has more than {MAX_LINE_VALUES:,} values")
     try:
         value = json.loads(line)
     except (ValueError, RecursionError):

@@ -25,7 +25,6 @@ Lines = list[bytes | bytearray]
 """A response. Literals are the bytearrays."""
 
 _EXISTS = re.compile(rb"\* \d+ EXISTS", re.IGNORECASE)
-_PARSED_AT_ONCE = 2048  # the parser recurses for each line
 _MAX_LINE_BYTES = 16 * 2**20
 
 
@@ -37,6 +36,21 @@ class Refusal(TransportError):
         return any(code in str(self) for code in ("[UNAVAILABLE]", "[LIMIT]", "[INUSE]"))
 
 
+class _Fetch(aioimaplib.FetchCommand):  # type: ignore[misc]
+    """The library reads the whole response again after each line, to see whether it is complete."""
+
+    _open_parentheses = 0
+
+    def append_to_resp(self, line: bytes | bytearray, result: str = "Pending") -> None:
+        if isinstance(line, bytes):
+            before = 0 if self.FETCH_MESSAGE_DATA_RE.match(line) else self._open_parentheses
+            self._open_parentheses = before + line.count(b"(") - line.count(b")")
+        super().append_to_resp(line, result)
+
+    def wait_data(self) -> bool:
+        return self._open_parentheses != 0 or bool(self.wait_literal_data())
+
+
 class _Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
     state: str
 
@@ -46,18 +60,38 @@ class _Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
         self.news = asyncio.Event()
         self.go_ahead = asyncio.Event()
         self.sasl_response = b""
+        self.unfinished_line = bytearray()
         self.is_lost = False
+        self._why_lost = b"the connection was closed"
 
     def data_received(self, data: bytes) -> None:
+        try:
+            self._parse(data)
+        except (aioimaplib.AioImapException, ValueError):
+            self._hang_up(b"the server's response is malformed")
+
+    def _parse(self, data: bytes) -> None:
+        """The library gets a line at a time: it recurses for each, and copies an unfinished one."""
         position = 0
         while position < len(data):
             command = self.current_command
-            missing = command._expected_size - len(command._resp_literal_data) if command else 0
-            size = max(missing, _PARSED_AT_ONCE)
-            super().data_received(data[position : position + size])
-            position += size
-        if len(self.incomplete_line) > _MAX_LINE_BYTES:
-            self.transport.abort()
+            if command and command.wait_literal_data():
+                end = position + command._expected_size - len(command._resp_literal_data)
+                command.append_literal_data(data[position:end])
+            else:
+                end = data.find(b"\n", position) + 1 or len(data)
+                self.unfinished_line += data[position:end]
+                if len(self.unfinished_line) > _MAX_LINE_BYTES:
+                    return self._hang_up(b"a line of the server's response is too long")
+                if self.unfinished_line.endswith(b"\r\n"):
+                    line, self.unfinished_line = bytes(self.unfinished_line), bytearray()
+                    super().data_received(line)
+            position = end
+        return None
+
+    def _hang_up(self, why: bytes) -> None:
+        self._why_lost = why
+        self.transport.abort()
 
     def connection_lost(self, error: Exception | None) -> None:
         self.is_lost = True
@@ -67,7 +101,7 @@ class _Protocol(aioimaplib.IMAP4ClientProtocol):  # type: ignore[misc]
             *self.pending_async_commands.values(),
         ):
             if command:
-                command.close(b"the connection was closed", "LOST")
+                command.close(self._why_lost, "LOST")
         self.news.set()
         self.go_ahead.set()
 
@@ -114,7 +148,7 @@ class Imap:
                 if "STARTTLS" not in self.capabilities:
                     raise AccountRefused("the IMAP server offers no STARTTLS; see allow_cleartext")
                 await self.command("STARTTLS")
-                protocol.incomplete_line = b""  # anyone could have sent that
+                protocol.unfinished_line.clear()  # anyone could have sent that
                 protocol.transport = await loop.start_tls(
                     protocol.transport, protocol, tls, server_hostname=server.host
                 )
@@ -142,7 +176,7 @@ class Imap:
 
     async def command(self, name: str, *arguments: str, literal: bytes | None = None) -> Lines:
         """SEARCH and FETCH go by UID."""
-        kind = aioimaplib.FetchCommand if name == "FETCH" else aioimaplib.Command
+        kind = _Fetch if name == "FETCH" else aioimaplib.Command
         head = [] if name == "FETCH" else [name]
         options: dict[str, Any] = {"prefix": "UID" if name in ("SEARCH", "FETCH") else None}
         async with self._lock:

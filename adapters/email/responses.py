@@ -90,7 +90,9 @@ def encode_mailbox(name: str) -> str:
 
 
 def _internal_date(text: bytes) -> float | None:
-    if found := re.search(rb'INTERNALDATE " ?(\d+)-(\w+)-(\d+) ([^"]+)"', text, re.IGNORECASE):
+    if found := re.search(
+        rb'INTERNALDATE " ?(\d\d?)-(\w{3})-(\d{4}) ([^"]{1,40})"', text, re.IGNORECASE
+    ):
         with suppress(ValueError, OverflowError):
             return parsedate_to_datetime(b" ".join(found.groups()).decode()).timestamp()
     return None

@@ -12,7 +12,7 @@ from mautrix.errors import MatrixConnectionError
 from mautrix.util.logging import TraceLogger
 from yarl import URL
 
-from threadwise.adapters.http import NoAnswer
+from threadwise.adapters.http import NoAnswer, read_json
 from threadwise.domain.routing import Json
 from threadwise.domain.text import one_line
 from threadwise.domain.wire import dict_at, text_at
@@ -90,14 +90,14 @@ class Api(HTTPAPI):
             str(method), url, data=content, params=query_params, headers=headers
         ) as response:
             await raise_for_status(response)
-            return await response.json(content_type=None), response
+            return await read_json(response), response
 
 
 async def raise_for_status(response: aiohttp.ClientResponse) -> None:
     if not 200 <= response.status < 300:
         body = None
         with suppress(ValueError):
-            body = await response.json(content_type=None)
+            body = await read_json(response)
         raise ServerError(response.status, body, response.headers)
 
 

@@ -1,7 +1,6 @@
 """End-to-end encryption on mautrix's OlmMachine, driven by our own sync loop, one step at a time."""
 
 import asyncio
-import json
 import logging
 from contextlib import suppress
 from typing import Any, cast
@@ -22,6 +21,7 @@ from mautrix.types import (
 from mautrix.util.logging import TraceLogger
 from olm.group_session import InboundGroupSession, OlmGroupSessionError
 
+from threadwise.adapters import lenient_json
 from threadwise.adapters.matrix.api import Api
 from threadwise.adapters.matrix.keys import KeyStore
 from threadwise.adapters.matrix.login import Login
@@ -142,8 +142,8 @@ class Encryption:
             try:
                 session = InboundGroupSession.import_session(room_key["key"])
                 plaintext, index = session.decrypt(text_at(event, "content", "ciphertext"))
-                payload = dict_at(json.loads(plaintext))
-            except (OlmGroupSessionError, ValueError, RecursionError):
+                payload = dict_at(lenient_json.loads(plaintext))
+            except (OlmGroupSessionError, ValueError):
                 return event
             if payload.get("room_id") != room_id:
                 return event

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
-from threadwise.adapters.http import NoAnswer
+from threadwise.adapters.http import NoAnswer, read_json
 from threadwise.domain.text import one_line
 from threadwise.domain.wire import text_at
 from threadwise.ports.clock import Clock
@@ -62,7 +62,7 @@ class Api:
 
     async def call(self, method: str, *path: str, **options: Any) -> Any:
         async with self.request(method, *path, **options) as response:
-            return await response.json(content_type=None)
+            return await read_json(response)
 
     async def get(self, *path: str, **query: str | int) -> Any:
         return await self.call("GET", *path, params=query)
@@ -118,6 +118,6 @@ class Api:
 
 async def _json_or_none(response: aiohttp.ClientResponse) -> object:
     try:
-        return await response.json(content_type=None)
+        return await read_json(response)
     except ValueError:
         return None

@@ -7,10 +7,10 @@
 The cursor holds `seen_until` and `first_start`, in milliseconds of the server's clock.
 """
 
-import json
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 
+from threadwise.adapters import lenient_json
 from threadwise.adapters.mattermost.api import Api
 from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, own_channels, posts_since
 from threadwise.adapters.mattermost.socket import Frames, open_socket
@@ -139,8 +139,8 @@ async def _next_events(frames: Frames) -> list[Json]:
 
 
 def _post_in(event: Json) -> Json | None:
-    with suppress(ValueError, RecursionError):
-        post = dict_at(json.loads(text_at(event, "data", "post")))
+    with suppress(ValueError):
+        post = dict_at(lenient_json.loads(text_at(event, "data", "post")))
         has_ids = all(text_at(post, key) for key in ("id", "channel_id", "user_id"))
         return post if has_ids and isinstance(post.get("create_at"), int) else None
     return None

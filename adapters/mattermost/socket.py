@@ -1,13 +1,13 @@
 """The websocket, as a queue of frames that ends with an error when the line dies."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from itertools import count
 
 import aiohttp
 
+from threadwise.adapters import lenient_json
 from threadwise.adapters.http import NoAnswer
 from threadwise.adapters.mattermost.api import Api
 from threadwise.domain.routing import Json
@@ -53,7 +53,7 @@ async def _read(
             await socket.send_json({"seq": number, "action": "ping"})
             if not await _read_until_quiet(socket, frames, ping_seconds):
                 raise TransportError("the websocket stopped answering")
-    except (aiohttp.ClientError, OSError, ValueError, RecursionError) as error:
+    except (aiohttp.ClientError, OSError, ValueError) as error:
         await frames.put(NoAnswer(error))
     except TransportError as error:
         await frames.put(error)
@@ -72,4 +72,4 @@ async def _read_until_quiet(
         if message.type is not aiohttp.WSMsgType.TEXT:
             raise TransportError("the websocket was closed")
         heard = True
-        await frames.put(dict_at(json.loads(message.data)))
+        await frames.put(dict_at(lenient_json.loads(message.data)))

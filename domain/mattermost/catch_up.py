@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from threadwise.domain.mattermost.posts import Change
 from threadwise.domain.routing import Json
-from threadwise.domain.wire import text_at
+from threadwise.domain.wire import number_at, text_at
 
 
 def changes(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[tuple[Json, Change]]:
@@ -21,7 +21,7 @@ def changes(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[t
             continue
         if is_in and post["create_at"] > after_ms:
             yield post, "posted"
-        if post.get("edit_at", 0) > after_ms:
+        if number_at(post, "edit_at") > after_ms:
             yield post, "edited"
 
 
