@@ -3,7 +3,7 @@ VENV ?= .venv
 SEEDS ?= 100000
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all simulate speed mutants lint format
+.PHONY: demo test test-all simulate faults speed mutants lint format
 
 demo: $(VENV)/.test
 	$(BIN)/threadwise demo
@@ -16,6 +16,9 @@ test-all: $(VENV)/.test
 
 simulate: $(VENV)/.test
 	$(BIN)/python -m tests.simulation $(SEEDS)
+
+faults: $(VENV)/.test
+	$(BIN)/pytest -m slow -s --tb=short tests/faults
 
 speed: $(VENV)/.test
 	$(BIN)/python -m benchmarks.speed

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 class Proxy:
     def __init__(self, port):
-        self._target = port
+        self.target = port
         self._writers = set()
         self.lose_response_to = None
         """Bytes to watch for in a request: the server gets it, and the client is cut off."""
@@ -51,7 +51,7 @@ class Proxy:
             server.close()
 
         try:
-            server_reader, server = await asyncio.open_connection("127.0.0.1", self._target)
+            server_reader, server = await asyncio.open_connection("127.0.0.1", self.target)
         except OSError:
             return client.close()
         self._writers |= {client, server}
