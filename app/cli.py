@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from threadwise.app.logs import printable
 from threadwise.domain.settings import ConfigError
@@ -32,6 +33,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack people's letters
     options = _parser(chosen=arguments[:1]).parse_args(arguments)
     try:
         return int(options.run(options))

@@ -4,11 +4,13 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, dropwhile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 _HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
-_SEPARATOR = re.compile(rb"From \S+ .*\d\d:\d\d")
+# Some versions of Thunderbird write neither a sender nor a date.
+_SEPARATOR = re.compile(rb"From (\S+ .*\d\d:\d\d|-?\s*$)")
 _ESCAPED_FROM = re.compile(rb">+From ")
 
 
@@ -43,21 +45,27 @@ def json_in(path: Path) -> Any:
 def mails_in(path: Path) -> Iterator[tuple[str, bytes]]:
     """Each mail's source and bytes. An mbox is read as it goes."""
     with path.open("rb") as file:
-        first = file.readline()
-        if (
-            first.startswith(b"From ")
-            and not _HEADER.match(first)
-            and path.suffix.lower() != ".eml"
-        ):
-            yield from ((f"{path}#{n}", mail) for n, mail in enumerate(_split_mbox(file), start=1))
-            return
-        mail = first + file.read()
-    if mail.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        mail = mail.decode("utf-16", errors="replace").encode()
-    mail = mail.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not (_HEADER.match(mail) or mail.startswith(b"From ")):
-        raise UnreadableInput(f"{path} is not a mail: it does not start with a header")
-    yield str(path), mail
+        lines = dropwhile(lambda line: not line.strip(), _lines(file))
+        first = next(lines, b"").lstrip()
+        if not first:
+            raise UnreadableInput(f"{path} is empty")
+        has_separator = first.startswith(b"From ") and not _HEADER.match(first)
+        if has_separator and path.suffix.lower() != ".eml":
+            for number, mail in enumerate(_split_mbox(lines), start=1):
+                yield f"{path}#{number}", mail
+        elif has_separator or _HEADER.match(first):
+            yield str(path), first + b"".join(lines)
+        else:
+            raise UnreadableInput(f"{path} is not a mail: it does not start with a header")
+
+
+def _lines(file: BinaryIO) -> Iterator[bytes]:
+    """An editor or a shell's `>` may have changed the encoding and the line ends."""
+    first = file.readline().removeprefix(codecs.BOM_UTF8)
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        first = (first + file.read()).decode("utf-16", errors="replace").encode()
+    # With CR alone for a line end, the first line is the whole file.
+    return chain(first.splitlines(keepends=True), file)
 
 
 def _split_mbox(lines: Iterator[bytes]) -> Iterator[bytes]:

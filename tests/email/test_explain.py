@@ -1,5 +1,8 @@
 import json
 import mailbox
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -72,6 +75,30 @@ def test_mbox_and_maildir_are_read_in_date_order(explain, tmp_path, kind):
     ]
 
 
+MBOX = "".join(
+    f"From ann@example.org Thu Jan  1 10:00:00 2026\n{text.replace('From mail', '>From mail')}\n"
+    for text in MAILS
+)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        MBOX.encode("utf-8-sig"),
+        MBOX.replace("\n", "\r\n").encode("utf-16"),
+        MBOX.replace("\n", "\r").encode(),
+        f"\n{MBOX}".encode(),
+        MBOX.replace("ann@example.org Thu Jan  1 10:00:00 2026", "").encode(),
+    ],
+    ids=["byte-order mark", "UTF-16", "CR", "blank line", "bare separators"],
+)
+def test_an_mbox_that_was_saved_again_keeps_every_mail(explain, tmp_path, saved):
+    (tmp_path / "box").write_bytes(saved)
+    assert [(row["id"], row["text"]) for row in explain(tmp_path / "box")] == [
+        (f"<{n}@x>", f"From mail {n}") for n in (1, 2, 3, 4)
+    ]
+
+
 def test_a_configuration_applies_without_its_secrets(explain, folder):
     (folder / "bot.toml").write_text("""
         [email]
@@ -87,11 +114,20 @@ def test_a_configuration_applies_without_its_secrets(explain, folder):
     assert rows[2]["reason"] == "sender_not_allowed"
 
 
+def test_letters_that_the_terminal_lacks_are_escaped(tmp_path):
+    (tmp_path / "a.eml").write_bytes(b"From: ann@example.org\nSubject: =?utf-8?q?Caf=C3=A9?=\n\nhi")
+    command = [sys.executable, "-m", "threadwise", "explain", tmp_path]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"Caf\xe9" in output
+
+
 def test_trees_are_drawn_and_a_bad_file_is_named(folder, capsys):
     (folder / "photo.eml").write_bytes(b"\x89PNG")
+    (folder / "export.mbox").touch()
     assert main(["explain", str(folder), str(folder / "missing")]) == 1
     out, errors = capsys.readouterr()
     assert "├── answer (direct) ann@example.org  From mail 1" in out
     assert "\x1b" not in out
     assert "photo.eml is not a mail" in errors
+    assert "export.mbox is empty" in errors
     assert "missing: No such file" in errors
