@@ -12,7 +12,8 @@ from attrs import evolve, frozen
 
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.limits import Limits
-from threadwise.app.tables import TableReader, Variables, read_toml, unknown
+from threadwise.app.tables import TableReader, read_toml, unknown
+from threadwise.app.variables import ignored_variables
 from threadwise.app.web.settings import HttpServer
 from threadwise.domain.settings import ConfigError, Settings
 from threadwise.ports.agent import Agent
@@ -48,7 +49,8 @@ class VisitConfig:
 class Config(VisitConfig):
     agent: Agent
     http: HttpServer | None
-    variables: Variables
+    ignored_variables: Mapping[str, str]
+    """Those that look like overrides and set nothing, each with its fix."""
 
 
 @frozen(kw_only=True)
@@ -65,15 +67,18 @@ def load_config(
     table = _single_table(reader, document, "http")
     http = reader.read(HttpServer, table, "http") if table or "http" in document else None
     accounts = _accounts(reader, document, connects=lambda _: True)
+    ignored = ignored_variables(reader.variables, environment)
     if reader.faults or not (agent and store and limits):
-        raise ConfigError(reader.faults)
+        # No fault by itself, but a misspelt variable may be why a key is missing.
+        hints = [(name, f"sets nothing; {fix}") for name, fix in ignored.items()]
+        raise ConfigError(reader.faults + hints)
     return Config(
         agent=agent,
         accounts=accounts,
         store=store,
         limits=limits,
         http=http,
-        variables=reader.variables,
+        ignored_variables=ignored,
     )
 
 
@@ -120,6 +125,8 @@ def _parse(path: Path) -> dict[str, Any]:
             is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             return read_toml(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
         problem = "is larger than 1 MiB"
+    except FileNotFoundError as error:
+        problem = f"cannot be read: {error.strerror}; `threadwise init` writes one"
     except OSError as error:
         problem = f"cannot be read: {error.strerror}"
     except UnicodeDecodeError as error:

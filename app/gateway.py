@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from os import PathLike
 from pathlib import Path
@@ -60,18 +60,21 @@ class Gateway:
             self._companions.append(serving(http, self._service, settings, database, clock))
         self._ready = asyncio.Event()
         self._served = False
+        self._ignored_variables: Mapping[str, str] = {}
 
     @classmethod
     def from_config(cls, path: str | PathLike[str], *, agent: Agent | None = None) -> Self:
         """Read a TOML file, or raise ConfigError. `agent` takes the place of its `[agent]` table."""
         config = load_config(Path(path), agent=agent)
-        return cls(
+        gateway = cls(
             agent=config.agent,
             accounts=config.accounts,
             store=config.store.url or config.store.directory or "",
             limits=config.limits,
             http=config.http,
         )
+        gateway._ignored_variables = config.ignored_variables
+        return gateway
 
     def run(self, *, json_logs: bool = False) -> None:
         """Serve until SIGINT or SIGTERM, logging to standard error."""
@@ -83,6 +86,8 @@ class Gateway:
         if self._served:
             raise RuntimeError("this gateway has been started before; build another")
         self._served = True
+        for name, fix in self._ignored_variables.items():
+            logs.logger.warning("%s sets nothing; %s", name, fix)
         await self._service.run(self._ready.set, *self._companions)
 
     async def ready(self) -> None:

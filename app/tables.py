@@ -23,6 +23,15 @@ _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _ENDLESS_KEY = re.compile(
     r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}"""
 )
+_SLIPS = {
+    r"\r.": "save the file with LF or CRLF line ends",
+    r"^```": "remove the Markdown fence",
+    "[\u00a0\u2007\u202f\u200b]": "the line has a no-break or invisible space; type it again",
+    "[\u2018-\u201e]": "the line has curly quotes; use straight ones",
+    r'^[^=]*=\s*"[^"]*\\': "write a value with backslashes in 'single quotes'",
+    r"^[^=]*=\s*(True|False|TRUE|FALSE|yes|no)\s*$": "write true or false",
+    r"^[^=]*=[\s\[]*(?!true|false)[$@*/~A-Za-z]": 'text needs "quotes"',
+}
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 _FOUND = {
     bool: "true or false",
@@ -159,6 +168,15 @@ def read_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"{error}{_hint(text, str(error))}") from None
+
+
+def _hint(text: str, error: str) -> str:
+    """The line itself is never shown, since it may hold a secret."""
+    number = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    return next((f"; {hint}" for slip, hint in _SLIPS.items() if re.search(slip, line)), "")
 
 
 def _is_function(kind: Any) -> bool:

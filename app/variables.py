@@ -1,32 +1,31 @@
 """Variables that look like THREADWISE_<TABLE>__<KEY>, and set nothing."""
 
-import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from threadwise.app.tables import Variables
 from threadwise.domain.text import one_line
-from threadwise.ports.checks import Finding
 
 _OURS = "THREADWISE_"
 
 
-def ignored_variables(
-    read: Variables, environment: Iterable[str] = os.environ
-) -> Iterator[Finding]:
+def ignored_variables(read: Variables, environment: Iterable[str]) -> dict[str, str]:
+    """Each one's name, with the fix."""
     prefixes = tuple(sorted(read.prefixes))
-    for name in sorted(environment):
-        if name.startswith(prefixes) or name in read.referenced:
-            continue
-        if name.upper().startswith(_OURS) and (fix := _fix(name.upper(), prefixes)):
-            yield Finding(
-                "warning", "variable", f"{one_line(name)} sets nothing", one_line(fix, 500)
-            )
+    return {
+        one_line(name): one_line(fix, 500)
+        for name in sorted(environment)
+        if name.upper().startswith(_OURS)
+        and not (name.startswith(prefixes) or name in read.referenced)
+        and (fix := _fix(name.upper(), prefixes))
+    }
 
 
 def _fix(name: str, prefixes: Collection[str]) -> str | None:
     """None for a name that is no override at all, such as one that the agent reads."""
+    if name == f"{_OURS}CONFIG":
+        return "name the file with --config"
     tables = [prefix.removeprefix(_OURS).removesuffix("__") for prefix in prefixes]
     written = name.removeprefix(_OURS).replace("-", "_")
     for table in sorted(tables, key=len, reverse=True):

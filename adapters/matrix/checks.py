@@ -122,7 +122,7 @@ async def _is_unknown(api: Api, user: str) -> bool:
 
 async def _rooms(api: Api, account: MatrixAccount, login: Login) -> AsyncIterator[Finding]:
     joined = list_at(await api.get(f"{CLIENT}/joined_rooms"), "joined_rooms")
-    yield Finding("ok", "rooms", f"the bot is in {len(joined)}")
+    yield Finding("ok", "rooms", f"the bot is in {len(joined)} room{'s' * (len(joined) != 1)}")
     for key in CHANNEL_SETTINGS:
         for room_id in getattr(account, key):
             if room_id not in joined:

@@ -27,10 +27,12 @@ async def check(account: MattermostAccount, clock: Clock) -> AsyncIterator[Findi
         try:
             me = await api.get("users", "me")
         except TransportError as error:
-            refused = isinstance(error, ServerError) and error.id and error.status in (401, 403)
-            yield failure(
-                "login", error, key="url", otherwise=_NEW_TOKEN if refused else _RIGHT_URL
-            )
+            if isinstance(error, ServerError) and error.id and error.status in (401, 403):
+                yield Finding(
+                    "fault", "login", f"the server refused the token: {error}", _NEW_TOKEN
+                )
+            else:
+                yield failure("login", error, key="url", otherwise=_RIGHT_URL)
             return
         if not text_at(me, "id"):
             yield Finding("fault", "login", "the answer is not a Mattermost server's", _RIGHT_URL)
@@ -63,7 +65,9 @@ async def _users(api: Api, by: str, wanted: set[str]) -> list[dict[str, str]]:
 
 async def _channels(api: Api, account: MattermostAccount, user_id: str) -> AsyncIterator[Finding]:
     joined = {c["id"] for c in await own_channels(api, user_id) if not c.get("delete_at")}
-    yield Finding("ok", "channels", f"the bot is in {len(joined)}")
+    yield Finding(
+        "ok", "channels", f"the bot is in {len(joined)} channel{'s' * (len(joined) != 1)}"
+    )
     for key in CHANNEL_SETTINGS:
         for channel in getattr(account, key):
             if channel not in joined:

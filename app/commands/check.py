@@ -10,9 +10,9 @@ from contextlib import redirect_stdout
 
 from threadwise.app.commands.options import add_config, add_json
 from threadwise.app.config import load_config
+from threadwise.app.logs import printable
 from threadwise.app.setup.checking import Part, check_all, count, wait_for
 from threadwise.app.setup.report import print_json, print_table, summary
-from threadwise.app.setup.variables import ignored_variables
 from threadwise.domain.settings import ConfigError
 from threadwise.ports.checks import Finding
 
@@ -31,10 +31,14 @@ def run(options: Namespace) -> int:
             raise
         print_json([Part("config", [Finding("fault", *fault) for fault in error.faults])])
         return 2
-    is_valid = Finding("ok", "file", f"{options.config} is valid")
+    is_valid = Finding("ok", "file", printable(f"{options.config} is valid"))
+    ignored = [
+        Finding("warning", "variable", f"{name} sets nothing", fix)
+        for name, fix in config.ignored_variables.items()
+    ]
     parts = [
-        Part("config", [is_valid, *ignored_variables(config.variables)]),
-        *wait_for(check_all(config.accounts, config.agent, config.store)),
+        Part("config", [is_valid, *ignored]),
+        *wait_for(check_all(config.accounts, config.agent, config.store, config.http)),
     ]
     if options.json:
         print_json(parts)

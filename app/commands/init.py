@@ -16,9 +16,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from threadwise.app.commands.options import add_config
+from threadwise.app.logs import printable
 from threadwise.app.setup.interview import Interview
 from threadwise.app.setup.providers import PROVIDERS
 from threadwise.app.setup.writing import set_up
+from threadwise.domain.settings import ConfigError
 
 _ANSWERS = {
     "every platform": {
@@ -78,3 +80,8 @@ def run(options: Namespace) -> int:
     except EOFError:
         print("\nthreadwise: nothing was written", file=sys.stderr)
         return 1
+    except ConfigError as error:
+        print("threadwise: nothing was written", file=sys.stderr)
+        for flag, problem in error.faults:
+            print(printable(f"  {flag}: {problem}"), file=sys.stderr)
+        return 2

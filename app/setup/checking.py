@@ -19,8 +19,10 @@ from threadwise.adapters.mattermost import checks as mattermost
 from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.logs import redacted
+from threadwise.app.setup.http import check_address
 from threadwise.app.setup.state import ScratchVault, Visit
 from threadwise.app.threads import DaemonThreads
+from threadwise.app.web.settings import HttpServer
 from threadwise.domain.settings import secrets_of
 from threadwise.domain.text import one_line
 from threadwise.ports.agent import Agent
@@ -58,7 +60,10 @@ async def in_time(work: Awaitable[T]) -> T:
 
 
 async def check_all(
-    accounts: Sequence[Account], agent: Agent | None, store: StoreSettings | None
+    accounts: Sequence[Account],
+    agent: Agent | None,
+    store: StoreSettings | None,
+    http: HttpServer | None = None,
 ) -> list[Part]:
     clock = SystemClock()
     secrets = secrets_of(agent, *accounts) | (store.secrets() if store else set())
@@ -66,6 +71,7 @@ async def check_all(
     checks = [(account.name, _account(account, visit, clock)) for account in accounts]
     checks += [("agent", _agent(agent))] if agent else []
     checks += [("store", visit.check())]
+    checks += [("http", check_address(http))] if http else []
     try:
         found = await asyncio.gather(*(_collect(findings) for _, findings in checks))
     finally:

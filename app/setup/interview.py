@@ -59,7 +59,8 @@ class Interview:
                 answer = input(printable(f"{question}{f' [{default}]' * bool(default)}: "))
             answer = (answer or "").strip() or default
             answer = usual if answer == _TAKE_BACK else answer
-            problem = _problem(answer, judge) if answer is not None else f"is required: {question}"
+            missing = f"is required, since there is no terminal to ask on. {question}"
+            problem = _problem(answer, judge) if answer is not None else missing
             if answer is not None and not problem:
                 self._answers[flag] = answer
                 return answer
@@ -107,7 +108,8 @@ class Interview:
 
 
 def one_of(*choices: str) -> Judge:
-    return lambda answer: [f"must be one of {', '.join(choices)}"] * (answer not in choices)
+    """In any case."""
+    return lambda answer: [f"must be one of {', '.join(choices)}"] * (answer.lower() not in choices)
 
 
 def anything(answer: str) -> list[str]:

@@ -65,7 +65,8 @@ def _ask_provider(interview: Interview, address: str) -> str:
     names = [*PROVIDERS, OTHER]
     known = OTHER if "--imap-url" in interview.given else provider_of(address)
     ask = interview.rarely_ask if known else interview.ask
-    return ask("--provider", f"Provider ({', '.join(names)})", one_of(*names), known or OTHER)
+    question = f"Provider ({', '.join(names)})"
+    return ask("--provider", question, one_of(*names), known or OTHER).lower()
 
 
 def _ask_server(interview: Interview, kind: str, provider: Provider | None) -> str:

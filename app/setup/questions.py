@@ -20,7 +20,9 @@ def ask_ca_file(interview: Interview) -> str:
 
     question = "A private certificate authority's PEM file, if the server needs one"
     answer = interview.rarely_ask("--ca-file", question, judge)
-    return answer and str(Path(answer).expanduser().absolute())
+    path = Path(answer).expanduser()
+    # The file itself may be a link that each renewal points elsewhere.
+    return answer and str(path.parent.resolve() / path.name)
 
 
 def with_scheme(answer: str, scheme: str = "https") -> str:

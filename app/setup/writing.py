@@ -29,7 +29,8 @@ def set_up(interview: Interview, path: Path, *, force: bool) -> int:
         )
         if not force:
             return _fail(f"{path} exists; --config names another file, and --force replaces it", 2)
-    platform = interview.ask("PLATFORM", f"Platform ({', '.join(_QUESTIONS)})", one_of(*_QUESTIONS))
+    question = f"Platform ({', '.join(_QUESTIONS)})"
+    platform = interview.ask("PLATFORM", question, one_of(*_QUESTIONS)).lower()
     choice = "again"
     while choice == "again":
         account = _QUESTIONS[platform](interview)

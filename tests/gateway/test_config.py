@@ -109,6 +109,32 @@ def test_every_fault_is_reported_at_once(faults):
     }
 
 
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ('password =\u00a0"hunter2"', "no-break"),
+        ("password = \u201chunter2\u201d", "curly quotes"),
+        ("password = ${hunter2}", 'needs "quotes"'),
+        ("allow_bots = [@hunter2:hs]", 'needs "quotes"'),
+        ('ca_file = "C:\\Users\\hunter2.pem"', "'single quotes'"),
+        ("auto_thread = False", "true or false"),
+        ("auto_thread = false\rstreaming = false", "line ends"),
+        ("```", "Markdown fence"),
+    ],
+)
+def test_a_slip_in_the_syntax_is_named_without_showing_the_line(faults, line, hint):
+    (problem,) = faults(f"{AGENT}{MATRIX}{line}\n").values()
+    assert ("line 11" in problem, hint in problem, "hunter2" in problem) == (True, True, False)
+
+
+def test_a_misspelt_variable_is_named_beside_the_key_that_it_left_unset(faults):
+    table = MATRIX.replace("access_token", "# access_token")
+    assert faults(AGENT + table, THREADWISE_MATRX__PASSWORD="hunter2") == {
+        "matrix.access_token": "is required, unless password is set",
+        "THREADWISE_MATRX__PASSWORD": "sets nothing; rename it to THREADWISE_MATRIX__PASSWORD",
+    }
+
+
 def test_a_python_agent_is_found_beside_the_file(load, faults, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     (tmp_path / "beside.py").write_text("async def agent(turn): ...")

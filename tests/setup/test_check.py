@@ -2,10 +2,13 @@
 
 import asyncio
 
+import psycopg
 import pytest
 from aiohttp import web
 
 from tests.setup.commands import web_server
+from tests.support.running import process
+from threadwise.app.demo.servers.process import free_port
 from threadwise.app.setup import checking
 from threadwise.testing import MemoryAccount
 
@@ -27,6 +30,7 @@ async def test_a_wrong_file_exits_2_with_every_fault_and_connects_to_nothing(cli
         ("THREADWISE_MATTERMOST_AUTO_THREAD", "rename it to THREADWISE_MATTERMOST__AUTO_THREAD"),
         ("threadwise_mattermost__auto_thread", "rename it to THREADWISE_MATTERMOST__AUTO_THREAD"),
         ("THREADWISE_EMAIL__PASSWORD", "unset it, or start it with one of THREADWISE_AGENT__"),
+        ("THREADWISE_CONFIG", "name the file with --config"),
         ("THREADWISE_MATTERMOST__AUTO_THREAD", None),
         ("THREADWISE_MATTERMOST_TOKEN", None),
         ("THREADWISE_MY_OWN", None),
@@ -120,6 +124,51 @@ async def test_a_store_that_cannot_be_used(cli, mattermost, closed_port):
         report = await cli.check(mattermost=mattermost.table(), store=store)
         assert report.problems == [("fault", topic)]
         assert "hunter2" not in str(report)
+
+
+async def test_a_database_in_which_the_user_may_not_create_tables(cli, mattermost, postgres):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as owner:
+        owner.execute("CREATE ROLE guest LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    store = {"url": url.replace("bot@", "guest@")}
+    report = await cli.check(mattermost=mattermost.table(), store=store)
+    assert report.problems == [("fault", "PostgreSQL")]
+    assert "permission denied" in report.about("PostgreSQL")
+
+
+async def test_the_http_port_must_be_free_or_a_gateway_s(cli, mattermost):
+    requests = []
+
+    async def other_program(request):
+        requests.append(dict(request.headers))
+        return web.Response()
+
+    http = {"token": "hunter2" * 3, "port": free_port()}
+    async with web_server(other_program) as url:
+        taken = http | {"port": int(url.rpartition(":")[2])}
+        report = await cli.check(mattermost=mattermost.table(), http=taken)
+    assert (report.code, report.problems) == (1, [("fault", "port")])
+    assert "hunter2" not in str(requests)
+
+    report = await cli.check(mattermost=mattermost.table(), http=http)
+    assert (report.problems, "is free" in report.about("port")) == ([], True)
+    async with process(cli.folder):
+        report = await cli.check()
+    assert (report.problems, "a gateway is serving" in report.about("port")) == ([], True)
+
+
+async def test_http_beyond_loopback_is_a_warning(cli, mattermost):
+    http = {"token": "hunter2" * 3, "port": free_port(), "host": "0.0.0.0"}
+    report = await cli.check(mattermost=mattermost.table(), http=http)
+    assert (report.code, report.problems) == (0, [("warning", "host")])
+
+
+async def test_the_gateway_warns_of_a_misspelt_variable_too(cli, mattermost):
+    cli.configure(mattermost=mattermost.table())
+    cli.export(THREADWISE_LIMIT__AGENT_ATTEMPTS="1")
+    async with process(cli.folder):
+        log = (cli.folder / "log").read_text()
+    assert "rename it to THREADWISE_LIMITS__AGENT_ATTEMPTS" in log
 
 
 async def test_another_package_s_platform_is_connected_to():

@@ -79,6 +79,11 @@ async def test_faults_of_the_connection(cli, office, dovecot, closed_port):
     assert "does not speak TLS" in report.about("IMAP")
     assert "correct the host and port in smtp_url" in report.about("SMTP")
 
+    # Each side waits for the other to speak first.
+    plain = office.table()["imap_url"].replace("imaps:", "imap:")
+    report = await cli.check(email=office.table(imap_url=plain, timeout_seconds=1))
+    assert "see that the scheme fits the port in imap_url" in report.about("IMAP")
+
     report = await cli.check(email=office.table(mailbox="Nowhere"))
     assert report.problems == [("fault", "mailbox")]
 

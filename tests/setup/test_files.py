@@ -16,7 +16,7 @@ async def test_a_provider_is_known_by_its_address(cli, name):
     flags = ["--address", f"bot@{provider.domains[0]}", "--allow", "@example.org", "--no-connect"]
     flags += ["--tenant", "t", "--client-id", "c"] * (name == "microsoft365")
     flags += ["--trust", "mx.example.org"] * (not provider.trust)
-    assert (await cli.run("init", "email", *flags))[0] == 0
+    assert (await cli.run("init", "Email", *flags))[0] == 0
     (account,) = load_config(cli.file, environment=SECRETS).accounts
     assert (account.imap_url, account.smtp_url) == (provider.imap_url, provider.smtp_url)
     assert account.sender_authentication == "required"
