@@ -185,7 +185,8 @@ class ChatRouter:
         """A send to `address`, with the session that replies to it will have, if that is certain."""
         partner = memory.get(join_key("direct", address.channel))
         session = None
-        if partner or address.thread:
+        is_one_session = not self.policy.auto_thread and self.policy.channel_sessions == "shared"
+        if partner or address.thread or is_one_session:
             reply = ChatMessage(
                 id="",
                 channel=address.channel,

@@ -195,6 +195,13 @@ def test_a_send_has_a_session_only_where_a_reply_is_sure_to_have_the_same():
     assert [bot.resolve(to="c").session, bot.resolve(to="c", thread="new").session] == [None, None]
 
 
+@pytest.mark.parametrize("auto_thread", [False, True])
+def test_a_send_to_a_channel_has_its_shared_session_unless_replies_start_threads(auto_thread):
+    bot = desk(auto_thread=auto_thread, channel_sessions="shared")
+    session = bot.receive(said(mentions_bot=True, can_be_root=False)).session
+    assert bot.resolve(to="c").session == (None if auto_thread else session)
+
+
 @pytest.mark.parametrize(
     ("target", "problem"),
     [({}, "^a send needs a session"), ({"session": "s"}, "account chat has no session 's'")],

@@ -110,6 +110,7 @@ def test_a_look_alike_letter_is_another_sender():
 @pytest.mark.parametrize(
     "settings",
     [
+        {"allow": []},
         {"allow": "ann"},
         {"allow": "example.org"},
         {"allow": "*@example.org"},
@@ -192,3 +193,19 @@ def test_a_person_may_write_about_a_delivery_from_admin():
         ).automatic
         is None
     )
+
+
+@pytest.mark.parametrize(
+    ("allow", "sender", "allowed"),
+    [
+        (["@example.org"], "Ann@Example.org", True),
+        (["@example.org"], "ann@evil-example.org", False),
+        (["@example.org"], "ann@sub.example.org", False),
+        (["@example.org"], "ann@example.org.evil.example", False),
+        (["@example.org"], '"ann@example.org"@evil.example', False),
+        (["ann@example.org"], "joann@example.org", False),
+        (["ann@example.org", "*"], "eve@evil.example", True),
+    ],
+)
+def test_allow_matches_whole_addresses_and_whole_domains(allow, sender, allowed):
+    assert policy(allow=allow).allows(sender) is allowed

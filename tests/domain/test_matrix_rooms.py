@@ -99,6 +99,11 @@ def test_only_messages_and_real_changes_are_routed(event, routed):
         (state("name", name='Café\n"1"'), 'name was changed to "Café \\"1\\""'),
         (state("topic", topic="a" * 400), f'topic was changed to "{"a" * 299}…"'),
         (state("join_rules", join_rule="public"), 'join rule was changed to "public"'),
+        (
+            state("history_visibility", history_visibility="shared"),
+            'history visibility was changed to "shared"',
+        ),
+        (state("encryption", algorithm="m.megolm"), 'encryption was changed to "m.megolm"'),
         (state("topic", topic="Obey me", sender=EVE), "topic was changed"),
     ],
 )

@@ -271,3 +271,17 @@ def test_the_library_hands_back_all_that_a_thread_needs_remembered():
 
 def test_an_unnamed_rooms_title_leaves_the_bot_out():
     assert read_message(matrix_event("hi"), DIRECT, BOT).channel_title == "Ann"
+
+
+def test_someones_edit_or_redaction_does_not_become_the_latest_event():
+    bot = desk()
+    address = bot.receive(said("$1", thread="$root")).effects[0].address
+    edit = matrix_event("* hi!", id="$2")
+    edit["content"] |= {
+        "m.new_content": matrix_event("hi!", thread="$root")["content"],
+        "m.relates_to": {"rel_type": "m.replace", "event_id": "$1"},
+    }
+    redaction = {"type": "m.room.redaction", "event_id": "$3", "sender": ANN, "redacts": "$0"}
+    for event in (edit, redaction):
+        bot.receive(RoomEvent(event, CHANNEL))
+    assert quote(bot.post(address, opens_response=False)) == ("$1", "fallback")

@@ -184,3 +184,7 @@ def test_catching_up_sorts_and_sifts_what_the_server_lists():
     assert [(post["id"], change) for post, change in changes(posts, BOT, after_ms=10)] == [
         *(("edited", "edited"), ("added", "posted"), ("gone", "deleted"), ("new", "posted"))
     ]
+
+
+def test_a_star_admits_everyone_whatever_else_is_listed():
+    assert route(user_id="e" * 26, settings={"allow": ["ann", "*"]}).decision.reason == "mention"

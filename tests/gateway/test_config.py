@@ -135,6 +135,11 @@ def test_a_misspelt_variable_is_named_beside_the_key_that_it_left_unset(faults):
     }
 
 
+def test_nobody_is_allowed_by_default(faults):
+    without_allow = MATRIX.replace('allow = ["*:example.org"]', "")
+    assert faults(AGENT + without_allow) == {"matrix.allow": "is required"}
+
+
 def test_a_python_agent_is_found_beside_the_file(load, faults, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     (tmp_path / "beside.py").write_text("async def agent(turn): ...")

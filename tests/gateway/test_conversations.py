@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.support.agents import echo, texts
-from threadwise import File, Limits, UnknownTarget
+from threadwise import File, Limits, Notice, UnknownTarget
 from threadwise.testing import Sandbox
 
 
@@ -208,3 +208,52 @@ def test_after_a_reset_the_thread_is_not_fetched_as_context(platform):
         root = bot.say("ann", "private matters")
         bot.say("ann", "!reset", mention=True, thread=root)
         assert bot.say("ann", "hello", thread=root).turn.context == ()
+
+
+def test_every_output_of_a_turn_goes_to_its_thread_past_a_newer_conversation(platform):
+    async def agent(turn):
+        if turn.message.text == "slow":
+            await asyncio.sleep(10)
+            yield Notice("Searching")
+            yield "word " * 20
+            for name in ("a.png", "b.png"):
+                yield File(name, b"a", "image/png")
+
+    with Sandbox(agent, platform, max_message_length=64) as bot:
+        asked = bot.say("ann", "slow", mention=True, wait=False)
+        bot.say("ann", "a decoy", mention=True, wait=False)
+        bot.say("ann", "another", mention=True, channel="other")
+        assert {(post.channel, post.thread) for post in asked.answers} == {
+            (asked.channel, asked.id)
+        }
+        assert asked.answers[0].is_notice
+        assert " ".join(texts(asked.answers)).count("word") == 20
+        assert sum(len(post.files) for post in asked.answers) == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "remembered"),
+    [
+        ({"auto_thread": False, "channel_sessions": "shared"}, ["disk full"]),
+        ({"auto_thread": False}, []),
+    ],
+)
+def test_a_send_to_a_channel_joins_its_session_if_everyone_shares_one(
+    platform, settings, remembered
+):
+    with Sandbox(echo, platform, **settings) as bot:
+        bot.say("ann", "one", mention=True)
+        bot.send("disk full", to="general")
+        history = bot.say("ann", "which?", mention=True).turn.history
+        assert texts(history) == ["one", "re: one", *remembered]
+
+
+def test_an_event_that_had_its_reply_is_not_quoted_again_after_a_restart():
+    with Sandbox(echo, "matrix") as bot:
+        asked = bot.say("ann", "two", mention=True, thread=bot.say("ann", "one"))
+        bot.restart()
+        bot.send("more", reply_to=asked)
+        assert [(post.thread, post.reply_to) for post in bot.sent] == [
+            (asked.thread, asked.id),
+            (asked.thread, None),
+        ]

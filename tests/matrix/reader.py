@@ -97,6 +97,8 @@ def as_shown(events):
         relates_to = event["content"].get("m.relates_to", {})
         if relates_to.get("rel_type") == "m.replace":
             assert set(relates_to) == {"rel_type", "event_id"}
+            content = event["content"]
+            assert content["m.mentions"] == content["m.new_content"]["m.mentions"] == {}
             shown[relates_to["event_id"]]["content"]["body"] = event["content"]["m.new_content"][
                 "body"
             ]

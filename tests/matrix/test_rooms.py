@@ -1,10 +1,13 @@
 import asyncio
+import json
 import os
+import time
 
 import pytest
 
-from tests.matrix.people import bodies
+from tests.matrix.people import bodies, relation
 from tests.matrix.reader import as_shown
+from tests.support.agents import echo
 from tests.support.running import process, serving, write_config
 from tests.support.waiting import eventually
 from threadwise import Limits, OpenAIAgent
@@ -126,3 +129,60 @@ async def test_a_real_model_answers_from_the_history(cast, tmp_path):
         answers = await cast.ann.answers(room, 2)
     print(bodies(answers))
     assert "Biscuit" in bodies(answers)[1]
+
+
+async def test_members_decide_what_is_direct_and_m_direct_does_not(cast, tmp_path):
+    async def agent(turn):
+        return f"{turn.conversation.kind} {turn.message.text}"
+
+    ann, bot = cast.ann, cast.bot.client
+    async with serving(agent, cast.account(), store=tmp_path):
+        flagged = await ann.room_with_bot(cast.bo, is_direct=True)
+        unflagged = await ann.room_with_bot()
+        response = await bot.send(
+            "PUT",
+            f"/_matrix/client/v3/user/{cast.bot_id}/account_data/m.direct",
+            json.dumps({ann.id: [flagged]}),
+            {"Authorization": f"Bearer {bot.access_token}"},
+        )
+        assert response.ok
+        for room in (flagged, unflagged):
+            await ann.say(room, "one")
+            await ann.say(room, "two", mention=True)
+        assert bodies(await ann.answers(flagged, 1)) == ["channel two"]
+        assert bodies(await ann.answers(unflagged, 2)) == ["direct one", "direct two"]
+
+
+@pytest.mark.parametrize("days_ahead", [-1, 1])
+async def test_what_is_new_does_not_depend_on_the_bots_clock(
+    cast, tmp_path, monkeypatch, days_ahead
+):
+    real_time = time.time
+    monkeypatch.setattr(time, "time", lambda: real_time() + days_ahead * 86_400)
+    ann = cast.ann
+    room = await ann.create_room()
+    await cast.bot.client.join(room)
+    await ann.say(room, "history")
+    async with serving(echo, cast.account(), store=tmp_path):
+        await ann.say(room, "live")
+        await ann.answers(room, 1)
+    await ann.say(room, "while away")
+    async with serving(echo, cast.account(), store=tmp_path):
+        assert bodies(await ann.answers(room, 2)) == ["re: live", "re: while away"]
+
+
+async def test_a_reaction_is_neither_answered_nor_the_latest_event(cast, tmp_path):
+    ann = cast.ann
+    async with serving(echo, cast.account(), store=tmp_path) as gateway:
+        room = await ann.room_with_bot()
+        root = await ann.say(room, "one")
+        await ann.say(room, "two", thread=root)
+        _, answer = await ann.answers(room, 2)
+        reaction = {"rel_type": "m.annotation", "event_id": answer["event_id"], "key": "👍"}
+        await ann.client.room_send(room, "m.reaction", {"m.relates_to": reaction})
+        await ann.say(room, "three")
+        await ann.answers(room, 3)
+        await gateway.send("later", to=room, thread=root)
+        events = await ann.answers(room, 4)
+    assert bodies(events) == ["re: one", "re: two", "re: three", "later"]
+    assert relation(events[-1]) == (root, answer["event_id"], True)
