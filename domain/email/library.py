@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from threadwise.domain.email.mail import read_mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.email.tokens import unquoted
 from threadwise.domain.keys import digest
 from threadwise.domain.library import Routing, Updated, a_post, summary
 from threadwise.domain.routing import Ask, Memory
@@ -57,8 +58,9 @@ def route_mail(
     envelope = rules.envelope(step, address, Updated(memory, routed.remember))
     fields["remember"] |= envelope.remember
     reply = envelope.fields
+    local, _, domain = policy.address.rpartition("@")
     headers = {
-        "From": str(Address(one_line(policy.display_name), *policy.address.rsplit("@", 1))),
+        "From": str(Address(one_line(policy.display_name), unquoted(local), domain)),
         "To": ", ".join(reply["to"]),
         "Cc": ", ".join(reply["cc"]),
         "Subject": reply["subject"].replace("=?", "= ?"),  # else it would be decoded a second time

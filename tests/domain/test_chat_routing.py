@@ -273,3 +273,10 @@ def test_a_policy_that_fails_names_its_setting_and_the_message(settings, problem
 )
 def test_a_key_of_your_own_stays_under_the_accounts_name(key, stored):
     assert desk(session_key=lambda *_: key).receive(said(mentions_bot=True)).session == stored
+
+
+def test_an_edit_that_adds_the_mention_is_recorded_under_the_message_that_it_ran():
+    bot = desk()
+    bot.receive(said("1"))
+    routed = bot.receive(said("2", edits="1", mentions_bot=True))
+    assert (routed.id, routed.facts["id"]) == ("2", "1")

@@ -3,7 +3,7 @@ from attrs import evolve
 
 from threadwise import File
 from threadwise.domain.answer import Answer
-from threadwise.domain.delivery import THREAD_GONE, Undeliverable, after_try, next_step
+from threadwise.domain.delivery import THREAD_GONE, Undeliverable, after_try, for_retry, next_step
 from threadwise.domain.layout import ChatLayout, LetterLayout, lay_out
 from threadwise.domain.pacing import backoff_seconds, retry_delay_seconds, stream_pause_seconds
 from threadwise.domain.steps import Delivered, NotSent, Rejected, Unknown
@@ -161,3 +161,33 @@ def test_a_servers_wish_to_wait_is_followed_within_reason(asked, waited):
 
 def test_edits_start_a_second_apart_and_slow_down():
     assert [stream_pause_seconds(steps) for steps in (0, 2, 28)] == [1, 1.5, 8]
+
+
+@pytest.mark.parametrize("answer", [Answer(text=LONG + " " + LONG), Answer(files=(A, B, C, A))])
+def test_a_retry_goes_on_with_the_refused_message_under_its_old_key(answer):
+    steps = []
+    assert isinstance(deliver(steps, answer, None, None, Rejected("no")), Undeliverable)
+    steps[-1] = evolve(steps[-1], failures=7)
+    kept, again = for_retry(answer, steps)
+    assert (kept, again[:-1]) == (answer, steps[:-1])
+    step = next_step("job", kept, CHAT, again, complete=True)
+    assert (step.key, step.part, step.failures) == (steps[-1].key, steps[-1].part, 0)
+    assert step.tries, "so that the adapter first looks whether it has arrived"
+
+
+def test_a_retry_repeats_nothing_that_was_delivered():
+    steps, answer = [], Answer(text="hi")
+    deliver(steps, answer)
+    assert for_retry(answer, steps) == (answer, steps)
+
+
+def test_a_retry_without_an_answer_asks_again_and_leaves_the_apology():
+    steps, apology = [], Answer(closing="Sorry")
+    deliver(steps, apology)
+    assert for_retry(None, []) == (None, [])
+    answer, steps = for_retry(apology, steps)
+    assert answer is None
+    assert deliver(steps, Answer(text="hi", closing="bye")) == [
+        ("post", None, "hi"),
+        ("post", None, "bye"),
+    ]

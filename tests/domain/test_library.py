@@ -147,3 +147,44 @@ print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdl
         "attrs",
         "threadwise",
     }
+
+
+def test_the_later_messages_of_a_flat_matrix_response_have_no_relation():
+    policy = MatrixPolicy(allow="*", auto_thread=False)
+    routing = route_matrix(matrix_event("hi", mentions=BOT), policy, {}, bot=BOT, room_id="!r")
+    assert routing.content("one")["m.relates_to"] == {"m.in_reply_to": {"event_id": "$event"}}
+    assert "m.relates_to" not in routing.after_send("$1", {}).content("two")
+
+
+def test_an_observed_message_has_nothing_to_send():
+    policy, place = MatrixPolicy(allow="*"), {"bot": BOT, "room_id": "!r"}
+    memory = route_matrix(matrix_event("hi", id="$0", mentions=BOT), policy, {}, **place).remember
+    aside = matrix_event("!reset", thread="$0", mentions="@bo:example.org")
+    routing = route_matrix(aside, policy, memory, **place)
+    assert (routing.verdict, routing.command, routing.relates_to) == ("observe", None, None)
+
+
+def matrix_bot(memory, now):
+    policy = MatrixPolicy(allow="*", allow_bots="*", max_bot_turns=1)
+    event = matrix_event("hi", mentions=BOT)
+    event["content"]["org.matrix.msc1767.automated"] = True
+    return route_matrix(event, policy, memory, bot=BOT, room_id="!r", now=now)
+
+
+def mattermost_bot(memory, now):
+    policy = MattermostPolicy(allow="*", allow_bots="*", max_bot_turns=1)
+    post = mattermost_post("@ops hi") | {"props": {"from_bot": "true"}}
+    bot = {"id": "b" * 26, "username": "ops"}
+    return route_mattermost(post, policy, memory, bot=bot, channel_type="O", now=now)
+
+
+@pytest.mark.parametrize("route", [matrix_bot, mattermost_bot])
+def test_the_cap_on_bots_lapses_with_the_time_that_is_given(route):
+    memory = route({}, 0).remember
+    assert [route(memory, now).reason for now in (3599, 3600)] == ["bot_turn_cap", "mention"]
+
+
+def test_a_mailed_command_is_due_at_once_and_the_bots_address_may_be_quoted():
+    policy = EmailPolicy(address='"a@b"@example.org', allow="*", sender_authentication="off")
+    routing = route_mail(mail("!help"), policy, {}, text="!help", now=5)
+    assert (routing.not_before, routing.headers["From"]) == (5, policy.address)

@@ -285,3 +285,16 @@ def test_someones_edit_or_redaction_does_not_become_the_latest_event():
     for event in (edit, redaction):
         bot.receive(RoomEvent(event, CHANNEL))
     assert quote(bot.post(address, opens_response=False)) == ("$1", "fallback")
+
+
+def test_a_send_that_names_a_plain_reply_goes_into_the_thread_that_took_it_in():
+    bot, parent = desk(), matrix_event("hi", id="$1", thread="$root")
+    reply = RoomEvent(matrix_event("hi", id="$2", reply_to="$1"), DIRECT, parent)
+    bot.receive(reply)
+    further = RoomEvent(matrix_event("hi", id="$3", reply_to="$2"), DIRECT, reply.event)
+    assert bot.resolve(further, to="!d", reply_to="$3").address["thread"] == "$root"
+
+
+def test_an_undecrypted_message_is_recorded_in_its_thread():
+    event = encrypted(**{"m.relates_to": {"rel_type": "m.thread", "event_id": "$root"}})
+    assert desk().receive(RoomEvent(event, CHANNEL)).thread == "$root"
