@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from threadwise.app.link import Link
 from threadwise.domain.answer import Answer, BadOutput, extend
-from threadwise.domain.keys import digest
+from threadwise.domain.keys import digest, split_key
 from threadwise.domain.routing import Target, UnknownTarget
 from threadwise.domain.turn import File
 from threadwise.ports.clock import Clock
@@ -41,7 +41,7 @@ def checked(
         raise BadOutput("there is nothing to send: give text or files")
     if target.session and (target.to or target.post):
         raise UnknownTarget("a session is a whole target; leave out to, thread and reply_to")
-    account = account or (among[0] if len(among) == 1 else "")
+    account = account or (among[0] if len(among) == 1 else split_key(target.session or "")[0])
     if account not in among:
         raise UnknownTarget(f"name one of the accounts: {', '.join(among)}")
     return Send(account, target, answer, key or uuid4().hex)

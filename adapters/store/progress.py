@@ -30,7 +30,8 @@ def store(tx: Transaction, job: Job, changes: Sequence[Change], history_length: 
 
 def _save_answer(tx: Transaction, job: Job, answered: Answered, history_length: int) -> None:
     message_seq = tx.value(
-        "UPDATE jobs SET answer = ?, error = ? WHERE id = ? AND answer IS NULL RETURNING message_seq",
+        """UPDATE jobs SET answer = ?, error = ?, fault = NULL
+           WHERE id = ? AND answer IS NULL RETURNING message_seq""",
         *(dump_with_files(tx, job.id, answered.answer), answered.error, job.id),
     )
     if job.notes:

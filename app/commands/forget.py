@@ -1,7 +1,8 @@
 """Erase a session or a person from the state. It cannot be undone.
 
 For a person, their own sessions go whole; in shared ones, their words and the answers to them do.
-What the platform, your logs and your backups hold is not touched. Exits 1 if nothing was found.
+What the platform, your logs and your backups hold is not touched. Exits 1 if nothing was found,
+or if copies may be left.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -20,6 +21,9 @@ _NOUNS = {
     "jobs": ("turn or send", "turns or sends"),
     "routing_entries": ("routing entry", "routing entries"),
 }
+_USERNAMES_EXPIRE = (
+    "  A username is known only while its messages are on record; a user id always is."
+)
 
 
 class _RolledBack(Exception):
@@ -43,25 +47,25 @@ def run(options: Namespace) -> int:
         erased: Counter[str] = Counter()
         if options.session:
             erased += forgetting.forget_session(tx, options.session)
-        for sender in finding.sender_ids(tx, options.person) if options.person else ():
+        for sender in finding.people(tx, options.person) if options.person else ():
             erased += forgetting.forget_person(tx, sender)
         if options.dry_run:
             raise _RolledBack(erased)
         return erased
 
-    async def forget(database: Database) -> Counter[str]:
+    async def forget(database: Database) -> tuple[Counter[str], bool]:
         try:
-            erased = await database.transact(erase)
+            return await database.transact(erase), await database.scrub()
         except _RolledBack as rehearsal:
-            return rehearsal.erased
-        if not await database.scrub():
-            complain("the write-ahead log is in use and may hold old copies; run this again")
-        return erased
+            return rehearsal.erased, True
 
-    erased = visit(load_for_visit(options.config).store, forget)
+    erased, is_scrubbed = visit(load_for_visit(options.config).store, forget)
     counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())
-    summary = f"{'Would erase' if options.dry_run else 'Erased'} {counts}."
-    show({name: erased[name] for name in _NOUNS}, [summary], as_json=options.json)
+    summary = [f"{'Would erase' if options.dry_run else 'Erased'} {counts}."] if erased else []
+    show({name: erased[name] for name in _NOUNS}, summary, as_json=options.json)
     if not erased:
-        complain(f"the state holds nothing of {options.session or options.person}")
-    return 0 if erased else 1
+        hint = [_USERNAMES_EXPIRE] if options.person and "@" not in options.person[1:] else []
+        complain(f"the state holds nothing of {options.session or options.person}", *hint)
+    if not is_scrubbed:
+        complain("the write-ahead log is in use and may hold old copies; run this again")
+    return 0 if erased and is_scrubbed else 1

@@ -7,6 +7,8 @@ from threadwise.domain.text import encodable
 
 DEFAULT_CONFIG = "threadwise.toml"
 
+_MAX_ARGUMENT_CHARACTERS = 2_000
+
 
 def add_config(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -31,4 +33,6 @@ def positive(text: str) -> int:
 def something(text: str) -> str:
     if not text.strip():
         raise ArgumentTypeError("is empty; an id that starts with $ needs 'single quotes'")
+    if len(text) > _MAX_ARGUMENT_CHARACTERS:
+        raise ArgumentTypeError(f"is longer than {_MAX_ARGUMENT_CHARACTERS:,} characters")
     return encodable(text)

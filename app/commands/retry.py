@@ -16,6 +16,8 @@ from threadwise.app.operating.terminal import complain, counted, show, trouble_l
 from threadwise.app.operating.visiting import visit
 from threadwise.domain.routing import Json
 
+_NONE_FAILED = "Nothing has failed."
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
@@ -47,9 +49,11 @@ def run(options: Namespace) -> int:
         return {"retried": retried, "unknown": unknown}, await database.has_gateway()
 
     report, has_gateway = visit(store, retry)
-    later = "" if has_gateway else " They run when the gateway next starts."
-    summary = f"Queued again: {counted(len(report['retried']), 'job')}.{later}"
-    show(report, [summary], as_json=options.json)
+    summary = [_NONE_FAILED] if options.all else []
+    if report["retried"]:
+        count = counted(len(report["retried"]), "turn or send", "turns or sends")
+        summary = [f"Queued {count}{'' if has_gateway else ', for when the gateway next starts'}."]
+    show(report, summary, as_json=options.json)
     for reference in report["unknown"]:
         complain(f"{reference} names no failed turn or send")
     return 1 if report["unknown"] else 0
@@ -66,4 +70,4 @@ def _choose(tx: Transaction, references: list[str]) -> tuple[list[str], list[str
 def _listing_lines(failed: list[Json]) -> Iterator[str]:
     for job in failed:
         yield from trouble_lines(job)
-    yield "Give their ids, or --all, to try them again." if failed else "Nothing has failed."
+    yield "Give their ids, or --all, to try them again." if failed else _NONE_FAILED

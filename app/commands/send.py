@@ -39,7 +39,7 @@ _TARGETS = {
     "--reply-to": ("ID", "the message to answer; on Matrix, with --to"),
     "--session": ("KEY", "a whole target by itself"),
     "--subject": ("TEXT", "for a mail to an address"),
-    "--account": ("NAME", "needed when there are several"),
+    "--account": ("NAME", "needed when there are several, except with --session"),
     "--key": ("KEY", "sending again with the same key does nothing"),
 }
 

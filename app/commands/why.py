@@ -7,6 +7,7 @@
 Exits 1 if there is no record.
 """
 
+import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
@@ -50,8 +51,7 @@ def run(options: Namespace) -> int:
 
     report, accounts = visit(config.store, look)
     is_found = any(report.values())
-    if is_found or options.json:
-        show(report, _lines(report, config), as_json=options.json)
+    show(report, _lines(report, config), as_json=options.json)
     if not is_found:
         complain(*_no_record(options.reference, accounts, config))
     return 0 if is_found else 1
@@ -89,8 +89,7 @@ def _value_now(message: Json, config: VisitConfig) -> str:
     for account in config.accounts:
         value = getattr(account, message["setting"], None)
         if account.name == message["account"] and isinstance(value, bool | int | tuple):
-            written = list(value) if isinstance(value, tuple) else str(value).lower()
-            return f", now {one_line(str(written))}"
+            return f", now {one_line(json.dumps(value, ensure_ascii=False))}"
     return ""
 
 

@@ -11,7 +11,8 @@ from threadwise.domain.text import one_line
 
 
 def show(report: Json, lines: Iterable[str], *, as_json: bool) -> None:
-    print(json.dumps(report) if as_json else "\n".join(map(printable, lines)))
+    for line in [json.dumps(report)] if as_json else map(printable, lines):
+        print(line)
 
 
 def complain(*lines: str) -> None:
@@ -30,6 +31,8 @@ def job_lines(job: Json) -> Iterator[str]:
     attempts = f" after {job['attempts']} attempts" if job["attempts"] > 1 else ""
     due = f", due at {job['due_at']}" if job["due_at"] else ""
     yield f"{job['kind']} {job['id']}: {job['state']}{attempts}{due}"
+    if job["kind"] == "send" and job["session"]:
+        yield f"  session: {job['session']}"
     if job["error"]:
         yield f"  error: {job['error']}"
     for sent in job["sent"]:

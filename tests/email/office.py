@@ -24,8 +24,11 @@ class Outgoing:
     def __init__(self):
         self.mails, self.refused_data = [], []
         self.rcpt_replies, self.data_replies = {}, []
+        self.is_open = asyncio.Event()
+        self.is_open.set()
 
     async def handle_RCPT(self, server, session, envelope, address, options):
+        await self.is_open.wait()
         if self.rcpt_replies.get(address):
             return self.rcpt_replies[address].pop(0)
         envelope.rcpt_tos.append(address)

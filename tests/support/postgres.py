@@ -46,7 +46,7 @@ class PostgresServer:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self.stop(signal.SIGQUIT)  # without a checkpoint of every test's database
         shutil.rmtree(self._root)
 
     def start(self):
@@ -69,8 +69,8 @@ class PostgresServer:
                 time.sleep(0.1)
         raise TimeoutError("PostgreSQL did not start")
 
-    def stop(self):
-        self._process.send_signal(signal.SIGINT)
+    def stop(self, how=signal.SIGINT):
+        self._process.send_signal(how)
         self._process.wait()
 
     def new_database(self):

@@ -8,9 +8,12 @@ from contextlib import asynccontextmanager, suppress
 from threadwise import Gateway
 
 
+def serving(agent, *accounts, store, **options):
+    return started(Gateway(agent=agent, accounts=accounts, store=store, **options))
+
+
 @asynccontextmanager
-async def serving(agent, *accounts, store, **options):
-    gateway = Gateway(agent=agent, accounts=accounts, store=store, **options)
+async def started(gateway):
     task = asyncio.create_task(gateway.serve())
     ready = asyncio.create_task(gateway.ready())
     try:

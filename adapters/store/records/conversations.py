@@ -14,7 +14,6 @@ from threadwise.domain.records import JobRecord, MessageRecord
 PAGE = 50
 MESSAGES_SHOWN = 200
 _LOOKED_AT = 5_000
-_SENDS = "kind = 'send' AND folded_into IS NULL"
 _THEIRS = "reason NOT IN ('own_message', 'forgotten')"
 
 
@@ -99,9 +98,9 @@ def around(tx: Transaction, seq: int, until: int | None) -> Found:
 
 def _sends_into(tx: Transaction, records: Sequence[MessageRecord]) -> list[JobRecord]:
     sessions = list({record.session for record in records if record.session})
-    where = f"{_SENDS} AND {among('session', sessions)} ORDER BY seq DESC LIMIT ?"
+    where = f"{rows.SENDS} AND {among('session', sessions)} ORDER BY seq DESC LIMIT ?"
     return rows.jobs(tx, where, *sessions, MESSAGES_SHOWN)[::-1]
 
 
 def latest_sends(tx: Transaction) -> list[JobRecord]:
-    return rows.jobs(tx, f"{_SENDS} AND error IS NULL ORDER BY seq DESC LIMIT ?", PAGE)
+    return rows.jobs(tx, f"{rows.SENDS} AND error IS NULL ORDER BY seq DESC LIMIT ?", PAGE)

@@ -22,14 +22,16 @@ class Found:
 
 
 def find(tx: Transaction, reference: str, limit: int) -> Found:
-    """Oldest first. Of a sender or a session, the latest `limit` messages."""
+    """Oldest first. Of a sender or a session, the latest `limit` messages and sends."""
     found = message_or_job(tx, reference)
     if found.stories or found.sends:
         return found
     senders = sender_ids(tx, reference)
     where = f"{among('sender', senders)} OR session = ? ORDER BY seq DESC LIMIT ?"
     records = rows.messages(tx, where, *senders, encodable(reference), limit)
-    return Found(rows.stories(tx, records[::-1]))
+    where = f"{rows.SENDS} AND session = ? ORDER BY seq DESC LIMIT ?"
+    sends = rows.jobs(tx, where, encodable(reference), limit)
+    return Found(rows.stories(tx, records[::-1]), sends[::-1])
 
 
 def message_or_job(tx: Transaction, reference: str) -> Found:
@@ -56,6 +58,18 @@ def sender_ids(tx: Transaction, reference: str) -> list[str]:
                    SELECT MAX(seq) FROM messages WHERE facts LIKE ? ESCAPE '!' GROUP BY account)""",
             fact,
         )
+    ]
+
+
+def people(tx: Transaction, reference: str) -> list[str]:
+    """A bare word must be a sender's id. Otherwise it could be any part of other people's keys."""
+    has_written = " UNION ALL ".join(
+        f"SELECT 1 FROM {table} WHERE sender = ?" for table in ("messages", "history", "observed")
+    )
+    return [
+        each
+        for each in sender_ids(tx, reference)
+        if "@" in each or tx.value(f"{has_written} LIMIT 1", each, each, each)
     ]
 
 

@@ -27,7 +27,8 @@ def forget_session(tx: Transaction, session: str) -> Counter[str]:
         messages=_blank_messages(tx, "session = ?", session),
     )
     tx.run("DELETE FROM sessions WHERE key = ?", session)
-    erased["routing_entries"] = _scrub_memory(tx, session)
+    if erased.total() or "/" in session:  # a bare word could be a part of every key
+        erased["routing_entries"] = _scrub_memory(tx, session)
     return erased
 
 

@@ -15,6 +15,8 @@ from threadwise.domain.steps import Step
 from threadwise.domain.turn import Context, HistoryEntry
 from threadwise.domain.verdict import Verdict
 
+SENDS = "kind = 'send' AND folded_into IS NULL"
+
 _MESSAGE_COLUMNS = [field.name for field in fields(MessageRecord)]
 _JOB_COLUMNS = [field.name for field in fields(JobRecord) if field.name != "steps"]
 
