@@ -22,6 +22,7 @@ from threadwise.app.setup.providers import PROVIDERS
 from threadwise.app.setup.writing import set_up
 from threadwise.domain.settings import ConfigError
 
+_LISTS = ("--allow", "--trust")
 _ANSWERS = {
     "every platform": {
         "--allow": ("WHO", "who may use the bot, separated by commas"),
@@ -60,14 +61,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     for title, flags in _ANSWERS.items():
         group = parser.add_argument_group(title)
         for flag, (metavar, about) in flags.items():
-            group.add_argument(flag, dest=flag, metavar=metavar, help=about, action="append")
+            action = "append" if flag in _LISTS else "store"
+            group.add_argument(flag, dest=flag, metavar=metavar, help=about, action=action)
 
 
 def run(options: Namespace) -> int:
     given = {
-        flag: ",".join(values) if flag in ("--allow", "--trust") else values[-1]
-        for flag, values in vars(options).items()
-        if flag.startswith("--") and values
+        flag: ",".join(value) if flag in _LISTS else value
+        for flag, value in vars(options).items()
+        if flag.startswith("--") and value is not None
     }
     interview = Interview(
         given | ({"PLATFORM": options.platform} if options.platform else {}),
