@@ -35,12 +35,13 @@ class Dispatcher:
         self._wake.set()
 
     def notice(self, stored: Sequence[Routed]) -> None:
-        """React to messages that were just stored."""
+        """React to messages that were just stored. With none, an account may have come up."""
+        if not stored:
+            self.wake()
         stopped = {e.session for routed in stored for e in routed.effects if isinstance(e, Stop)}
         for worker in self._workers:
             if worker.job.session in stopped:
                 worker.stop()
-        self.wake()
 
     def close(self) -> None:
         """Make `run` return, after a grace period for running jobs and for sends still waiting."""
@@ -49,7 +50,9 @@ class Dispatcher:
 
     async def run(self) -> None:
         try:
-            async with alongside(self._dispatch(), self._watch_store(), self._renew_leases()):
+            async with alongside(
+                self._store.watch(self.wake), self._dispatch(), self._renew_leases()
+            ):
                 await self._closed.wait()
                 with suppress(TimeoutError):
                     async with self._clock.timeout(self._limits.shutdown_grace_seconds):
@@ -66,11 +69,6 @@ class Dispatcher:
             with suppress(TimeoutError):
                 async with self._clock.timeout(wait_seconds):
                     await self._wake.wait()
-
-    async def _watch_store(self) -> None:
-        while True:
-            await self._store.changed()
-            self.wake()
 
     async def _renew_leases(self) -> None:
         while self._store.is_shared:
@@ -126,8 +124,9 @@ class Dispatcher:
                 await self._store.advance(worker.job, ended)
 
     def _release(self, worker: Worker, _: object) -> None:
+        if len(self._workers) >= self._limits.concurrent_turns or self._closed.is_set():
+            self.wake()
         del self._workers[worker]
-        self.wake()
 
     async def _interrupt(self) -> None:
         interrupted = dict(self._workers)

@@ -69,6 +69,7 @@ async def _receive(
             if not is_listening:
                 is_listening, link.can_work, link.problem = True, True, None
                 log(logging.INFO, "listening", account=link.name, identity=rules.identity)
+                on_stored([])
             on_stored(stored)
             for routed in stored:
                 link.tally.messages[routed.decision.verdict, routed.decision.reason] += 1

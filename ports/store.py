@@ -9,7 +9,7 @@ it asks to remember is written in the same transaction.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 from attrs import frozen
 
@@ -117,8 +117,8 @@ class Store(Protocol):
 
     async def close(self) -> None: ...
 
-    async def changed(self) -> None:
-        """Wait until another process may have left work."""
+    async def watch(self, on_news: Callable[[], None]) -> NoReturn:
+        """Call `on_news` whenever a job may have become ready, through this process or another."""
 
     async def take_seat(self, account: str) -> bool:
         """Become, or stay, the one gateway that may `ingest` for the account."""

@@ -24,7 +24,7 @@ class Transaction:
     execute: Callable[[str, tuple[Any, ...]], Any]
     now: float
     has_news: bool = False
-    """Other processes should look for work once this has committed."""
+    """Every gateway should look for work once this has committed."""
 
     def run(self, sql: str, *parameters: Any) -> int:
         """Returns the number of rows changed."""

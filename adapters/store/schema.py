@@ -79,7 +79,7 @@ MIGRATIONS = (
     );
     CREATE INDEX jobs_due ON jobs (due_at, seq) WHERE state IN ('ready', 'running');
     CREATE INDEX jobs_open ON jobs (lane, seq) WHERE state IN ('queued', 'ready', 'running');
-    CREATE INDEX jobs_by_message ON jobs (account, message_id);
+    CREATE INDEX jobs_by_message ON jobs (message_id);
     CREATE INDEX jobs_with_errors ON jobs (account) WHERE error IS NOT NULL;
 
     CREATE TABLE steps (

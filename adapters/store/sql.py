@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, NoReturn
 from uuid import uuid4
 
 from threadwise.adapters.store import intake, outbox, progress, queue, retention, seats, transcripts
@@ -23,6 +23,7 @@ class SqlStore:
         self._database = database
         self._history_length = history_length
         self._worker = uuid4().hex
+        self._on_news: Callable[[], None] = lambda: None
         self.is_shared = database.is_shared
         self._lease_seconds = LEASE_SECONDS if self.is_shared else _FOR_GOOD_SECONDS
 
@@ -40,8 +41,11 @@ class SqlStore:
     async def close(self) -> None:
         await self._database.close()
 
-    async def changed(self) -> None:
-        await self._database.changed()
+    async def watch(self, on_news: Callable[[], None]) -> NoReturn:
+        self._on_news = on_news
+        while True:
+            await self._database.changed()
+            on_news()
 
     async def take_seat(self, account: str) -> bool:
         return await self._transact(
@@ -144,4 +148,7 @@ class SqlStore:
             pass
 
     async def _transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._database.transact(work)
+        result, has_news = await self._database.transact(lambda tx: (work(tx), tx.has_news))
+        if has_news:
+            self._on_news()
+        return result
