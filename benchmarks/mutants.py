@@ -1,7 +1,7 @@
 """Mutation testing of domain/ with mutmut: python benchmarks/mutants.py [FILE ...] [--sample N]
 
-It works on a temporary copy, with one process at low priority, and runs only the tests that need no
-server. A mutant is killed if a test fails or hangs. One that no test reaches has survived.
+It works on a temporary copy, with one process at low priority, and runs only the domain's own
+tests. A mutant is killed if a test fails or hangs. One that no test reaches has survived.
 
 mutmut changes the bodies of functions and methods, those of attrs classes included. It leaves alone
 what runs on import: constants, compiled patterns, tables and the defaults of fields. It also skips
@@ -25,24 +25,16 @@ ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = Path("src/threadwise")
 TESTS = [
     "tests/domain",
-    "tests/gateway",
     "tests/email/test_automatic.py",
-    "tests/email/test_body.py",
     "tests/email/test_decoding.py",
     # The mutated copy imports mutmut, so this one would fail whatever the mutant.
     "--deselect=tests/domain/test_library.py::test_the_domain_needs_no_package_but_attrs",
 ]
-SETTINGS = f"""
+SETTINGS = """
 [tool.mutmut]
 source_paths = ["src"]
 only_mutate = ["src/threadwise/domain/*"]
-also_copy = ["docs", "README.md"]
-pytest_add_cli_args_test_selection = {json.dumps(TESTS)}
-pytest_add_cli_args = ["--assert=plain", "--tb=no", "-p", "no:cacheprovider", "-p", "no:xdist"]
-timeout_multiplier = 5.0
-timeout_constant = 3.0
 track_dependencies = false
-use_git_change_detection = false
 """
 # Few examples, and no search for a smaller one: that a test fails is all that counts here.
 HYPOTHESIS = """
@@ -55,9 +47,8 @@ KILLED = ("killed", "timeout")
 
 def copy_project(folder: Path) -> None:
     """A plain package, with folders in place of the links."""
-    for name in ("src", "tests", "docs"):
+    for name in ("src", "tests"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "README.md", folder)
     (folder / "pyproject.toml").write_text((ROOT / "pyproject.toml").read_text() + SETTINGS)
     with (folder / "tests/conftest.py").open("a") as conftest:
         conftest.write(HYPOTHESIS)
@@ -66,53 +57,43 @@ def copy_project(folder: Path) -> None:
         path.write_text(PROPERTY.sub(r"\1\n    \2 = property(\2)\n", path.read_text()))
 
 
-def outcomes() -> dict[str, tuple[Path, str]]:
-    """Each mutant's file and status, from mutmut's records."""
-    from mutmut.stats import status_by_exit_code
-
-    return {
-        name: (record.relative_to("mutants" / PACKAGE).with_suffix(""), status_by_exit_code[code])
-        for record in sorted(("mutants" / PACKAGE).rglob("*.py.meta"))
-        for name, code in json.loads(record.read_bytes())["exit_code_by_key"].items()
-    }
-
-
-def generate(files: list[Path]) -> list[str]:
-    """The names of the mutants in those files and folders."""
+def generate(files: list[Path]) -> dict[str, Path]:
+    """The mutants in those files and folders, each with its file."""
     from mutmut.__main__ import copy_src_dir, create_mutants
 
     with redirect_stdout(None):
         copy_src_dir()
         create_mutants(1)
-    return [
-        name
-        for name, (path, _) in outcomes().items()
-        if any((ROOT / path).is_relative_to(file) for file in files)
-    ]
+    mutants = {}
+    for record in ("mutants" / PACKAGE).rglob("*.py.meta"):
+        path = record.relative_to("mutants" / PACKAGE).with_suffix("")
+        if any((ROOT / path).is_relative_to(file) for file in files):
+            mutants |= dict.fromkeys(json.loads(record.read_bytes())["exit_code_by_key"], path)
+    return mutants
 
 
-def run(names: list[str]) -> None:
-    command = [sys.executable, "-c", "from mutmut.__main__ import cli; cli()"]
-    # Tests that start a Python of their own must import the copy too.
-    environment = os.environ | {"PYTHONPATH": str(Path("mutants/src").resolve())}
+def run(names: list[str]) -> dict[str, str]:
+    """Each mutant's status."""
+    Path("names.json").write_text(json.dumps(names))
+    trials = ROOT / "benchmarks/mutant_trials.py"
     result = subprocess.run(
-        [*command, "run", "--max-children=1", *names],
-        env=environment,
+        [sys.executable, "-P", trials, "names.json", "results.json", *TESTS],
+        env=os.environ | {"PYTHONPATH": str(Path("mutants/src").resolve())},
         stdout=subprocess.PIPE,
         text=True,
         check=False,
     )
     if result.returncode:
-        sys.exit(f"{result.stdout[-5000:]}\nmutmut failed")
+        sys.exit(f"{result.stdout[-5000:]}\nthe mutants could not be tried")
+    return json.loads(Path("results.json").read_bytes())
 
 
-def report(names: list[str], *, survivors: bool) -> float:
+def report(found: dict[str, str], paths: dict[str, Path], *, survivors: bool) -> float:
     from mutmut.mutation.diff_apply import get_diff_for_mutant
 
-    found = outcomes()
     total, killed, statuses = Counter(), Counter(), Counter()
-    for name in sorted(names):
-        path, status = found[name]
+    for name, status in sorted(found.items()):
+        path = paths[name]
         total[path] += 1
         killed[path] += status in KILLED
         statuses[status] += 1
@@ -145,13 +126,12 @@ def main() -> None:
     os.nice(max(0, 15 - os.nice(0)))
     with TemporaryDirectory(prefix="mutants-") as folder, chdir(folder):
         copy_project(Path(folder))
-        if not (names := generate(files)):
+        if not (mutants := generate(files)):
             sys.exit("there is nothing to mutate in those files")
-        count = min(options.sample or len(names), len(names))
-        print(f"Trying {count} of {len(names)} mutants", flush=True)
-        names = random.Random(options.seed).sample(sorted(names), count)
-        run(names)
-        if report(names, survivors=options.survivors) < options.at_least:
+        count = min(options.sample or len(mutants), len(mutants))
+        print(f"Trying {count} of {len(mutants)} mutants", flush=True)
+        found = run(random.Random(options.seed).sample(sorted(mutants), count))
+        if report(found, mutants, survivors=options.survivors) < options.at_least:
             sys.exit(f"fewer than {options.at_least:g}% were killed")
 
 
