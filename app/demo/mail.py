@@ -61,7 +61,8 @@ class _MailScene:
         budget, offsite = Tree("Budget", guide_style="dim"), Tree("Offsite", guide_style="dim")
         answer = await self._ask(budget, "Budget", "We have 4,000 left.")
         await self._ask(offsite, "Offsite", "The offsite is in Porto.")
-        quote = f"On Monday, bot wrote:\n> {_text(answer).splitlines()[0]}"
+        attribution = f"On {answer['Date'].datetime:%a, %d %b %Y at %H:%M}, <{BOT}> wrote:"
+        quote = "\n> ".join([attribution, *_text(answer).splitlines()])
         text = f"Please send the three files, and keep Bo posted.\n\n{quote}"
         await self._ask(
             budget,

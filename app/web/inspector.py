@@ -41,7 +41,7 @@ class Inspector:
         first = found.stories[0].message.seq
         is_cut = len(found.stories) == conversations.MESSAGES_SHOWN
         earlier = f"conversation?of={seq}&until={first - 1}" if is_cut else None
-        return await self._page(request, "conversation", tree=_tree(found), earlier=earlier)
+        return await self._page(request, "conversation", of=seq, tree=_tree(found), earlier=earlier)
 
     async def outbox(self, request: web.Request) -> web.Response:
         def look(tx: Transaction) -> Json:
@@ -59,11 +59,12 @@ class Inspector:
         return await self._page(request, "outbox", **described)
 
     async def retry(self, request: web.Request) -> web.Response:
+        conversation = _number(request, "of")
         job_id = encodable((await form(request)).get("job", ""))
         if not await retrying.retry(self._database, job_id):
             raise web.HTTPConflict(text="That has not failed, or has been retried already.")
         self._service.wake()
-        return pages.see_other("outbox")
+        return pages.see_other(f"conversation?of={conversation}" if conversation else "outbox")
 
     async def _page(self, request: web.Request, name: str, **values: object) -> web.Response:
         return pages.render(

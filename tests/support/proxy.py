@@ -1,7 +1,7 @@
 """A TCP proxy on loopback that goes wrong on request."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 
 class Proxy:
@@ -11,6 +11,7 @@ class Proxy:
         self.lose_response_to = None
         """Bytes to watch for in a request: the server gets it, and the client is cut off."""
         self.lost = 0
+        self._refuses = False
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._connect, "127.0.0.1", 0)
@@ -25,12 +26,23 @@ class Proxy:
         for writer in self._writers:
             writer.close()
 
+    @contextmanager
+    def refusing(self):
+        self._refuses = True
+        self.cut()
+        try:
+            yield
+        finally:
+            self._refuses = False
+
     def go_silent(self):
         """Today's connections stay open and pass nothing on. New ones work."""
         for writer in self._writers:
             writer.write = lambda data: None
 
     async def _connect(self, client_reader, client):
+        if self._refuses:
+            return client.close()
         doomed = False
 
         def to_server(data):

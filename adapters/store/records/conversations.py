@@ -46,7 +46,8 @@ def search(tx: Transaction, query: str) -> Listing:
     columns = ("sender", "channel", "reason")
     in_columns = " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in columns)
     where = f"({among('seq', seqs)} OR {in_columns})"
-    return Listing(_summaries(tx, where, *seqs, *[containing(query)] * 3), older=None)
+    pattern = containing(query.replace(" ", "_"))  # pages write a reason with spaces
+    return Listing(_summaries(tx, where, *seqs, *[pattern] * 3), older=None)
 
 
 def _saying(tx: Transaction, words: str) -> list[int]:
