@@ -113,7 +113,12 @@ class Presence(Protocol):
 
 
 class Account(Protocol):
-    """One table of the configuration."""
+    """One table of the configuration. It may also have these properties:
+
+    - `has_single_writer: bool`: of several gateways, only the one that listens may send.
+    - `as_reader: Account`: what other processes connect with to look a send's target up.
+    - `offline_rules: Rules`: resolves a target without connecting. Not for an `Archive`.
+    """
 
     @property
     def platform(self) -> str: ...

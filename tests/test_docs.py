@@ -76,7 +76,7 @@ TOML = [block for block in BLOCKS if block.language == "toml"]
 def made_up(variable):
     if re.search("DATABASE|POSTGRES|DSN", variable):
         return "postgresql://db.example.org/threadwise"
-    return "https://example.org" if variable.endswith("URL") else "made-up"
+    return "https://example.org" if variable.endswith("URL") else "made-up-for-the-docs"
 
 
 def completed(configuration):

@@ -2,6 +2,8 @@ import asyncio
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.email.office import ANN, BO, recall, text
 from tests.mattermost.people import messages
 from tests.operating.site import Flaky
@@ -111,6 +113,7 @@ async def test_only_a_person_or_a_whole_key_names_anything(cast, site):
     assert (await site.run("forget")).code == 2
 
 
+@pytest.mark.slow  # SQLite waits five seconds for the reader
 async def test_copies_that_a_reader_pins_are_reported_and_go_at_the_next_try(cast, site):
     async with site.serving(mattermost=cast.table()):
         await site.settled(await cast.ann.say(await cast.channel(), f"{cast.at} zebra"))

@@ -1,6 +1,7 @@
 import re
 import socket
 from base64 import b64encode
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -182,6 +183,9 @@ async def test_metrics_count_what_happened(cast, site):
         ("threadwise_waiting_turns", "mattermost"): 0,
     }
     assert {key: seen.get(key) for key in expected} == expected
+    manual = (Path(__file__).parents[2] / "docs/operating.md").read_text()
+    names = {re.sub("_(bucket|count|sum)$", "", name) for name, *_ in seen}
+    assert names == set(re.findall(r"`(threadwise_\w+)`", manual))
 
 
 async def test_a_send_happens_once_for_its_key(cast, office, any_site):
