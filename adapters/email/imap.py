@@ -211,6 +211,10 @@ class Imap:
             ):  # Python 3.11's wait_for can swallow a cancellation
                 await protocol.news.wait()
 
+    @property
+    def is_lost(self) -> bool:
+        return self._protocol.is_lost
+
     def close(self) -> None:
         if self._protocol.transport:
             self._protocol.transport.abort()

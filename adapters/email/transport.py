@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
+from contextlib import closing
 
 from threadwise.adapters.email import responses
 from threadwise.adapters.email.account import EmailAccount, Server
@@ -43,6 +44,16 @@ class EmailTransport:
         if self._imap:
             self._imap.close()
         imap = self._imap = Imap(account.timeout_seconds)
+        await self._log_in(imap)
+        if account.session_keying == "gmail_thread_id" and "X-GM-EXT-1" not in imap.capabilities:
+            logger.warning(
+                '%s has no Gmail thread ids, so session_keying acts as "thread"', account.imap_url
+            )
+        self._inbox = Inbox(imap, account, self._vault, self._clock, self._tries)
+        return EmailRules(account)
+
+    async def _log_in(self, imap: Imap) -> None:
+        account = self._account
         token = await self._tokens.get() if self._tokens else None
         await imap.open(
             Server.at(account.imap_url),
@@ -57,12 +68,6 @@ class EmailTransport:
             if refusal.is_temporary:
                 raise
             raise AccountRefused(f"the login of {account.login} was refused: {refusal}") from None
-        if account.session_keying == "gmail_thread_id" and "X-GM-EXT-1" not in imap.capabilities:
-            logger.warning(
-                '%s has no Gmail thread ids, so session_keying acts as "thread"', account.imap_url
-            )
-        self._inbox = Inbox(imap, account, self._vault, self._clock, self._tries)
-        return EmailRules(account)
 
     def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
         return self._inbox.batches(cursor)
@@ -82,9 +87,12 @@ class EmailTransport:
     async def close(self) -> None:
         if self._copies:
             await asyncio.wait(self._copies, timeout=_LAST_COPIES_SECONDS)
+        for copy in self._copies:
+            logger.warning("a mail was sent, but its copy was not saved: the gateway is stopping")
+            copy.cancel()
         if self._imap:
             self._imap.close()
-        await asyncio.gather(*self._copies)
+        await asyncio.gather(*self._copies, return_exceptions=True)
 
     def _needs_copy(self, imap: Imap) -> bool:
         if self._account.save_sent is not None:
@@ -97,15 +105,22 @@ class EmailTransport:
     async def _save_copy(self, imap: Imap, mail: bytes) -> None:
         try:
             async with self._copying:
-                if not self._sent_mailbox:
-                    self._sent_mailbox = responses.sent_mailbox(
-                        await imap.command("LIST", '""', '"*"')
-                    )
-                mailbox = quoted(self._sent_mailbox or "Sent")
-                try:
-                    await imap.command("APPEND", mailbox, "(\\Seen)", literal=mail)
-                except Refusal:
-                    await imap.command("CREATE", mailbox)
-                    await imap.command("APPEND", mailbox, "(\\Seen)", literal=mail)
+                if not imap.is_lost:
+                    return await self._append(imap, mail)
+                # A gateway that stands by does not watch its connection.
+                with closing(Imap(self._account.timeout_seconds)) as spare:
+                    await self._log_in(spare)
+                    await self._append(spare, mail)
         except TransportError as error:
             logger.warning("a mail was sent, but its copy was not saved: %s", error)
+        return None
+
+    async def _append(self, imap: Imap, mail: bytes) -> None:
+        if not self._sent_mailbox:
+            self._sent_mailbox = responses.sent_mailbox(await imap.command("LIST", '""', '"*"'))
+        mailbox = quoted(self._sent_mailbox or "Sent")
+        try:
+            await imap.command("APPEND", mailbox, "(\\Seen)", literal=mail)
+        except Refusal:
+            await imap.command("CREATE", mailbox)
+            await imap.command("APPEND", mailbox, "(\\Seen)", literal=mail)
