@@ -22,6 +22,7 @@ from tests.fuzz.test_agents import answer_of, http_agent, openai_agent
 from tests.fuzz.test_imap import response_to
 from threadwise.adapters.agents.endpoint import MAX_LINE_BYTES
 from threadwise.adapters.email import imap, mime, responses
+from threadwise.adapters.email.composing import MAX_RENDERED_CHARACTERS
 from threadwise.adapters.email.reading import read
 from threadwise.adapters.lenient_json import loads
 from threadwise.adapters.markdown import to_html
@@ -99,8 +100,8 @@ def sse(chunks: list[bytes]) -> None:
 
 
 def answer_for_chat(text: str) -> None:
-    for chunk in split(without_channel_pings(text), max_characters=16_000, max_bytes=16_000):
-        to_html(chunk)
+    """The work before each message: the whole is split, and one part rendered."""
+    to_html(split(without_channel_pings(text), max_characters=16_000, max_bytes=16_000)[0])
 
 
 def answer_for_mail(text: str) -> None:
@@ -172,9 +173,9 @@ def imap_cases() -> Iterator[Case]:
     yield Case(imap_response, "a mail", MAIL, lambda n: b"* 1 FETCH (UID 1 BODY[] {%d}\r\n%b)" % (n, b"\r\n" * (n // 2)))
     yield Case(imap_response, "UIDs", IMAP_LINE - 9, lambda n: b"* SEARCH" + b"".join(b" %d" % (10**6 + uid) for uid in range(n // 8)))
     for unit in (b"(", b"{1", b'INTERNALDATE "1-a-1 ', b"UID "):
-        yield Case(imap_response, f"a line of {unit!r}", IMAP_LINE - 99, filled(b"* 1 FETCH (UID 1 RFC822.SIZE 1 ", unit, b")"), "closed" * (unit == b"("))
+        yield Case(imap_response, f"a line of {unit!r}", IMAP_LINE - 99, filled(b"* 1 FETCH (UID 1 RFC822.SIZE 1 ", unit, b")"))
     yield Case(imap_response, "100,000 changes of flags", 2_500_000, filled(b"", b"* 1 FETCH (FLAGS (\\Seen))\r\n", b"* OK"))
-    yield Case(imap_response, "too long a line", IMAP_LINE + 1, filled(b"* ", b"a"), "closed")
+    yield Case(imap_response, "too long a line", IMAP_LINE + 1, filled(b"* ", b"a"), "too long")
 
 
 def chat_cases() -> Iterator[Case]:
@@ -212,9 +213,9 @@ def agent_cases() -> Iterator[Case]:
         yield Case(parse, "too long a line", MAX_LINE_BYTES + 1, stream(start, b"a"), "longer than")
         yield Case(parse, "nesting", 1_000_000, stream(start, b"["), "not a JSON object")
         yield Case(parse, "too many values", MAX_LINE_BYTES - 9, stream(start + b"[", b"[],", b"0]"), "a line of the answer")
-    for parse in (answer_for_chat, answer_for_mail):
+    for parse, size in ((answer_for_chat, answer.MAX_CHARACTERS), (answer_for_mail, MAX_RENDERED_CHARACTERS)):
         for unit in ("Some *words* and `code`.\n\n", "a", "[", "[a](", "*a _b", "`a``", "> ", "- ", "- a\n", "```\n", " ```", "|a|\n|-|\n", "<", "&", "a\u0301", "@all "):
-            yield Case(parse, repr(unit), answer.MAX_CHARACTERS, filled("", unit, "x"))
+            yield Case(parse, repr(unit), size, filled("", unit, "x"))
 
 
 def configuration_cases() -> Iterator[Case]:

@@ -67,12 +67,13 @@ async def _lines(content: aiohttp.StreamReader) -> AsyncGenerator[bytes]:
     async for chunk in content.iter_any():
         *ends, rest = chunk.split(b"\n")
         for end in ends:
-            yield bytes(line + end)
-            line.clear()
+            whole, line = b"".join((line, end)), bytearray()
+            yield whole
         line += rest
         if len(line) > MAX_LINE_BYTES:
             raise BadOutput(f"a line of the answer is longer than {MAX_LINE_BYTES:,} bytes")
-    yield bytes(line)
+    whole, line = bytes(line), bytearray()
+    yield whole
 
 
 def json_object(line: bytes) -> Json:

@@ -1,6 +1,7 @@
 """An agent in any language: the turn goes out as JSON, the answer streams back as NDJSON."""
 
-from base64 import b64decode, b64encode
+from base64 import b64encode
+from binascii import a2b_base64
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing
 from typing import Any
@@ -14,6 +15,8 @@ from threadwise.domain.routing import Json
 from threadwise.domain.settings import Fault, token_faults, url_faults
 from threadwise.domain.turn import File, Notice, Turn
 from threadwise.ports.agent import Output
+
+_NO_WHITE_SPACE = str.maketrans("", "", " \t\r\n")
 
 _converter = Converter()
 _converter.register_unstructure_hook(
@@ -64,7 +67,7 @@ def read_file(file: Any) -> File:
     match file:
         case {"name": str(name), "data": str(data)}:
             try:
-                content = b64decode("".join(data.split()), validate=True)
+                content = a2b_base64(data.translate(_NO_WHITE_SPACE), strict_mode=True)
             except ValueError:
                 raise BadOutput("the data of a file is not base64") from None
             media_type = str(file.get("media_type", ""))

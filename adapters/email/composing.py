@@ -15,6 +15,9 @@ from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.steps import Step
 from threadwise.domain.text import one_line
 
+# A longer answer goes as plain text only: awkward Markdown takes seconds for each 100,000.
+MAX_RENDERED_CHARACTERS = 100_000
+
 
 def compose(step: Step, account: EmailPolicy) -> bytes:
     envelope = step.envelope
@@ -53,7 +56,8 @@ def _body(step: Step) -> EmailMessage:
     text = "\n\n".join(filter(None, [step.part.text, step.envelope["postscript"]]))
     body = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     body.set_content(text)
-    body.add_alternative(f"<html><body>\n{to_html(text)}\n</body></html>", subtype="html")
+    if len(text) <= MAX_RENDERED_CHARACTERS:
+        body.add_alternative(f"<html><body>\n{to_html(text)}\n</body></html>", subtype="html")
     for number in step.envelope["attach"]:
         file = step.part.files[number]
         maintype, _, subtype = file.media_type.partition("/")

@@ -32,6 +32,7 @@ _PARAMETER = re.compile(
 _ESCAPED = re.compile(r'\\(["\\])')
 _MAX_PARAMETER_CHARACTERS = 10_000
 _MAX_UUENCODED_LINES = 1_000_000
+_PAYLOAD_BYTES = 100_000  # as much as is searched for the signs of a bounce
 
 
 class TooComplex(ValueError):
@@ -39,7 +40,10 @@ class TooComplex(ValueError):
 
 
 class Part(Message):
-    """A part that knows where it came from, so that an attached mail is handed on unchanged."""
+    """A part that knows where it came from, so that an attached mail is handed on unchanged.
+
+    Its payload is only the beginning, to spare a copy of every file. `content` gives all of it.
+    """
 
     source = b""
     span = slice(0)
@@ -90,7 +94,9 @@ def content(part: Message) -> bytes:
         del bare["content-transfer-encoding"]
         data = payload if isinstance(payload := bare.get_payload(decode=True), bytes) else b""
     if "uue" in encoding and data.count(b"\n") <= _MAX_UUENCODED_LINES:
-        return payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""
+        whole = copy.copy(part)
+        whole.set_payload(data.decode("ascii", "surrogateescape"))
+        return payload if isinstance(payload := whole.get_payload(decode=True), bytes) else b""
     if "base64" in encoding:
         return decode_base64(data)
     return binascii.a2b_qp(data) if "quoted-printable" in encoding else data
@@ -129,7 +135,8 @@ class _Parser:
             self._count_part()
             part.attach(self.part(start, end, depth + 1))
         else:
-            part.set_payload(self._raw[start:end].decode("ascii", "surrogateescape"))
+            beginning = self._raw[start : min(end, start + _PAYLOAD_BYTES)]
+            part.set_payload(beginning.decode("ascii", "surrogateescape"))
         return part
 
     def _read_headers(self, part: Part, start: int, end: int) -> int:

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from contextlib import suppress
 from encodings.aliases import aliases
 
 from threadwise.domain.text import encodable, one_line
@@ -50,6 +51,7 @@ _DEFAULT_LABELS = ("ascii", "utf_8", "cp1252", "iso8859_15")
 _NOT_IN_A_NAME = re.compile("^x-|[^a-z0-9]")
 _UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
 _NOT_BASE64 = bytes(set(range(256)) - set(b"+/=0123456789") - {*range(65, 91), *range(97, 123)})
+_AFTER_PADDING = re.compile(rb"=[\r\n]*+[^=]")
 _ENCODED_WORD = re.compile(r"=\?([^?\s]{0,64})\?([BbQq])\?([^?]*+)\?=")
 _STRAY_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
@@ -74,6 +76,9 @@ def decode_bytes(data: bytes, charset: str | None) -> str:
 
 def decode_base64(data: bytes) -> bytes:
     """As much as can be read: noise is skipped, and padding may be missing or in the middle."""
+    if not _AFTER_PADDING.search(data):
+        with suppress(binascii.Error):  # the usual case needs none of the copies below
+            return binascii.a2b_base64(data)
     # Mailers pad once a line at most; the bound keeps a flood of "=" cheap.
     runs = data.translate(None, _NOT_BASE64).split(b"=", len(data) // 30 + 16)
     return b"".join(_base64_run(run.replace(b"=", b"")) for run in runs if run)

@@ -1,4 +1,5 @@
 import base64
+import binascii
 import email
 import time
 
@@ -239,3 +240,9 @@ def test_any_mail_gives_storable_text(pieces):
     body = read_body(parse(b"".join(pieces)))
     assert b"\0" not in (body.text + body.quoted).encode()
     assert "could not be read" not in body.text
+
+
+def test_a_large_uuencoded_file_is_whole():
+    head = b"Content-Type: a/b; name=x\nContent-Transfer-Encoding: x-uuencode\n\nbegin 644 x\n"
+    (file,) = read_body(parse(head + binascii.b2a_uu(b"a" * 45) * 5_000 + b"`\nend\n")).files
+    assert file.data == b"a" * 45 * 5_000

@@ -57,6 +57,12 @@ def test_headers(raw, line):
     assert decode_header(raw) == line
 
 
+@given(st.lists(st.binary(max_size=80), max_size=3), st.sampled_from([b"", b"=", b"\r\n", b"!"]))
+def test_base64_survives_any_ending(runs, ending):
+    encoded = b"".join(map(base64.encodebytes, runs)).rstrip(b"=\n") + ending
+    assert decode_base64(encoded) == b"".join(runs)
+
+
 def test_base64_padded_on_every_line():
     assert decode_base64(base64.encodebytes(b"a") + base64.encodebytes(b"bc")) == b"abc"
 

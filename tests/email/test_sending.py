@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.email.office import ANN, BO, CY, attachments, recall, text
+from tests.support.proxy import Proxy
 from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise import File, Gateway, UnknownTarget
@@ -91,6 +92,31 @@ async def test_a_copy_goes_to_the_sent_folder(office, tmp_path):
         await office.look("Sent", lambda imap: imap.fetch("1:*", "BODY.PEEK[]")[1][0][1])
         == answer.raw
     )
+
+
+async def test_a_copy_is_saved_though_the_imap_connection_was_lost_meanwhile(office, tmp_path):
+    async def agent(turn):
+        proxy.cut()
+        return "hello"
+
+    async with Proxy(office.imap_port) as proxy:
+        account = office.account(imap_url=f"imaps://127.0.0.1:{proxy.port}")
+        async with serving(agent, account, store=tmp_path):
+            answer = await office.ask()
+    copy = await office.look("Sent", lambda imap: imap.fetch("1:*", "BODY.PEEK[]")[1][0][1])
+    assert copy == answer.raw
+
+
+async def test_a_very_long_answer_goes_whole_as_plain_text(office, tmp_path):
+    async def agent(turn):
+        yield "- a\n" * 30_000
+        yield File("a.txt", b"a")
+
+    async with serving(agent, office.account(), store=tmp_path):
+        answer = await office.ask()
+    assert text(answer).count("- a") == 30_000
+    assert answer.get_body(("html",)) is None
+    assert attachments(answer) == {"a.txt": b"a"}
 
 
 async def test_a_thread_that_the_bot_starts_is_found_again_by_its_anchor(office, tmp_path):
