@@ -1,4 +1,7 @@
-"""The tables, as numbered migrations. A released migration is never changed; add another."""
+"""The tables, as numbered migrations.
+
+A released migration is never changed. Add another, and save a state of its format in tests/formats/.
+"""
 
 from threadwise.adapters.store.database import NoState, OlderState, Transaction
 from threadwise.ports.store import StoreError

@@ -1,0 +1,121 @@
+"""Save a state in today's format, with what the platforms showed: python -m tests.formats.saving
+
+Run it once for each new migration. A state that a release wrote is never saved again.
+"""
+
+import asyncio
+import json
+import sqlite3
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import cattrs
+
+from tests.support.running import serving
+from tests.support.waiting import eventually
+from threadwise import File, Limits
+from threadwise.adapters.clock import SystemClock
+from threadwise.adapters.store.schema import MIGRATIONS
+from threadwise.testing import MemoryAccount, Post
+
+FOLDER = Path(__file__).parent
+SAVED_AT = 1_800_000_000
+LIMITS = Limits(agent_attempts=1, shutdown_grace_seconds=0)
+NOTES = File("notes.txt", b"\x00\xff notes", "text/plain")
+SHOWN = [
+    "id",
+    "sender",
+    "text",
+    "channel",
+    "thread",
+    "reply_to",
+    "files",
+    "subject",
+    "to",
+    "cc",
+    "mentions_bot",
+    "is_notice",
+    "envelope",
+]
+
+
+class ClockFrom(SystemClock):
+    """Records expire, so a saved state is opened on the day that it was saved."""
+
+    def __init__(self, start):
+        self._ahead = start - time.time()
+
+    def now(self):
+        return time.time() + self._ahead
+
+
+def new_accounts():
+    chat = {"allow": ["ann", "bo"], "ambient_channels": ["lounge"]}
+    return [
+        MemoryAccount("matrix", **chat),
+        MemoryAccount("mattermost", **chat),
+        MemoryAccount("email", allow=["ann", "bo"]),
+    ]
+
+
+def shown_by(account):
+    server = account._server
+    keys = {post.id: key for key, post in server.by_step.items()}
+    return [
+        {"step": keys.get(post.id)}
+        | {name: cattrs.unstructure(getattr(post, name)) for name in SHOWN}
+        for post in server.posts.values()
+    ]
+
+
+def show_again(account, shown):
+    server = account._server
+    for fields in shown:
+        key, files = fields.pop("step"), fields.pop("files")
+        post = Post(**fields, files=(NOTES,) if files else ())
+        server.new_id()
+        server.publish(post)
+        server.by_step |= {key: post} if key else {}
+
+
+async def play(account, asked):
+    """Leaves a turn in each state: done, failed, unfinished, waiting, and perhaps delivered."""
+    if account.platform != "email":
+        account.say("bo", "overheard", channel="lounge")
+    first = account.say("ann", "first ünïcödé", mention=True, subject="Plan", cc=["bo"])
+    await eventually(lambda: len(account.sent) == 1)
+    account.say("ann", "failing", mention=True, subject="Broken")
+    await eventually(lambda: len(account.sent) == 2)
+    account.say("eve", "not allowed", mention=True)
+    account.say("ann", "unfinished", mention=True, thread=first, files=[NOTES], cc=["bo"])
+    account.say("ann", "waiting", mention=True, thread=first, cc=["bo"])
+    await eventually(lambda: (account.name, "unfinished") in asked)
+    account._server.faults.extend(["response_lost"] * 100)
+    account.say("bo", "unconfirmed", mention=True, subject="Other")
+    await eventually(lambda: len(account.sent) == 3)
+
+
+async def save(stem):
+    accounts, asked = new_accounts(), []
+
+    async def agent(turn):
+        asked.append((turn.account, turn.message.text))
+        if turn.message.text == "failing":
+            raise RuntimeError("out of order")
+        if turn.message.text == "unfinished":
+            await asyncio.Future()
+        return f"saved answer to {turn.message.text}"
+
+    with tempfile.TemporaryDirectory() as state:
+        async with serving(agent, *accounts, store=state, limits=LIMITS, clock=ClockFrom(SAVED_AT)):
+            await asyncio.gather(*(play(account, asked) for account in accounts))
+        with closing(sqlite3.connect(Path(state, "state.db"))) as database:
+            database.execute("VACUUM INTO ?", [f"{stem}.db"])
+    shown = {account.name: shown_by(account) for account in accounts}
+    stem.with_suffix(".json").write_text(json.dumps(shown, indent=1, default=repr) + "\n")
+
+
+if __name__ == "__main__":
+    asyncio.run(save(FOLDER / str(len(MIGRATIONS))))
