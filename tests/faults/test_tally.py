@@ -17,6 +17,7 @@ def part(number, part=0, *, place="here", run="a", foreign=0, answering=None):
     [
         ([part(1), part(1, 1)], set()),
         ([APOLOGY], {"failed visibly"}),
+        ([part(1), part(1, 1), APOLOGY], {"failed visibly"}),
         ([part(1)], {"lost"}),
         ([part(1), part(1), part(1, 1)], {"doubled"}),
         ([part(1), part(1, 1), APOLOGY, APOLOGY], {"failed visibly", "doubled"}),

@@ -2,6 +2,7 @@ import asyncio
 
 from tests.support.agents import texts
 from threadwise import Notice
+from threadwise.domain.commands import FAILED
 from threadwise.testing import Sandbox
 
 
@@ -60,6 +61,16 @@ def test_a_crash_mid_stream_leaves_one_correct_answer_even_if_the_rerun_is_short
         assert len(post.answers) > 2
         bot.restart()
         assert post.answer.text.split() == words(3, attempt=2)
+
+
+def test_crashes_after_the_last_word_leave_one_answer_and_one_apology(platform):
+    with Sandbox(speaking(1, 60), platform) as bot:
+        post = bot.say("ann", "go", direct=True, wait=False)
+        for _ in range(3):
+            bot.wait(5)
+            bot.restart()
+        bot.wait()
+        assert [text.strip() for text in texts(post.answers)] == ["a3w0", FAILED]
 
 
 def test_stop_ends_a_stream_and_leaves_what_was_shown(platform):
