@@ -68,7 +68,8 @@ def test_crashes_after_the_last_word_leave_one_answer_and_one_apology(platform):
         post = bot.say("ann", "go", direct=True, wait=False)
         for _ in range(3):
             bot.wait(5)
-            bot.restart()
+            bot.crash()
+            bot.start()
         bot.wait()
         assert [text.strip() for text in texts(post.answers)] == ["a3w0", FAILED]
 
