@@ -7,7 +7,6 @@ import asyncio
 import json
 import sqlite3
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -16,13 +15,17 @@ import cattrs
 from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise import File, Limits
-from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.schema import MIGRATIONS
 from threadwise.testing import MemoryAccount, Post
 
 FOLDER = Path(__file__).parent
-SAVED_AT = 1_800_000_000
-LIMITS = Limits(agent_attempts=1, shutdown_grace_seconds=0)
+FOR_GOOD_DAYS = 36_500  # or the saved records would expire
+LIMITS = Limits(
+    agent_attempts=1,
+    shutdown_grace_seconds=0,
+    record_retention_days=FOR_GOOD_DAYS,
+    session_retention_days=FOR_GOOD_DAYS,
+)
 NOTES = File("notes.txt", b"\x00\xff notes", "text/plain")
 SHOWN = [
     "id",
@@ -39,16 +42,6 @@ SHOWN = [
     "is_notice",
     "envelope",
 ]
-
-
-class ClockFrom(SystemClock):
-    """Records expire, so a saved state is opened on the day that it was saved."""
-
-    def __init__(self, start):
-        self._ahead = start - time.time()
-
-    def now(self):
-        return time.time() + self._ahead
 
 
 def new_accounts():
@@ -109,7 +102,7 @@ async def save(stem):
         return f"saved answer to {turn.message.text}"
 
     with tempfile.TemporaryDirectory() as state:
-        async with serving(agent, *accounts, store=state, limits=LIMITS, clock=ClockFrom(SAVED_AT)):
+        async with serving(agent, *accounts, store=state, limits=LIMITS):
             await asyncio.gather(*(play(account, asked) for account in accounts))
         with closing(sqlite3.connect(Path(state, "state.db"))) as database:
             database.execute("VACUUM INTO ?", [f"{stem}.db"])

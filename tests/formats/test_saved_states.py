@@ -9,21 +9,20 @@ from tests.formats.saving import (
     FOLDER,
     LIMITS,
     NOTES,
-    SAVED_AT,
-    ClockFrom,
     new_accounts,
     show_again,
 )
 from tests.postgres.conftest import postgres  # noqa: F401
 from tests.support.running import serving
 from tests.support.waiting import eventually
+from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.moving import move
 from threadwise.adapters.store.records import retrying
 from threadwise.adapters.store.schema import MIGRATIONS
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.operating.visiting import visiting
 
-CLOCK = ClockFrom(SAVED_AT + 600)
+CLOCK = SystemClock()
 
 
 @pytest.fixture(params=range(1, len(MIGRATIONS) + 1))
