@@ -12,7 +12,7 @@ from threadwise.domain.routing import Request
 from threadwise.domain.text import one_line
 from threadwise.domain.turn import Context, File, Turn
 from threadwise.ports.store import Job
-from threadwise.ports.transport import Archive, Rules, TransportError
+from threadwise.ports.transport import Rules, TransportError
 
 
 async def brief(job: Job, request: Request, link: Link, rules: Rules, limits: Limits) -> Turn:
@@ -20,7 +20,7 @@ async def brief(job: Job, request: Request, link: Link, rules: Rules, limits: Li
     thread: tuple[Context, ...] = ()
     files = list(request.message.files)
     notes = list(job.notes)
-    if isinstance(archive := link.transport, Archive):
+    if archive := link.archive:
         try:
             if request.joins_thread and job.is_new_session:
                 thread = rules.thread_context(await archive.thread(job.address), request.message.id)

@@ -74,7 +74,7 @@ async def _receive(
             for routed in stored:
                 link.tally.messages[routed.decision.verdict, routed.decision.reason] += 1
                 log(
-                    logging.WARNING if routed.warning else logging.INFO,
+                    _log_level(routed),
                     routed.decision.verdict,
                     reason=routed.decision.reason,
                     account=link.name,
@@ -84,6 +84,12 @@ async def _receive(
                     warning=routed.warning,
                 )
     raise TransportError("the connection ended")
+
+
+def _log_level(routed: Routed) -> int:
+    if routed.warning:
+        return logging.WARNING
+    return logging.DEBUG if routed.decision.reason == Reason.OWN_MESSAGE else logging.INFO
 
 
 def _route(rules: Rules, event: Any, now: float, memory: Memory) -> Routed:

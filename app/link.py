@@ -10,7 +10,7 @@ from threadwise.app.logs import redacted
 from threadwise.app.tally import Tally
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
-from threadwise.ports.transport import Account, Rules
+from threadwise.ports.transport import Account, Archive, Presence, Rules, Transport
 
 
 class Link:
@@ -25,7 +25,7 @@ class Link:
         self.has_single_writer: bool = getattr(account, "has_single_writer", False)
         vault = AccountVault(store, account.name, self.has_single_writer)
         self._new_transport = partial(account.transport, vault, clock)
-        self.transport = self._new_transport()
+        self._use(self._new_transport())
         self.rules: Rules | None = None
         """None until the bot knows its own identity."""
         self.can_work = False
@@ -38,8 +38,14 @@ class Link:
 
     async def start_afresh(self) -> None:
         """Drop what the transport holds in memory: another gateway has been writing meanwhile."""
-        old, self.transport, self.rules = self.transport, self._new_transport(), None
+        old, self.rules = self.transport, None
+        self._use(self._new_transport())
         await old.close()
+
+    def _use(self, transport: Transport) -> None:
+        self.transport = transport
+        self.archive = transport if isinstance(transport, Archive) else None
+        self.presence = transport if isinstance(transport, Presence) else None
 
 
 @frozen

@@ -32,7 +32,11 @@ class Event:
 def log(level: int, name: str, /, *, trace: BaseException | None = None, **fields: object) -> None:
     if logger.isEnabledFor(level):
         present = {key: value for key, value in fields.items() if value not in (None, "")}
-        logger.log(level, Event(name, present), exc_info=trace)
+        cause = (type(trace), trace, trace.__traceback__) if trace else None
+        # `logger.log` would walk the stack, only to find this line.
+        logger.handle(
+            logger.makeRecord(logger.name, level, __file__, 0, Event(name, present), (), cause)
+        )
 
 
 def printable(text: str) -> str:

@@ -15,7 +15,7 @@ from threadwise.domain.routing import Target, UnknownTarget
 from threadwise.domain.turn import File
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
-from threadwise.ports.transport import Account, Archive, Rules, TransportError
+from threadwise.ports.transport import Account, Rules, TransportError
 
 
 @frozen
@@ -52,8 +52,8 @@ async def enqueue(send: Send, link: Link, store: Store) -> str:
     if (rules := link.rules) is None:
         raise TransportError(f"account {link.name} is not connected yet")
     found = None
-    if isinstance(link.transport, Archive) and not send.target.session:
-        found = await link.transport.find(send.target)
+    if link.archive and not send.target.session:
+        found = await link.archive.find(send.target)
     job_id = digest(link.name, rules.identity, "send", send.key)
     resolve = partial(rules.resolve, evolve(send.target, send_id=job_id), found=found)
     await store.enqueue(link.name, job_id, send.answer, resolve)

@@ -29,7 +29,7 @@ from threadwise.domain.turn import Turn
 from threadwise.ports.agent import Agent, AgentError
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Answered, Ended, Job, Postponed, Store
-from threadwise.ports.transport import Presence, Rules, TransportError
+from threadwise.ports.transport import Rules, TransportError
 
 CLEAN_UP_SECONDS = 2
 
@@ -105,10 +105,8 @@ class Worker:
     async def _ask(self, request: Request) -> None:
         thinking = asyncio.create_task(self._think(request))
         self._tasks = [thinking]
-        if isinstance(self._link.transport, Presence):
-            self._tasks.append(
-                asyncio.create_task(self._link.transport.show_activity(self.job.address))
-            )
+        if presence := self._link.presence:
+            self._tasks.append(asyncio.create_task(presence.show_activity(self.job.address)))
         began = self._clock.now()
         try:
             await self._stream_until_done(thinking)

@@ -54,6 +54,8 @@ def lay_out(answer: Answer, layout: Layout) -> list[Part]:
         return [letter] if text.strip() or answer.files else []
 
     def chunks(name: str, kind: PartKind, text: str) -> list[Part]:
+        if not text:
+            return []
         texts = split(
             layout.escape(text), max_characters=layout.max_characters, max_bytes=layout.max_bytes
         )

@@ -8,7 +8,7 @@ _CONTROLS = re.compile("[\\s\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
 def encodable(text: str) -> str:
     """Replace NUL and lone surrogates, which servers and databases refuse."""
-    return _UNENCODABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\0" not in text else _UNENCODABLE.sub("\ufffd", text)
 
 
 def shorten(text: str, max_characters: int) -> str:

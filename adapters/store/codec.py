@@ -22,11 +22,13 @@ _converter.register_structure_hook_func(
     lambda value, _: value and _converter.structure(value, Outcome),  # type: ignore[arg-type]
 )
 
+_encoder = json.JSONEncoder(separators=(",", ":"), default=_converter.unstructure)
+
 _FILE = "$file"
 
 
 def dump(value: object) -> str:
-    return json.dumps(_converter.unstructure(value), separators=(",", ":"))
+    return _encoder.encode(value)
 
 
 def load(text: str, kind: type[T]) -> T:

@@ -8,8 +8,9 @@ from uuid import uuid4
 
 import psycopg
 
-from threadwise.adapters.store.database import Outage, StoreThread, T, Transaction
+from threadwise.adapters.store.database import Outage, T, Transaction
 from threadwise.adapters.store.schema import migrate
+from threadwise.adapters.store.thread import StoreThread
 from threadwise.domain.text import one_line
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
@@ -57,7 +58,7 @@ class Postgres:
         return self._thread.outage
 
     async def open(self) -> None:
-        self._thread = StoreThread(self._clock, patient=not self._visitor)
+        self._thread = StoreThread(self._transact, self._clock, patient=not self._visitor)
         migration = partial(migrate, types=_TYPES, visitor=self._visitor)
         try:
             await self._thread.run(lambda: self._transact(migration))
@@ -68,7 +69,7 @@ class Postgres:
             raise
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._thread.run_patiently(lambda: self._transact(work))
+        return await self._thread.transact(work)
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         return await self._thread.run_patiently(lambda: self._transact(work, _BEGIN_READING))

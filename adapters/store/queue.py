@@ -53,7 +53,7 @@ def turn_lane(session: str) -> str:
 
 def add(tx: Transaction, job: NewJob) -> bool:
     """Returns whether the job has to wait for another."""
-    tx.has_news = True
+    tx.announce()
     waits = is_busy(tx, job.lane)
     tx.run(
         f"""INSERT INTO jobs (id, kind, account, session, lane, message_id, message_seq, state,
@@ -81,6 +81,7 @@ def is_full(tx: Transaction, lane: str) -> bool:
 def claim(
     tx: Transaction, accounts: Collection[str], limit: int, lease_seconds: float, *, closing: bool
 ) -> Claims:
+    tx.news_is_claimed = True
     fresh_sends = "AND kind = 'send' AND fence = 0" if closing else ""
     waiting = tx.rows(
         f"""SELECT id, due_at FROM jobs
@@ -139,16 +140,18 @@ def steps_of(tx: Transaction, job_id: str) -> tuple[Step, ...]:
 
 
 def renew(tx: Transaction, job: Job, lease_seconds: float) -> Renewal:
-    stop_requested = tx.value(
-        """UPDATE jobs SET due_at = ?
-           WHERE id = ? AND fence = ? AND state = 'running' RETURNING stop_requested""",
-        *(tx.now + lease_seconds, job.id, job.fence),
-    )
-    return "lost" if stop_requested is None else "stop" if stop_requested else "kept"
+    if not keep_lease(tx, job, lease_seconds):
+        return "lost"
+    return "stop" if tx.value("SELECT stop_requested FROM jobs WHERE id = ?", job.id) else "kept"
+
+
+def keep_lease(tx: Transaction, job: Job, lease_seconds: float) -> bool:
+    sql = "UPDATE jobs SET due_at = ? WHERE id = ? AND fence = ? AND state = 'running'"
+    return bool(tx.run(sql, tx.now + lease_seconds, job.id, job.fence))
 
 
 def postpone(tx: Transaction, job_id: str, how: Postponed) -> None:
-    tx.has_news = True
+    tx.announce()
     tx.run(
         """UPDATE jobs SET state = 'ready', due_at = ?, fault = ?,
                strikes = strikes - CASE WHEN answer IS NULL THEN ? ELSE 0 END
@@ -158,13 +161,13 @@ def postpone(tx: Transaction, job_id: str, how: Postponed) -> None:
 
 
 def end(tx: Transaction, job_id: str, ending: Ending, error: str | None = None) -> None:
+    forgotten = "" if ending == "failed" else ", request = NULL, answer = NULL"
     ((lane, kind, account, session, message_seq),) = tx.rows(
-        """UPDATE jobs SET state = ?, error = ?, fault = NULL WHERE id = ?
-           RETURNING lane, kind, account, session, message_seq""",
+        f"""UPDATE jobs SET state = ?, error = ?, fault = NULL {forgotten} WHERE id = ?
+            RETURNING lane, kind, account, session, message_seq""",
         *(ending, error, job_id),
     )
-    if ending != "failed":
-        tx.run("UPDATE jobs SET request = NULL, answer = NULL WHERE id = ?", job_id)
+    if forgotten:
         tx.run("DELETE FROM files WHERE job = ?", job_id)
     if kind == "reset" and ending != "cancelled":
         transcripts.clear(tx, session)
@@ -177,7 +180,7 @@ def _promote(tx: Transaction, lane: str) -> None:
         f"SELECT seq, state, due_at FROM jobs WHERE lane = ? AND {OPEN} ORDER BY seq LIMIT 1", lane
     ):
         if state == "queued":
-            tx.has_news = True
+            tx.announce()
             # Due from now, behind the other lanes, so that a flood in one starves none.
             tx.run(
                 "UPDATE jobs SET state = 'ready', due_at = ? WHERE seq = ?",

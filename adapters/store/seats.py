@@ -25,5 +25,5 @@ def check(tx: Transaction, account: str, worker: str) -> None:
 
 
 def leave(tx: Transaction, worker: str) -> None:
-    tx.has_news = True
+    tx.announce()
     tx.run("UPDATE accounts SET holder = NULL WHERE holder = ?", worker)

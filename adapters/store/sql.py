@@ -103,6 +103,8 @@ class SqlStore:
             )
             return recorded
 
+        if routes:
+            self._on_news()  # ahead of time, so that the claim shares this commit
         return await self._transact(work)
 
     async def enqueue(
@@ -135,7 +137,7 @@ class SqlStore:
 
     async def advance(self, job: Job, *changes: Change) -> Step | None:
         def work(tx: Transaction) -> Step | None:
-            if queue.renew(tx, job, self._lease_seconds) == "lost":
+            if not queue.keep_lease(tx, job, self._lease_seconds):
                 raise LeaseLost(job.id)
             return progress.store(tx, job, changes, self._history_length)
 
@@ -148,7 +150,7 @@ class SqlStore:
             pass
 
     async def _transact(self, work: Callable[[Transaction], T]) -> T:
-        result, has_news = await self._database.transact(lambda tx: (work(tx), tx.has_news))
-        if has_news:
+        result, tx = await self._database.transact(lambda tx: (work(tx), tx))
+        if tx.has_news and not tx.news_is_claimed:
             self._on_news()
         return result

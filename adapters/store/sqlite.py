@@ -7,8 +7,9 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from threadwise.adapters.store.database import NoState, Outage, StoreThread, T, Transaction
+from threadwise.adapters.store.database import NoState, Outage, T, Transaction
 from threadwise.adapters.store.schema import migrate
+from threadwise.adapters.store.thread import StoreThread
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 
@@ -18,6 +19,12 @@ _TYPES = {
     "bytes": "BLOB",
     "clustered": "WITHOUT ROWID",
 }
+_SETTINGS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "secure_delete = ON",
+    "temp_store = MEMORY",
+)
 _PASSING_FAULTS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _POLL_SECONDS = 1
 
@@ -39,7 +46,11 @@ class SqliteFile:
         return self._thread.outage
 
     async def open(self) -> None:
-        self._thread = StoreThread(self._clock, patient=not self._visitor)
+        self._thread = StoreThread(
+            lambda work: _transact(self._connection, work, self._clock),
+            self._clock,
+            patient=not self._visitor,
+        )
         try:
             await self._thread.run(self._open)
         except BaseException as error:
@@ -65,7 +76,7 @@ class SqliteFile:
             self._clock,
             begin,
         )
-        for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+        for setting in _SETTINGS:
             self._connection.execute(f"PRAGMA {setting}")
 
     def _lock(self, holder: ExitStack, *, timeout: float, kind: str = "EXCLUSIVE") -> bool:
@@ -101,9 +112,7 @@ class SqliteFile:
         return not await self._thread.run(lambda: self._connection.execute(sql).fetchone()[0])
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._thread.run_patiently(
-            lambda: _transact(self._connection, work, self._clock)
-        )
+        return await self._thread.transact(work)
 
     async def changed(self) -> None:
         before = self._data_version

@@ -27,7 +27,8 @@ def history(tx: Transaction, session: str) -> tuple[HistoryEntry, ...]:
         if role == "context":
             context.append(load(entry, Context))
         else:
-            entries.append(evolve(load(entry, HistoryEntry), context=tuple(context)))
+            said = load(entry, HistoryEntry)
+            entries.append(evolve(said, context=tuple(context)) if context else said)
             context = []
     return tuple(entries)
 

@@ -45,8 +45,8 @@ def cursor_before_messages(patch):
 
 
 def no_fencing(patch):
-    renew = queue.renew
-    patch.setattr(queue, "renew", lambda *arguments: renew(*arguments) and "kept")
+    keep_lease = queue.keep_lease
+    patch.setattr(queue, "keep_lease", lambda *arguments: keep_lease(*arguments) or True)
 
 
 def a_lane_for_each_message(patch):
@@ -77,7 +77,7 @@ def every_chunk_quotes(patch):
         (keys_that_change, "twice|not one whole"),
         (no_look_before_a_resend, "twice|not one whole"),
         (cursor_before_messages, "lost"),
-        (no_fencing, "twice|not one whole|out of order|silent"),
+        (no_fencing, "twice|not one whole|out of order|silent|no progress"),
         (a_lane_for_each_message, "out of order"),
         (a_reply_as_the_root, "not answered|another thread|silent"),
         (unvetted_context, "stranger"),

@@ -44,6 +44,6 @@ def _put_back(tx: Transaction, job_id: str) -> bool:
         )
         for step in steps:
             progress.save_step(tx, step)
-        tx.has_news = True
+        tx.announce()
         return True
     return False
