@@ -1,6 +1,7 @@
 """Values as JSON. The content of a job's files goes into rows of its own, once per job."""
 
 import json
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
@@ -24,6 +25,8 @@ _converter.register_structure_hook_func(
 
 _encoder = json.JSONEncoder(separators=(",", ":"), default=_converter.unstructure)
 
+structure = _converter.structure
+
 _FILE = "$file"
 
 
@@ -32,7 +35,12 @@ def dump(value: object) -> str:
 
 
 def load(text: str, kind: type[T]) -> T:
-    return _converter.structure(json.loads(text), kind)
+    return structure(json.loads(text), kind)
+
+
+def parse_all(texts: Iterable[str]) -> Any:
+    """Several times as fast as one by one."""
+    return json.loads(f"[{','.join(texts)}]")
 
 
 def dump_with_files(tx: Transaction, job_id: str, value: object) -> str | None:
@@ -53,10 +61,10 @@ def load_with_files(tx: Transaction, job_id: str, text: str, kind: type[T]) -> T
         sql = "SELECT data FROM files WHERE job = ? AND sha256 = ?"
         return bytes(tx.value(sql, job_id, str(value[_FILE])) or b"")
 
-    return _converter.structure(json.loads(text, object_hook=fetch), kind)
+    return structure(json.loads(text, object_hook=fetch), kind)
 
 
 def load_without_files(text: str, kind: type[T]) -> T:
     """Files keep their names, and are empty."""
     value = json.loads(text, object_hook=lambda value: b"" if _FILE in value else value)
-    return _converter.structure(value, kind)
+    return structure(value, kind)

@@ -1,40 +1,61 @@
-"""Deleting what is old, a little in each transaction."""
+"""Deleting what is old. Each table is walked a page at a time, so no turn waits long for it."""
+
+from typing import Any
+
+from attrs import frozen
 
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.queue import OPEN
 
-_AT_ONCE = 500
+PAGE_ROWS = 1_000
+# A transport may repeat its latest events however long ago they came, so their ids stay.
+_LATEST_OF_ACCOUNT = "(SELECT latest_at FROM accounts WHERE name = messages.account)"
+
+Key = tuple[Any, ...]
 
 
-def expire_some(tx: Transaction, records_seconds: float, sessions_seconds: float) -> bool:
-    """Returns whether there may be more."""
-    records, sessions = tx.now - records_seconds, tx.now - sessions_seconds
-    old_jobs = tx.rows(
-        f"SELECT id FROM jobs WHERE created_at < ? AND NOT {OPEN} LIMIT ?", records, _AT_ONCE
-    )
-    delete_jobs(tx, [job_id for (job_id,) in old_jobs])
-    # A transport may repeat its latest events however long ago they came, so their ids stay.
-    latest = tx.rows("SELECT name, latest_at FROM accounts WHERE latest_at IS NOT NULL")
-    return len(old_jobs) == _AT_ONCE or any(
-        tx.run(
-            f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {old} LIMIT ?)",
-            *values,
-            _AT_ONCE,
-        )
-        == _AT_ONCE
-        for table, key, old, *values in [
-            *(
-                ("messages", "seq", "account = ? AND received_at < ?", name, at - records_seconds)
-                for name, at in latest
-            ),
-            ("observed", "seq", "written_at < ?", records),
-            ("notes", "scope, kind", "written_at < ?", records),
-            ("history", "seq", "written_at < ?", sessions),
-            ("sessions", "key", "updated_at < ?", sessions),
-            ("memory", "account, key", "updated_at < ?", sessions),
-            ("vault", "account, key", "expires_from < ?", sessions),
-        ]
-    )
+@frozen
+class Sweep:
+    """A row goes once `since` is `seconds` before `until`. Both are SQL; `until` defaults to now."""
+
+    table: str
+    key: str
+    seconds: float
+    since: str
+    until: str | None = None
+
+    @property
+    def first_page(self) -> Key:
+        return (0,) if self.key == "seq" else ("",) * len(self.key.split(","))
+
+    def delete_page(self, start: Key, tx: Transaction) -> Key | None:
+        """Returns where the next page starts."""
+        table, key, marks = self.table, self.key, placeholders(len(start))
+        page, bounds = f"({key}) >= ({marks})", start
+        sql = f"SELECT {key} FROM {table} WHERE {page} ORDER BY {key} LIMIT 1 OFFSET ?"
+        following = next(map(tuple, tx.rows(sql, *start, PAGE_ROWS)), None)
+        if following:
+            page, bounds = f"{page} AND ({key}) < ({marks})", start + following
+        old = f"FROM {table} WHERE {page} AND {self.since} + ? < {self.until or '?'}"
+        values = (*bounds, self.seconds) if self.until else (*bounds, self.seconds, tx.now)
+        if table == "jobs":
+            delete_jobs(tx, [id_ for (id_,) in tx.rows(f"SELECT id {old} AND NOT {OPEN}", *values)])
+        else:
+            tx.run(f"DELETE {old}", *values)
+        return following
+
+
+def sweeps(records_seconds: float, sessions_seconds: float) -> list[Sweep]:
+    return [
+        Sweep("jobs", "seq", records_seconds, "created_at"),
+        Sweep("messages", "seq", records_seconds, "received_at", _LATEST_OF_ACCOUNT),
+        Sweep("observed", "seq", records_seconds, "written_at"),
+        Sweep("notes", "scope, kind", records_seconds, "written_at"),
+        Sweep("history", "seq", sessions_seconds, "written_at"),
+        Sweep("sessions", "key", sessions_seconds, "updated_at"),
+        Sweep("memory", "account, key", sessions_seconds, "updated_at"),
+        Sweep("vault", "account, key", sessions_seconds, "expires_from"),
+    ]
 
 
 def delete_jobs(tx: Transaction, job_ids: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, NoReturn
 from uuid import uuid4
 
@@ -144,10 +145,10 @@ class SqlStore:
         return await self._transact(work)
 
     async def expire(self, records_seconds: float, sessions_seconds: float) -> None:
-        while await self._transact(
-            lambda tx: retention.expire_some(tx, records_seconds, sessions_seconds)
-        ):
-            pass
+        for sweep in retention.sweeps(records_seconds, sessions_seconds):
+            page: retention.Key | None = sweep.first_page
+            while page:
+                page = await self._transact(partial(sweep.delete_page, page))
 
     async def _transact(self, work: Callable[[Transaction], T]) -> T:
         result, tx = await self._database.transact(lambda tx: (work(tx), tx))

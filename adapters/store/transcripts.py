@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from threadwise.adapters.store.codec import dump, load
+from threadwise.adapters.store.codec import dump, load, parse_all, structure
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.history import MAX_OBSERVED_LINES
 from threadwise.domain.routing import Amend, Note, Observe
@@ -21,13 +21,12 @@ _TABLES_WITH_CONTEXT = ("observed", "history")
 def history(tx: Transaction, session: str) -> tuple[HistoryEntry, ...]:
     entries = []
     context: list[Context] = []
-    for role, entry in tx.rows(
-        "SELECT role, entry FROM history WHERE session = ? ORDER BY seq", session
-    ):
+    rows = tx.rows("SELECT role, entry FROM history WHERE session = ? ORDER BY seq", session)
+    for (role, _), entry in zip(rows, parse_all(entry for _, entry in rows), strict=True):
         if role == "context":
-            context.append(load(entry, Context))
+            context.append(structure(entry, Context))
         else:
-            said = load(entry, HistoryEntry)
+            said = structure(entry, HistoryEntry)
             entries.append(evolve(said, context=tuple(context)) if context else said)
             context = []
     return tuple(entries)

@@ -2,7 +2,7 @@ import asyncio
 
 from tests.support.agents import echo, texts
 from threadwise import File, Limits
-from threadwise.adapters.store import queue
+from threadwise.adapters.store import queue, retention
 from threadwise.adapters.store.schema import TABLES
 from threadwise.testing import Sandbox
 
@@ -60,3 +60,19 @@ def test_a_full_queue_refuses_with_one_notice(platform, monkeypatch):
             "0",
             "1",
         ]
+
+
+def test_expiry_reaches_every_page_and_spares_what_is_new(platform, monkeypatch):
+    monkeypatch.setattr(retention, "PAGE_ROWS", 2)
+    limits = Limits(record_retention_days=8, session_retention_days=8)
+    with Sandbox(echo, platform, limits=limits) as bot:
+        bot.say("ann", "old", mention=True)
+        after_one_turn = row_counts(bot)
+        for person in ("bo", "cy", "di", "ed"):
+            bot.say(person, "old", mention=True)
+        bot.stop()
+        bot.wait(9 * DAY)
+        bot.start()
+        bot.say("ann", "new", mention=True)
+        bot.wait(2 * 3600)
+        assert row_counts(bot) == after_one_turn

@@ -1,4 +1,5 @@
 import asyncio
+from itertools import product
 
 import psycopg
 import pytest
@@ -8,6 +9,7 @@ from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise import ConfigError, Gateway
 from threadwise.adapters.clock import SystemClock
+from threadwise.adapters.store import retention
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.ports.store import LeaseLost, StoreError
@@ -103,3 +105,12 @@ async def test_a_bad_url_is_an_error_without_its_password(url):
     with pytest.raises((StoreError, ConfigError)) as caught:
         await Gateway(agent=echo, accounts=[MemoryAccount("matrix")], store=url).serve()
     assert "hunter2" not in str(caught.value)
+
+
+async def test_expiry_reaches_every_page(store, url, monkeypatch):
+    monkeypatch.setattr(retention, "PAGE_ROWS", 2)
+    for account, key in product("aB", ["", "x", "X", "é", "x/1"]):
+        await store.save(account, key, 1, expires=key != "X")
+    await store.expire(-1, -1)
+    with psycopg.connect(url) as connection:
+        assert connection.execute("SELECT key FROM vault").fetchall() == [("X",), ("X",)]

@@ -1,6 +1,6 @@
 """The seconds from a bare interpreter to one routed message. Arguments: a platform, and perhaps "floor".
 
-The floor only imports attrs and parses the message.
+The floor only imports attrs and parses the message. With the platform "none", nothing is routed.
 """
 
 import sys
@@ -46,8 +46,10 @@ def verdict(platform: str, message: object) -> str:
 
 def main(platform: str, floor: str = "") -> None:
     started = time.perf_counter()
-    message = {"matrix": matrix, "mattermost": mattermost, "email": email}[platform]()
-    if floor:
+    message = {"matrix": matrix, "mattermost": mattermost, "email": email, "none": dict}[platform]()
+    if platform == "none":
+        import threadwise.domain  # noqa: F401
+    elif floor:
         import attrs  # noqa: F401
     elif (found := verdict(platform, message)) != "answer":
         sys.exit(f"the verdict was {found}")

@@ -1,4 +1,7 @@
-"""What a bot of one's own waits for `threadwise.domain`: from its import to the first verdict."""
+"""What a bot of one's own waits for `threadwise.domain`: its import, and the first verdict.
+
+The package loads a platform's rules, and attrs, when they are first used.
+"""
 
 from functools import partial
 from statistics import median
@@ -9,12 +12,13 @@ from benchmarks.speed.timing import interleaved
 
 
 async def measure(rig: Rig) -> list[Row]:
-    rows = []
+    bare = [await _milliseconds(rig, "none") for _ in range(rig.pick(15, quick=3))]
+    rows = [Row("import threadwise.domain", "ms", median(bare), aim=Aim("value", "<", 50))]
     for platform in ("Mattermost", "Matrix", "Email"):
         ours = partial(_milliseconds, rig, platform.lower())
         times = await interleaved([ours, partial(ours, "floor")], rig.pick(15, quick=3))
         title = f"{platform}, import to the first route (floor: attrs and parsing)"
-        rows.append(Row(title, "ms", *map(median, times), Aim("value", "<", 50)))
+        rows.append(Row(title, "ms", *map(median, times)))
     return rows
 
 
