@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from threadwise.domain.mattermost.policy import MattermostPolicy
     from threadwise.domain.own_policy import PolicyError
     from threadwise.domain.routing import RemoteFile
+    from threadwise.domain.settings import ConfigError
     from threadwise.domain.splitting import split
     from threadwise.domain.verdict import Decision
 
@@ -29,6 +30,7 @@ __all__ = [
     "ChatMessage",
     "ChatPolicy",
     "ChatRules",
+    "ConfigError",
     "Decision",
     "EmailPolicy",
     "Mail",
@@ -66,6 +68,7 @@ if not TYPE_CHECKING:
             "matrix.events": ["replied_to"],
             "own_policy": ["PolicyError"],
             "routing": ["RemoteFile"],
+            "settings": ["ConfigError"],
             "splitting": ["split"],
             "verdict": ["Decision"],
         },

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 from urllib.parse import urlsplit
 
 from attrs import fields, frozen, has
@@ -34,8 +34,24 @@ class Settings:
 
     def __attrs_post_init__(self) -> None:
         values = {field.name: getattr(self, field.name) for field in fields(type(self))}
-        if faults := list(self.faults(values)):
+        mistyped = [
+            (field.name, f"must be {wanted}")
+            for field in fields(type(self))
+            if (wanted := _wanted_instead(values[field.name], field.type))
+        ]
+        if faults := mistyped or list(self.faults(values)):
             raise ConfigError(faults)
+
+
+def _wanted_instead(value: object, kind: Any) -> str | None:
+    """Text from an environment variable, such as "false", must not pass for a flag."""
+    if kind is bool and not isinstance(value, bool):
+        return "True or False"
+    if kind in (int, float) and not isinstance(value, int | float):
+        return "a number"
+    if get_origin(kind) is Literal and value not in get_args(kind):
+        return f"one of {', '.join(map(repr, get_args(kind)))}"
+    return None
 
 
 @frozen(kw_only=True)

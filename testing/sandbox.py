@@ -38,10 +38,12 @@ class Sandbox:
         self._limits = limits or Limits()
         self._record = Record()
         self._serving: asyncio.Task[None] | None = None
+        self._is_entered = False
         self.turns: list[Turn] = []
         """Every run of the agent so far."""
 
     def __enter__(self) -> Self:
+        self._is_entered = True
         self._clock = FakeClock()
         self._database = SqliteMemory(self._clock)
         self.start()
@@ -106,6 +108,8 @@ class Sandbox:
 
     def wait(self, seconds: float | None = None) -> None:
         """Let that much time pass; without `seconds`, until the bot has nothing left to do."""
+        if not self._is_entered:
+            raise RuntimeError("use the Sandbox in a `with` block")
         if seconds is None:
             self._clock._loop.run_until_quiet(_PATIENCE_SECONDS)
         else:

@@ -49,6 +49,8 @@ def route_mail(
     `text` is the body, for commands and for a policy of your own. `now`, in seconds since the epoch,
     dates the reply and lets the hourly limit lapse.
     """
+    if not isinstance(message, Message):
+        raise TypeError("the mail must be parsed first, as by email.message_from_bytes")
     rules = EmailRules(policy)
     routed = rules.route(evolve(read_mail(message), text=text), memory, now)
     fields, address = summary(routed)

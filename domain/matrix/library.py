@@ -26,17 +26,22 @@ class MatrixRouting(Routing):
 
     def content(self, text: str) -> Json:
         """A text message for the response: in the right thread, and pinging nobody."""
+        self._response_address()
         relation = {"m.relates_to": self.relates_to} if self.relates_to else {}
         return {"msgtype": "m.text", "body": text, "m.mentions": {}, **relation}
 
     def after_send(self, event_id: str, memory: Memory) -> Self:
         """The routing for the response's next message, once the server has taken this one."""
+        address = self._response_address()
+        step = evolve(a_post(opens_response=False), outcome=Delivered(event_id))
+        remember = self._rules.settle(step, address, memory)
+        envelope = self._rules.envelope(step, address, Updated(memory, remember))
+        return evolve(self, relates_to=envelope.fields["relates_to"], remember=dict(remember))
+
+    def _response_address(self) -> Json:
         if self._address is None:
             raise ValueError(f"the verdict was {self.verdict}, so there is no response")
-        step = evolve(a_post(opens_response=False), outcome=Delivered(event_id))
-        remember = self._rules.settle(step, self._address, memory)
-        envelope = self._rules.envelope(step, self._address, Updated(memory, remember))
-        return evolve(self, relates_to=envelope.fields["relates_to"], remember=dict(remember))
+        return self._address
 
 
 def route_matrix(

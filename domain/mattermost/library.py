@@ -21,6 +21,8 @@ class MattermostRouting(Routing):
 
     def post(self, text: str) -> Json:
         """The body for `POST /posts`: in the right thread, and pinging no whole channel."""
+        if self.verdict != "answer":
+            raise ValueError(f"the verdict was {self.verdict}, so there is no response")
         return {
             "channel_id": self.channel_id,
             "root_id": self.root_id,
@@ -42,6 +44,10 @@ def route_mattermost(
     `bot` is what `GET /users/me` gave, and `channel_type` is in the `posted` event. The policy must
     name users by id; `MattermostPolicy.with_ids` turns usernames into ids.
     """
+    if "id" not in post:
+        raise ValueError('this is no post; a `posted` event has it as JSON in ["data"]["post"]')
+    if channel_type not in ("O", "P", "G", "D"):
+        raise ValueError(f'channel_type must be "O", "P", "G" or "D", not {channel_type!r}')
     if names := policy.usernames():
         raise ValueError(
             f"the policy names users, not ids: {', '.join(sorted(names))}; use with_ids"

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from threadwise.domain import (
+    ConfigError,
     Decision,
     EmailPolicy,
     MatrixPolicy,
@@ -140,6 +141,7 @@ def test_the_domain_needs_no_package_but_attrs():
 import sys
 before = set(sys.modules)
 from threadwise.domain import *
+from threadwise.testing import mail, matrix_event, mattermost_post
 print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """
     assert set(subprocess.check_output([sys.executable, "-c", code], text=True).split()) == {
@@ -188,3 +190,39 @@ def test_a_mailed_command_is_due_at_once_and_the_bots_address_may_be_quoted():
     policy = EmailPolicy(address='"a@b"@example.org', allow="*", sender_authentication="off")
     routing = route_mail(mail("!help"), policy, {}, text="!help", now=5)
     assert (routing.not_before, routing.headers["From"]) == (5, policy.address)
+
+
+@pytest.mark.parametrize(
+    ("setting", "fault"),
+    [
+        ({"auto_thread": "false"}, "auto_thread: must be True or False"),
+        ({"max_bot_turns": "5"}, "max_bot_turns: must be a number"),
+        ({"context_from": "all"}, "context_from: must be one of 'allowed', 'anyone'"),
+    ],
+)
+def test_a_setting_of_the_wrong_type_is_refused(setting, fault):
+    with pytest.raises(ConfigError, match=f"^{fault}$"):
+        MatrixPolicy(allow="*", **setting)
+
+
+def test_what_is_not_a_message_is_refused_by_name():
+    policy, bot = MattermostPolicy(allow="*"), {"id": "b", "username": "bot"}
+    with pytest.raises(ValueError, match="this is no post"):
+        route_mattermost({"event": "posted"}, policy, {}, bot=bot, channel_type="O")
+    with pytest.raises(ValueError, match=r"channel_type must be .* not 'direct'"):
+        route_mattermost(mattermost_post("hi"), policy, {}, bot=bot, channel_type="direct")
+    with pytest.raises(TypeError, match="parsed first"):
+        route_mail(
+            b"From: a@b.c", EmailPolicy(address="b@b.c", allow="*", sender_authentication="off"), {}
+        )
+
+
+def test_an_ignored_message_has_no_response_to_post():
+    bot = {"id": "b", "username": "bot"}
+    post = route_mattermost(
+        mattermost_post("hi"), MattermostPolicy(allow="*"), {}, bot=bot, channel_type="O"
+    )
+    event = route_matrix(matrix_event("hi"), MatrixPolicy(allow="*"), {}, bot=BOT, room_id="!r")
+    for respond in (post.post, event.content):
+        with pytest.raises(ValueError, match="the verdict was ignore"):
+            respond("hello")
