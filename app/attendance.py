@@ -54,10 +54,11 @@ async def _stand_by(link: Link, store: Store, clock: Clock, on_change: OnChange)
             if not link.has_single_writer:
                 link.rules = await link.transport.connect()
             link.can_work, link.problem, failures = not link.has_single_writer, None, 0
+            link.has_worked = True
             on_change([])
         except Exception as error:
-            if isinstance(error, AccountRefused) and link.rules is None:
+            if isinstance(error, AccountRefused) and not link.has_worked:
                 raise
-            link.can_work, link.problem, failures = False, str(error), failures + 1
+            link.can_work, link.problem, failures = False, link.redacted(str(error)), failures + 1
             log(logging.WARNING, "down", account=link.name, error=error)
         await clock.sleep(backoff_seconds(failures, longest=15) if failures else _RECONNECT_SECONDS)

@@ -14,7 +14,18 @@ from threadwise.app.worker import Worker
 from threadwise.domain.routing import Routed, Stop
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import RENEWAL_SECONDS, Ended, LeaseLost, Postponed, Store
+from threadwise.ports.store import (
+    RENEWAL_SECONDS,
+    Claimable,
+    Ended,
+    Job,
+    LeaseLost,
+    Postponed,
+    Store,
+)
+
+# While every slot has a slow agent, alerts and the gateway's own notices still go out.
+_SPARE_WORKERS = 8
 
 
 class Dispatcher:
@@ -87,12 +98,17 @@ class Dispatcher:
         """Returns how long to wait, if nothing wakes the dispatcher before."""
         self._wake.clear()
         free = self._limits.concurrent_turns - len(self._workers)
+        only: Claimable = "any"
+        if free <= 0:
+            free, only = free + _SPARE_WORKERS, "without_agent"
+        if self._closed.is_set():
+            only = "untried_sends"
         rules = {
             name: link.rules for name, link in self._links.items() if link.can_work and link.rules
         }
         if not (free and rules):
             return None
-        claims = await self._store.claim(rules.keys(), free, closing=self._closed.is_set())
+        claims = await self._store.claim(rules.keys(), free, only=only)
         # After an outage the store may hand this gateway a job that it is still working on.
         claimed = {job.id for job in claims.jobs}
         for worker, task in self._workers.items():
@@ -133,8 +149,10 @@ class Dispatcher:
         for task in interrupted.values():
             task.cancel()
         await asyncio.gather(*interrupted.values(), return_exceptions=True)
-        for worker in interrupted:
-            # If the store is not to be had, the next start resumes the job all the same.
-            with suppress(LeaseLost, TimeoutError):
-                async with self._clock.timeout(1):
-                    await self._store.advance(worker.job, Postponed(0, pardon=True))
+        await asyncio.gather(*(self._give_back(worker.job) for worker in interrupted))
+
+    async def _give_back(self, job: Job) -> None:
+        # If the store is not to be had, the next start resumes the job all the same.
+        with suppress(LeaseLost, TimeoutError):
+            async with self._clock.timeout(1):
+                await self._store.advance(job, Postponed(0, pardon=True))

@@ -34,7 +34,7 @@ async def listen(
             raise
         except Exception as error:
             refused = isinstance(error, AccountRefused)
-            if refused and link.rules is None:
+            if refused and not link.has_worked:
                 raise
             was_steady = not link.problem and clock.now() - began > STEADY_AFTER_SECONDS
             failures = 1 if was_steady else failures + 1
@@ -67,7 +67,8 @@ async def _receive(
             routes = [partial(_route, rules, event, clock.now()) for event in batch.events]
             stored = await store.ingest(link.name, rules.identity, routes, batch.cursor)
             if not is_listening:
-                is_listening, link.can_work, link.problem = True, True, None
+                is_listening = link.can_work = link.has_worked = True
+                link.problem = None
                 log(logging.INFO, "listening", account=link.name, identity=rules.identity)
                 on_stored([])
             on_stored(stored)

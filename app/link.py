@@ -29,6 +29,7 @@ class Link:
         self.rules: Rules | None = None
         """None until the bot knows its own identity."""
         self.can_work = False
+        self.has_worked = False
         self.problem: str | None = "starting"
         """None while this gateway listens, or stands by for the one that does."""
 

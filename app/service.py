@@ -73,9 +73,9 @@ class Service:
             await attend(link, self._store, self._clock, on_change)
         except AccountRefused as refusal:
             log(logging.ERROR, "refused", account=link.name, error=refusal)
-            link.problem = str(refusal)
+            link.problem = link.redacted(str(refusal))
             await self._store.report(link.name, link.problem)
-            self._refusals.append(f"{link.name}: {refusal}")
+            self._refusals.append(f"{link.name}: {link.problem}")
             if len(self._refusals) == len(self.links):
                 self.stop()
 
@@ -98,13 +98,13 @@ class Service:
 
     async def send(self, send: Send) -> str:
         link = self.links[send.account]
-        if link.rules or link.problem == "starting":
-            job_id = await enqueue(send, link, self._store)
-        else:
+        try:
+            if link.rules or link.problem == "starting":
+                return await enqueue(send, link, self._store)
             async with side_link(link.account, self._store, self._clock) as link:
-                job_id = await enqueue(send, link, self._store)
-        self.wake()
-        return job_id
+                return await enqueue(send, link, self._store)
+        finally:
+            self.wake()  # a caller that gave up may have left a send all the same
 
     def wake(self) -> None:
         """Look for work now."""

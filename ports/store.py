@@ -1,4 +1,4 @@
-"""Lasting state. Each method is one transaction.
+"""Lasting state. Each method but `expire` is atomic, and durable when it returns.
 
 Work is a queue of jobs in lanes. A session's turns share a lane, and only the first open job of a
 lane can be claimed, so they run in order. Each claim has a new fence; a write under an older one
@@ -19,6 +19,7 @@ from threadwise.domain.steps import Step
 from threadwise.domain.turn import Context, HistoryEntry
 
 Ending = Literal["done", "failed", "cancelled"]
+Claimable = Literal["any", "without_agent", "untried_sends"]
 Renewal = Literal["kept", "stop", "lost"]
 
 LEASE_SECONDS = 10
@@ -121,7 +122,10 @@ class Store(Protocol):
         """Call `on_news` whenever a job may have become ready, through this process or another."""
 
     async def take_seat(self, account: str) -> bool:
-        """Become, or stay, the one gateway that may `ingest` for the account."""
+        """Become, or stay, the one gateway that may `ingest` for the account.
+
+        A holder that was replaced gets False once, even if the seat is free again.
+        """
 
     async def leave_seats(self) -> None: ...
 
@@ -159,9 +163,12 @@ class Store(Protocol):
         """Queue a send, unless `job_id` was queued before."""
 
     async def claim(
-        self, accounts: Collection[str], limit: int, *, closing: bool = False
+        self, accounts: Collection[str], limit: int, *, only: Claimable = "any"
     ) -> Claims:
-        """Take the jobs that have been due the longest; when `closing`, only sends not yet tried."""
+        """Take the jobs that have been due the longest.
+
+        "without_agent" is all but turns. "untried_sends" are taken whether they are due or not.
+        """
 
     async def advance(self, job: Job, *changes: Change) -> Step | None:
         """Store the changes in order. Returns the step that the last `Stepped` gave."""

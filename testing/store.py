@@ -9,7 +9,7 @@ from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteMemory
 from threadwise.domain.routing import Json, Memory, Routed
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Claims, Job
+from threadwise.ports.store import Claimable, Claims, Job
 
 
 class MemoryStore(SqlStore):
@@ -56,8 +56,8 @@ class WatchedStore(SqlStore):
         return stored
 
     async def claim(
-        self, accounts: Collection[str], limit: int, *, closing: bool = False
+        self, accounts: Collection[str], limit: int, *, only: Claimable = "any"
     ) -> Claims:
-        claims = await super().claim(accounts, limit, closing=closing)
+        claims = await super().claim(accounts, limit, only=only)
         self._record.jobs |= {job.id: job for job in claims.jobs}
         return claims

@@ -2,7 +2,7 @@
 
 When UIDVALIDITY changes, the mailbox is read again from the start. Mail that was stored before is
 known by its content. Passed over are the backlog from before the first start, known by its headers,
-and mail that arrived more than a week before the mailbox was last read.
+and mail from more than a week before the mailbox was last read.
 
 The cursor holds `mailbox`, `validity`, `uid`, `read_at`, the `parked` mails that could not be
 fetched; and while reading again, `rescan`.
@@ -20,6 +20,7 @@ from threadwise.adapters.email.account import EmailAccount
 from threadwise.adapters.email.imap import Imap, Refusal, quoted
 from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read, read_headers_only
 from threadwise.adapters.email.responses import Fetched
+from threadwise.domain.email.catch_up import RESCAN_SECONDS, may_be_news
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.routing import Json
 from threadwise.ports.clock import Clock
@@ -27,7 +28,6 @@ from threadwise.ports.transport import AccountRefused, Batch, TransportError, Va
 
 logger = logging.getLogger(__name__)
 
-RESCAN_SECONDS = 7 * 24 * 3600
 BACKLOG_KNOWN_BY_HEADERS = 2_000
 _FETCHED_AT_ONCE = 100
 _DOWNLOAD_TRIES = 3
@@ -151,11 +151,17 @@ class Inbox:
 
     async def _not_backlog(self, uids: list[int], since: float) -> list[int]:
         backlog = await self._vault.load("backlog")
-        known, since = set(backlog["headers"]), max(since, backlog["until"])
+        known = set(backlog["headers"])
         return [
             item.uid
             async for item in self._fetch(uids, _IDENTIFYING)
-            if _identity(item) not in known and (item.arrived_at is None or item.arrived_at > since)
+            if _identity(item) not in known
+            and may_be_news(
+                item.arrived_at,
+                read_headers_only(item.data, "").date,
+                since=since,
+                backlog_until=backlog["until"],
+            )
         ]
 
     async def _download(self, item: Fetched) -> Mail | None:

@@ -1,9 +1,6 @@
 """Encrypted events whose key has not come yet. They wait in the cursor, so they survive restarts."""
 
-from itertools import islice
 from typing import TYPE_CHECKING
-
-from attrs import evolve
 
 from threadwise.adapters.matrix.api import Api
 from threadwise.adapters.matrix.rooms import read_event
@@ -45,8 +42,7 @@ class LateKeys:
                 self.waiting[text_at(each.event, "event_id")] = {
                     "room_id": each.room.id,
                     "session_id": text_at(each.event, "content", "session_id")[:100],
-                    # Enough to tell, later, whether it was a direct chat then.
-                    "members": dict(islice(each.room.members.items(), 3)),
+                    "members": each.room.some_members(),
                     "until": self._clock.now() + self._policy.key_wait_seconds,
                 }
             else:
@@ -67,9 +63,7 @@ class LateKeys:
                 and await self._encryption.has_key(room_id, entry["session_id"])
             ):
                 if event := await read_event(self._api, room_id, event_id):
-                    room = await self._timelines.room(room_id)
-                    if 2 in (len(room.members), len(entry["members"])):
-                        room = evolve(room, members=entry["members"])
+                    room = (await self._timelines.room(room_id)).as_of(entry["members"])
                     released += await self._timelines.describe(event, room)
                 del self.waiting[event_id]
         return released

@@ -10,6 +10,7 @@ from threadwise.adapters.matrix import media
 from threadwise.adapters.matrix.api import Api, ServerError
 from threadwise.adapters.matrix.content import STEP_KEY, file_content, in_the_clear, text_content
 from threadwise.adapters.matrix.rooms import ROOMS, is_encrypted, pages
+from threadwise.domain.layout import PartKind
 from threadwise.domain.routing import Json
 from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
 from threadwise.domain.turn import File
@@ -45,7 +46,9 @@ class Sender:
             if error.is_final:
                 # Synapse has no errcode for a root that it does not accept.
                 in_thread = text_at(step.envelope, "relates_to", "rel_type") == "m.thread"
-                return Rejected(str(error), thread_gone=in_thread and error.status == 400)
+                root_was_taken = step.part.kind is PartKind.CONTENT and not step.opens_response
+                thread_gone = in_thread and error.status == 400 and not root_was_taken
+                return Rejected(str(error), thread_gone=thread_gone)
             if error.retry_after_seconds is not None:
                 self._limited_until = self._clock.now() + error.retry_after_seconds
             return (

@@ -16,6 +16,7 @@ class Transaction:
 
     execute: Callable[[str, tuple[Any, ...]], Any]
     now: float
+    follows_outage: bool = False
     has_news: bool = False
     """Every gateway should look for work once this has committed."""
     news_is_claimed: bool = False

@@ -17,6 +17,7 @@ from threadwise.domain.routing import (
     Ask,
     Bounce,
     Effect,
+    Json,
     Memory,
     Note,
     Observe,
@@ -49,6 +50,19 @@ def record(
     for effect in routed.effects:
         cause.apply(effect)
     return routed
+
+
+def save_cursor(tx: Transaction, account: str, cursor: Json, *, has_recorded: bool) -> None:
+    """Records expire counting from `latest_at`, so it waits for a cursor that has not moved."""
+    tx.run(
+        """INSERT INTO accounts (name, cursor, heard_at, latest_at) VALUES (?, ?, ?, ?)
+           ON CONFLICT (name) DO UPDATE
+           SET cursor = excluded.cursor, heard_at = excluded.heard_at, problem = NULL,
+               latest_at = CASE WHEN excluded.cursor = accounts.cursor AND excluded.cursor != '{}'
+                           THEN accounts.latest_at
+                           ELSE COALESCE(excluded.latest_at, accounts.latest_at) END""",
+        *(account, dump(cursor), tx.now, tx.now if has_recorded else None),
+    )
 
 
 @frozen

@@ -21,14 +21,16 @@ _TYPES = {
     "bytes": "BYTEA",
     "clustered": "",
 }
+# A stricter isolation level would take its snapshot before the lock, and miss the last holder's work.
 # The time is the server's, so leases do not depend on the workers' clocks. It is read under the lock.
 _BEGIN = """
-    BEGIN;
+    BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT extract(epoch FROM clock_timestamp())::float8
     FROM pg_advisory_xact_lock(hashtext('threadwise ' || current_schema()))
 """
 _BEGIN_READING = """
     BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SET LOCAL idle_in_transaction_session_timeout = 0;
     SELECT extract(epoch FROM clock_timestamp())::float8
 """
 _CONNECTION: dict[str, Any] = {
@@ -50,6 +52,7 @@ class Postgres:
         self._url = url
         self._clock = clock
         self._name = uuid4().hex
+        self._was_cut_off = False
         self._connection: psycopg.Connection[Any] | None = None
         self._listener: psycopg.AsyncConnection[Any] | None = None
 
@@ -85,10 +88,13 @@ class Postgres:
             connection = self._connected()
             try:
                 began = connection.execute(begin, prepare=False)
-                began.nextset()
+                while began.nextset():
+                    pass
                 ((now,),) = began.fetchall()
                 tx = Transaction(
-                    lambda sql, values: connection.execute(_with_percent_signs(sql), values), now
+                    lambda sql, values: connection.execute(_with_percent_signs(sql), values),
+                    now,
+                    self._was_cut_off,
                 )
                 result = work(tx)
                 connection.execute(
@@ -104,8 +110,11 @@ class Postgres:
             # Class 53 is a full disk and the like, and 25006 a server that has become a standby.
             if is_lost or (error.sqlstate or "").startswith(("53", "57", "25006")):
                 self._disconnect()
+                self._was_cut_off = True
                 raise Outage(one_line(str(error), 300)) from None
             raise
+        if begin == _BEGIN:
+            self._was_cut_off = False
         return result
 
     def _connected(self) -> psycopg.Connection[Any]:

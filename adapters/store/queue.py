@@ -18,9 +18,15 @@ from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.answer import Answer
 from threadwise.domain.routing import Fold, Json, Request
 from threadwise.domain.steps import Step
-from threadwise.ports.store import MAX_WAITING, Claims, Ending, Job, Postponed, Renewal
+from threadwise.ports.store import MAX_WAITING, Claimable, Claims, Ending, Job, Postponed, Renewal
 
 OPEN = "state IN ('queued', 'ready', 'running')"
+_RUNNING = f"{OPEN} AND state = 'running'"  # spelled so that the partial index is used
+_CLAIMABLE: dict[Claimable, str] = {
+    "any": "",
+    "without_agent": "AND kind != 'turn'",
+    "untried_sends": "AND kind = 'send' AND fence = 0",
+}
 
 
 @frozen(kw_only=True)
@@ -79,21 +85,20 @@ def is_full(tx: Transaction, lane: str) -> bool:
 
 
 def claim(
-    tx: Transaction, accounts: Collection[str], limit: int, lease_seconds: float, *, closing: bool
+    tx: Transaction, accounts: Collection[str], limit: int, lease_seconds: float, only: Claimable
 ) -> Claims:
     tx.news_is_claimed = True
-    fresh_sends = "AND kind = 'send' AND fence = 0" if closing else ""
     waiting = tx.rows(
         f"""SELECT id, due_at FROM jobs
             WHERE state IN ('ready', 'running')
-              AND account IN ({placeholders(len(accounts))}) {fresh_sends}
+              AND account IN ({placeholders(len(accounts))}) {_CLAIMABLE[only]}
             ORDER BY due_at, seq LIMIT ?""",
         *(*accounts, limit + 1),
     )
     jobs = [
         _claim(tx, job_id, lease_seconds)
         for job_id, due_at in waiting[:limit]
-        if closing or due_at <= tx.now
+        if only == "untried_sends" or due_at <= tx.now
     ]
     return Claims(jobs, waiting[len(jobs)][1] - tx.now if len(waiting) > len(jobs) else None)
 
@@ -148,6 +153,16 @@ def renew(tx: Transaction, job: Job, lease_seconds: float) -> Renewal:
 def keep_lease(tx: Transaction, job: Job, lease_seconds: float) -> bool:
     sql = "UPDATE jobs SET due_at = ? WHERE id = ? AND fence = ? AND state = 'running'"
     return bool(tx.run(sql, tx.now + lease_seconds, job.id, job.fence))
+
+
+def extend_leases(tx: Transaction, lease_seconds: float) -> None:
+    """After an outage, in which nobody could renew. A job taken over needlessly may double a mail."""
+    tx.run(f"UPDATE jobs SET due_at = ? WHERE {_RUNNING}", tx.now + lease_seconds)
+
+
+def put_back_running(tx: Transaction) -> None:
+    """When no gateway can be at work on them."""
+    tx.run(f"UPDATE jobs SET state = 'ready', due_at = 0 WHERE {_RUNNING}")
 
 
 def postpone(tx: Transaction, job_id: str, how: Postponed) -> None:

@@ -5,7 +5,7 @@ from threadwise.ports.store import LeaseLost
 
 
 def take(tx: Transaction, account: str, worker: str, lease_seconds: float) -> bool:
-    """Take the seat if it is free, or keep it."""
+    """Take the seat if it is free."""
     return bool(
         tx.run(
             """INSERT INTO accounts (name, holder, held_until, problem) VALUES (?, ?, ?, 'starting')
@@ -19,6 +19,12 @@ def take(tx: Transaction, account: str, worker: str, lease_seconds: float) -> bo
     )
 
 
+def keep(tx: Transaction, account: str, worker: str, lease_seconds: float) -> bool:
+    """False if another gateway has had the seat meanwhile, even if it is free again."""
+    sql = "UPDATE accounts SET held_until = ? WHERE name = ? AND holder = ?"
+    return bool(tx.run(sql, tx.now + lease_seconds, account, worker))
+
+
 def check(tx: Transaction, account: str, worker: str) -> None:
     if tx.value("SELECT 1 FROM accounts WHERE name = ? AND holder != ?", account, worker):
         raise LeaseLost(account)
@@ -26,4 +32,9 @@ def check(tx: Transaction, account: str, worker: str) -> None:
 
 def leave(tx: Transaction, worker: str) -> None:
     tx.announce()
-    tx.run("UPDATE accounts SET holder = NULL WHERE holder = ?", worker)
+    # The name stays, so that an earlier holder that wakes from a stall sees that it was replaced.
+    tx.run("UPDATE accounts SET held_until = 0 WHERE holder = ?", worker)
+
+
+def clear(tx: Transaction) -> None:
+    tx.run("UPDATE accounts SET holder = NULL")

@@ -14,7 +14,7 @@ from threadwise.domain.answer import Answer
 from threadwise.domain.history import as_history
 from threadwise.domain.routing import Destination, Json, Memory, Routed
 from threadwise.domain.steps import Step
-from threadwise.ports.store import LEASE_SECONDS, Change, Claims, Job, LeaseLost, Renewal
+from threadwise.ports.store import LEASE_SECONDS, Change, Claimable, Claims, Job, LeaseLost, Renewal
 
 _FOR_GOOD_SECONDS = 1e10
 
@@ -25,17 +25,17 @@ class SqlStore:
         self._history_length = history_length
         self._worker = uuid4().hex
         self._on_news: Callable[[], None] = lambda: None
+        self._is_seated: dict[str, bool] = {}
         self.is_shared = database.is_shared
         self._lease_seconds = LEASE_SECONDS if self.is_shared else _FOR_GOOD_SECONDS
 
     async def open(self) -> None:
         def take_over(tx: Transaction) -> None:
-            tx.run(
-                f"UPDATE jobs SET state = 'ready', due_at = 0 WHERE {queue.OPEN} AND state = 'running'"
-            )
-            tx.run("UPDATE accounts SET holder = NULL")
+            queue.put_back_running(tx)
+            seats.clear(tx)
 
         await self._database.open()
+        self._is_seated.clear()
         if not self.is_shared:
             await self._transact(take_over)
 
@@ -49,11 +49,14 @@ class SqlStore:
             on_news()
 
     async def take_seat(self, account: str) -> bool:
-        return await self._transact(
-            lambda tx: seats.take(tx, account, self._worker, self._lease_seconds)
+        take = seats.keep if self._is_seated.get(account) else seats.take
+        self._is_seated[account] = await self._transact(
+            lambda tx: take(tx, account, self._worker, self._lease_seconds)
         )
+        return self._is_seated[account]
 
     async def leave_seats(self) -> None:
+        self._is_seated.clear()
         await self._transact(lambda tx: seats.leave(tx, self._worker))
 
     async def report(self, account: str, problem: str) -> None:
@@ -95,13 +98,7 @@ class SqlStore:
             recorded = list(
                 filter(None, [intake.record(tx, account, identity, route) for route in routes])
             )
-            tx.run(
-                """INSERT INTO accounts (name, cursor, heard_at, latest_at) VALUES (?, ?, ?, ?)
-                   ON CONFLICT (name) DO UPDATE
-                   SET cursor = excluded.cursor, heard_at = excluded.heard_at, problem = NULL,
-                       latest_at = COALESCE(excluded.latest_at, accounts.latest_at)""",
-                *(account, dump(cursor), tx.now, tx.now if recorded else None),
-            )
+            intake.save_cursor(tx, account, cursor, has_recorded=bool(recorded))
             return recorded
 
         if routes:
@@ -125,10 +122,10 @@ class SqlStore:
         await self._transact(work)
 
     async def claim(
-        self, accounts: Collection[str], limit: int, *, closing: bool = False
+        self, accounts: Collection[str], limit: int, *, only: Claimable = "any"
     ) -> Claims:
         return await self._transact(
-            lambda tx: queue.claim(tx, accounts, limit, self._lease_seconds, closing=closing)
+            lambda tx: queue.claim(tx, accounts, limit, self._lease_seconds, only)
         )
 
     async def renew(self, jobs: Collection[Job]) -> dict[str, Renewal]:
@@ -151,7 +148,12 @@ class SqlStore:
                 page = await self._transact(partial(sweep.delete_page, page))
 
     async def _transact(self, work: Callable[[Transaction], T]) -> T:
-        result, tx = await self._database.transact(lambda tx: (work(tx), tx))
+        def in_transaction(tx: Transaction) -> tuple[T, Transaction]:
+            if tx.follows_outage:
+                queue.extend_leases(tx, self._lease_seconds)
+            return work(tx), tx
+
+        result, tx = await self._database.transact(in_transaction)
         if tx.has_news and not tx.news_is_claimed:
             self._on_news()
         return result

@@ -1,14 +1,13 @@
 """Routing saved mail."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from hashlib import sha256
 
 from attrs import evolve, frozen
 
 from threadwise.adapters.email.reading import read
 from threadwise.domain.email import threads
+from threadwise.domain.email.catch_up import written_at
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
@@ -28,14 +27,12 @@ class SavedMail:
 
 def load_mail(source: str, raw: bytes) -> SavedMail:
     mail = read(raw)
-    written_at = float("inf")
-    with suppress(TypeError, ValueError, OverflowError):
-        written_at = mktime_tz(parsedate_tz(mail.date))  # type: ignore[arg-type]
+    written = written_at(mail.date)
     # A large archive's attachments would not fit in memory.
     return SavedMail(
         source,
         evolve(mail, files=tuple(evolve(f, data=sha256(f.data).digest()) for f in mail.files)),
-        written_at,
+        float("inf") if written is None else written,
         len(raw),
     )
 

@@ -1,6 +1,7 @@
 """What is known about a room at one point of its timeline."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 from attrs import evolve, field, frozen
 
@@ -20,6 +21,15 @@ class Room:
 
     def is_direct_for(self, user_id: str) -> bool:
         return len(self.members) == 2 and user_id in self.members
+
+    def some_members(self) -> dict[str, str]:
+        """Enough of them for `as_of`."""
+        return dict(islice(self.members.items(), 3))
+
+    def as_of(self, some_members: Mapping[str, str]) -> "Room":
+        """The room for an earlier event: a direct chat if, and only if, it was one then."""
+        is_telling = 2 in (len(self.members), len(some_members))
+        return evolve(self, members=some_members) if is_telling else self
 
     def title_for(self, user_id: str) -> str:
         if self.name:

@@ -1,5 +1,6 @@
 """What the gateway relies on in a store."""
 
+import asyncio
 from collections.abc import Callable
 
 import pytest
@@ -153,3 +154,46 @@ class StoreContract:
         await store.expire(-1, -1)
         assert (await store.load("a", "login"), await store.load("a", "room key")) == (1, None)
         assert (await store.cursor("a"), len(await _claimed(store))) == ({"at": 1}, 1)
+
+    async def test_a_claim_can_leave_out_turns_or_all_but_untried_sends(self, store: Store) -> None:
+        await store.ingest("a", "bot", [_asking("1")], {})
+        await store.enqueue(
+            "a", "alert", Answer(text="hi"), lambda _: Destination(address={}, session=None)
+        )
+        (send,) = (await store.claim(["a"], 10, only="untried_sends")).jobs
+        await store.advance(send, Postponed(0))
+        assert not (await store.claim(["a"], 10, only="untried_sends")).jobs
+        (again,) = (await store.claim(["a"], 10, only="without_agent")).jobs
+        assert send.id == again.id == "alert"
+
+    async def test_a_watcher_hears_of_each_job_that_becomes_ready(self, store: Store) -> None:
+        news = asyncio.Event()
+        watching = asyncio.create_task(store.watch(news.set))
+        try:
+            await asyncio.sleep(0)
+            await store.ingest("a", "bot", [_asking("1"), _asking("2")], {})
+            await asyncio.wait_for(news.wait(), 10)
+            (job,) = await _claimed(store)
+            news.clear()
+            await store.advance(job, Ended("done"))
+            await asyncio.wait_for(news.wait(), 10)
+        finally:
+            watching.cancel()
+            await asyncio.wait([watching])
+
+    async def test_a_seat_can_be_taken_kept_left_and_taken_again(self, store: Store) -> None:
+        assert await store.take_seat("a")
+        assert await store.take_seat("a")
+        await store.save("a", "keys", 1, seated=True)
+        await store.leave_seats()
+        assert await store.take_seat("a")
+
+    async def test_a_record_outlasts_its_age_until_the_cursor_has_moved_on(
+        self, store: Store
+    ) -> None:
+        """A transport may repeat the events at its cursor, however old they are."""
+        await store.ingest("a", "bot", [_asking("1")], {"at": 1})
+        await asyncio.sleep(0.1)
+        await store.ingest("a", "bot", [_asking("edit of 1")], {"at": 1})
+        await store.expire(0.05, 3600)
+        assert not await store.ingest("a", "bot", [_asking("1")], {"at": 1})

@@ -75,6 +75,14 @@ def test_a_flood_in_one_session_starves_no_other(platform):
         assert texts(bot.sent).index("re: me too") == 1
 
 
+def test_an_alert_does_not_wait_for_a_free_agent(platform):
+    with Sandbox(slow_echo, platform, limits=Limits(concurrent_turns=1)) as bot:
+        for person in ("ann", "bo"):
+            bot.say(person, "slow", direct=True, wait=False)
+        bot.send("alert", to="general", wait=False)
+        assert (texts(bot.sent), len(bot.turns)) == (["alert"], 1)
+
+
 def test_history_is_bounded(platform):
     with Sandbox(echo, platform, limits=Limits(history_length=4)) as bot:
         last = [bot.say("ann", str(n), direct=True) for n in range(6)][-1]

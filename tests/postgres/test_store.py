@@ -4,6 +4,7 @@ from itertools import product
 import psycopg
 import pytest
 
+from tests.adapters.test_store import asking
 from tests.support.agents import echo, texts
 from tests.support.running import serving
 from tests.support.waiting import eventually
@@ -114,3 +115,44 @@ async def test_expiry_reaches_every_page(store, url, monkeypatch):
     await store.expire(-1, -1)
     with psycopg.connect(url) as connection:
         assert connection.execute("SELECT key FROM vault").fetchall() == [("X",), ("X",)]
+
+
+def execute(url, sql):
+    with psycopg.connect(url, autocommit=True) as connection:
+        return connection.execute(sql).rowcount
+
+
+async def test_a_holder_that_stalled_learns_that_it_was_replaced(store, url):
+    other = store_at(url)
+    await other.open()
+    assert await store.take_seat("a")
+    execute(url, "UPDATE accounts SET held_until = 0")
+    assert await other.take_seat("a")
+    await other.leave_seats()
+    await other.close()
+    with pytest.raises(LeaseLost):
+        await store.save("a", "olm", "stale", seated=True)
+    assert [await store.take_seat("a"), await store.take_seat("a")] == [False, True]
+
+
+async def test_leases_that_ran_out_during_an_outage_are_not_taken_over(store, url):
+    await store.ingest("a", "bot", [asking("1")], {})
+    (job,) = (await store.claim(["a"], 1)).jobs
+    execute(url, "UPDATE jobs SET due_at = 0")
+    others = "datname = current_database() AND pid != pg_backend_pid()"
+    assert execute(
+        url, f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}"
+    )
+    assert not (await store.claim(["a"], 1)).jobs
+    assert await store.renew([job]) == {job.id: "kept"}
+
+
+async def test_the_servers_defaults_change_neither_writing_nor_long_reading(url):
+    name = url.rpartition("/")[2]
+    execute(url, f"ALTER DATABASE {name} SET default_transaction_isolation = 'repeatable read'")
+    database = StoreSettings(url=url).database(SystemClock())
+    await database.open()
+    isolation = await database.transact(lambda tx: tx.value("SHOW transaction_isolation"))
+    patience = await database.read(lambda tx: tx.value("SHOW idle_in_transaction_session_timeout"))
+    await database.close()
+    assert (isolation, patience) == ("read committed", "0")
