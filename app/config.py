@@ -47,7 +47,7 @@ class VisitConfig:
 
 @frozen(kw_only=True)
 class Config(VisitConfig):
-    agent: Agent
+    agent: Agent | None
     http: HttpServer | None
     ignored_variables: Mapping[str, str]
     """Those that look like overrides and set nothing, each with its fix."""
@@ -59,16 +59,21 @@ class PythonAgent(Settings):
 
 
 def load_config(
-    path: Path, *, agent: Agent | None = None, environment: Mapping[str, str] = os.environ
+    path: Path,
+    *,
+    agent: Agent | None = None,
+    needs_agent: bool = True,
+    environment: Mapping[str, str] = os.environ,
 ) -> Config:
     document, reader = _open(path, environment)
-    agent = agent or _agent(reader, _single_table(reader, document, "agent"))
+    if not agent and ((table := _single_table(reader, document, "agent")) or needs_agent):
+        agent = _agent(reader, table)
     store, limits = _store_and_limits(reader, document, path)
     table = _single_table(reader, document, "http")
     http = reader.read(HttpServer, table, "http") if table or "http" in document else None
     accounts = _accounts(reader, document, connects=lambda _: True)
     ignored = ignored_variables(reader.variables, environment)
-    if reader.faults or not (agent and store and limits):
+    if reader.faults or not (store and limits):
         # No fault by itself, but a misspelt variable may be why a key is missing.
         hints = [(name, f"sets nothing; {fix}") for name, fix in ignored.items()]
         raise ConfigError(reader.faults + hints)

@@ -3,13 +3,14 @@
 import asyncio
 import signal
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from threadwise.adapters.clock import SystemClock
+from threadwise.adapters.store.moving import refuse_to_leave_behind
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.app import logs, sending
@@ -49,7 +50,7 @@ class Gateway:
         if isinstance(store, str | PathLike):
             settings = StoreSettings.at(store)
             self._secrets |= settings.secrets()
-            database = settings.database(clock)
+            database = self._database = settings.database(clock)
             store = SqlStore(database, history_length=limits.history_length)
         elif http:
             raise ConfigError([("http", "needs `store` to be a directory or a PostgreSQL URL")])
@@ -67,13 +68,15 @@ class Gateway:
         """Read a TOML file, or raise ConfigError. `agent` takes the place of its `[agent]` table."""
         config = load_config(Path(path), agent=agent)
         gateway = cls(
-            agent=config.agent,
+            agent=cast(Agent, config.agent),
             accounts=config.accounts,
             store=config.store.url or config.store.directory or "",
             limits=config.limits,
             http=config.http,
         )
         gateway._ignored_variables = config.ignored_variables
+        if config.store.url:
+            gateway._companions.insert(0, gateway._leaving_nothing_in(config.store.directory))
         return gateway
 
     def run(self, *, json_logs: bool = False) -> None:
@@ -120,6 +123,11 @@ class Gateway:
         names = list(self._service.links)
         send = sending.checked(text, files, target, account=account, among=names, key=key)
         return await self._service.send(send)
+
+    @asynccontextmanager
+    async def _leaving_nothing_in(self, directory: Path | None) -> AsyncIterator[None]:
+        await refuse_to_leave_behind(directory, self._database)
+        yield
 
     async def _serve_as_program(self) -> None:
         async def announce() -> None:

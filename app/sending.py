@@ -26,6 +26,10 @@ class Send:
     key: str
 
 
+class MalformedTarget(UnknownTarget, BadOutput):
+    """Wrong whatever the platform holds: a fault of the request."""
+
+
 def checked(
     text: str,
     files: Iterable[File],
@@ -40,10 +44,13 @@ def checked(
     if not (answer.text.strip() or answer.files):
         raise BadOutput("there is nothing to send: give text or files")
     if target.session and (target.to or target.post):
-        raise UnknownTarget("a session is a whole target; leave out to, thread and reply_to")
+        raise MalformedTarget("a session is a whole target; leave out to, thread and reply_to")
     account = account or (among[0] if len(among) == 1 else split_key(target.session or "")[0])
     if account not in among:
-        raise UnknownTarget(f"name one of the accounts: {', '.join(among)}")
+        fault = UnknownTarget if account else MalformedTarget
+        raise fault(f"name one of the accounts: {', '.join(among)}")
+    if not (target.session or target.to or target.post):
+        raise MalformedTarget("a send needs a target: to, thread, reply_to or session")
     return Send(account, target, answer, key or uuid4().hex)
 
 

@@ -108,6 +108,8 @@ def url_faults(values: Mapping[str, Any], key: str, *schemes: str) -> Iterator[F
 def token_faults(values: Mapping[str, Any], key: str) -> Iterator[Fault]:
     if values.get(key) and not re.fullmatch(r"[!-~]+", values[key]):
         yield key, "has a space, a line break or a character that no token has"
+    elif re.fullmatch(r"\$[A-Z_]+", values.get(key) or ""):
+        yield key, 'looks like a variable; write those with braces, as "${NAME}"'
 
 
 def secrets_of(*tables: Any) -> set[str]:

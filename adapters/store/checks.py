@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 from threadwise.adapters.store.database import Database, NoState, OlderState
+from threadwise.adapters.store.moving import refuse_to_leave_behind
 from threadwise.adapters.store.settings import StoreSettings
+from threadwise.domain.settings import ConfigError
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
@@ -17,6 +19,17 @@ _FIXES = {
 
 async def visit(settings: StoreSettings, clock: Clock) -> tuple[Finding, Database | None]:
     """The database is open if there is state to read."""
+    finding, database = await _open(settings, clock)
+    if settings.url and finding.status == "ok":
+        try:
+            await refuse_to_leave_behind(settings.directory, database)
+        except ConfigError as error:
+            problem, _, fix = str(error).rpartition("; ")
+            finding = Finding("fault", "PostgreSQL", problem, fix)
+    return finding, database
+
+
+async def _open(settings: StoreSettings, clock: Clock) -> tuple[Finding, Database | None]:
     topic = "PostgreSQL" if settings.url else "SQLite"
     place = "the database" if settings.url else settings.directory
     database = settings.database(clock, visitor=True)

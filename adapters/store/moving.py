@@ -8,6 +8,7 @@ from threadwise.adapters.store import queue, seats
 from threadwise.adapters.store.database import Database, Transaction, placeholders
 from threadwise.adapters.store.schema import TABLES
 from threadwise.adapters.store.sqlite import SqliteFile
+from threadwise.domain.settings import ConfigError
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 
@@ -28,9 +29,23 @@ async def move(directory: Path, target: Database, clock: Clock) -> int:
         await source.close()
 
 
+async def refuse_to_leave_behind(directory: Path | None, target: Database | None) -> None:
+    """Starting afresh beside a SQLite state would lose its sessions, and all since its cursors."""
+    if not (directory and (directory / "state.db").exists()):
+        return
+    if target is None or not await target.read(
+        lambda tx: tx.value("SELECT 1 FROM accounts LIMIT 1")
+    ):
+        problem = f"names an empty database, but {directory} holds a state"
+        fix = "run `threadwise migrate`, or move that folder away to start afresh"
+        raise ConfigError([("store.url", f"{problem}; {fix}")])
+
+
 def _copy(path: Path, tx: Transaction) -> int:
     if any(tx.value(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES):
-        raise StoreError("the PostgreSQL database already holds a state; nothing was copied")
+        raise StoreError(
+            "the PostgreSQL database already holds a state; nothing was copied. Name an empty one"
+        )
     copied = 0
     with closing(sqlite3.connect(path)) as source:
         for table in TABLES:

@@ -67,7 +67,7 @@ class SqliteFile:
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (self._visitor or self._lock(self._resources, timeout=1)):
             problem = f"another threadwise is running on {self._directory}"
-            raise StoreError(f"{problem}; to run several, use PostgreSQL")
+            raise StoreError(f"{problem}; stop it first. Only PostgreSQL serves several")
         self._connection = self._resources.enter_context(self._connect("state.db", timeout=5))
         begin = "BEGIN" if self._visitor else "BEGIN IMMEDIATE"
         _transact(

@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     try:
         with redirect_stdout(sys.stderr):  # the agent's module may print
-            config = load_config(options.config)
+            config = load_config(options.config, needs_agent=False)
     except ConfigError as error:
         if not options.json:
             raise
@@ -36,8 +36,12 @@ def run(options: Namespace) -> int:
         Finding("warning", "variable", f"{name} sets nothing", fix)
         for name, fix in config.ignored_variables.items()
     ]
+    fix = "`threadwise run` needs one; a program that passes its own agent does not"
+    agentless = (
+        [] if config.agent else [Finding("warning", "agent", "there is no [agent] table", fix)]
+    )
     parts = [
-        Part("config", [is_valid, *ignored]),
+        Part("config", [is_valid, *ignored, *agentless]),
         *wait_for(check_all(config.accounts, config.agent, config.store, config.http)),
     ]
     if options.json:

@@ -59,7 +59,9 @@ def run(options: Namespace) -> int:
         except _RolledBack as rehearsal:
             return rehearsal.erased, True
 
-    erased, is_scrubbed = visit(load_for_visit(options.config).store, forget)
+    store = load_for_visit(options.config).store
+    erased, is_scrubbed = visit(store, forget)
+    has_old_state = bool(store.url and store.directory and (store.directory / "state.db").exists())
     counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())
     summary = [f"{'Would erase' if options.dry_run else 'Erased'} {counts}."] if erased else []
     show({name: erased[name] for name in _NOUNS}, summary, as_json=options.json)
@@ -68,4 +70,6 @@ def run(options: Namespace) -> int:
         complain(f"the state holds nothing of {options.session or options.person}", *hint)
     if not is_scrubbed:
         complain("the write-ahead log is in use and may hold old copies; run this again")
-    return 0 if erased and is_scrubbed else 1
+    if has_old_state:
+        complain(f"{store.directory} still holds the state from before `migrate`; delete it")
+    return 0 if erased and is_scrubbed and not has_old_state else 1

@@ -22,5 +22,5 @@ def run(options: Namespace) -> int:
     if not (store.url and store.directory):
         raise ConfigError([("store.url", "is required: it names the database to move to")])
     rows = asyncio.run(move(store.directory, store.database(clock), clock))
-    print(f"Copied {rows:,} rows. {store.directory} is no longer used.")
+    print(f"Copied {rows:,} rows. {store.directory} is no longer used; delete it once all works.")
     return 0

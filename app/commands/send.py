@@ -65,7 +65,7 @@ def run(options: Namespace) -> int:
         job, has_gateway = _send(options)
     except (BadOutput, UnknownTarget) as error:
         complain(str(error))
-        return 1 if isinstance(error, UnknownTarget) else 2
+        return 2 if isinstance(error, BadOutput) else 1
     show(reports.job(job), [job.id], as_json=options.json)
     if job.error:
         complain(f"the send has failed: {job.error}")

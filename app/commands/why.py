@@ -28,14 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         "reference",
         type=something,
         metavar="WHAT",
-        help="a message's id or permalink, a sender, a session key, or the id of a turn or send",
+        help="a message's id or permalink, a sender, channel or session, or the id of a turn or send",
     )
     parser.add_argument(
         "--last",
         type=positive,
         default=5,
         metavar="N",
-        help="how many of a sender's or a session's messages; default: %(default)s",
+        help="how many of a sender's, channel's or session's messages; default: %(default)s",
     )
     add_config(parser)
     add_json(parser)

@@ -34,7 +34,8 @@ async def mail_scene(directory: Path) -> AsyncIterator[Scene]:
             """
             scene.login = (
                 f"IMAP port {imap_port} and SMTP port {smtp_port} on 127.0.0.1, with TLS, user {BOT}, "
-                f"password {PASSWORD}; write to the bot as ann@example.org, and find its answers in Sent"
+                f"password {PASSWORD}, certificate signed by {certificates.ca_file}; "
+                "write to the bot as ann@example.org, and find its answers in Sent"
             )
             yield scene
 

@@ -35,6 +35,8 @@ def job_lines(job: Json) -> Iterator[str]:
         yield f"  session: {job['session']}"
     if job["error"]:
         yield f"  error: {job['error']}"
+    elif (job["kind"], job["state"], job["sent"]) == ("turn", "done", []):
+        yield "  the agent had nothing to say"
     for sent in job["sent"]:
         edits = f", edited {counted(sent['edits'], 'time')}" if sent["edits"] else ""
         yield f"  {sent['state']}{' as ' + sent['id'] if sent['id'] else ''}{edits}"

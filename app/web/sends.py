@@ -41,7 +41,10 @@ class Sends:
         except TransportError as error:
             status, problem = 503, f"nothing was queued: {links[send.account].redacted(str(error))}"
         except TimeoutError:
-            status, problem = 503, "it may not have been queued; try again with the same key"
+            status, problem = (
+                503,
+                "the store or the platform is silent; try again with the same key",
+            )
         return web.json_response({"error": problem}, status=status)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from errno import EADDRINUSE
 from os import strerror
 
 from aiohttp import web
@@ -20,6 +21,7 @@ from threadwise.app.web.settings import HttpServer
 from threadwise.domain.settings import ConfigError
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
+from threadwise.ports.transport import TransportError
 
 _MAX_FORM_BYTES = 2**16
 _HEADERS = {
@@ -62,6 +64,8 @@ async def serving(
             number = getattr(error, "errno", None) or 0
             cause = strerror(number) if number > 0 else "there is no such host"
             problem = f"cannot listen on {settings.host}:{settings.port}: {cause}"
+            if number == EADDRINUSE:  # that may pass, so a supervisor should try again
+                raise TransportError(f"http: {problem}") from None
             raise ConfigError([("http", problem)]) from None
         yield
 

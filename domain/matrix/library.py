@@ -60,6 +60,8 @@ def route_matrix(
     `members` are the joined users, perhaps with their display names; without them the room is a
     channel. `parent` is the event that `replied_to` names. `now`, in seconds, lets a cap on bots lapse.
     """
+    if not bot.startswith("@"):
+        raise ValueError(f'bot must be a whole user id, such as "@bot:example.org", not {bot!r}')
     rules = MatrixRules(policy, bot)
     room = Room(
         id=room_id, members=members if isinstance(members, Mapping) else dict.fromkeys(members, "")

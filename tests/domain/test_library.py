@@ -211,6 +211,8 @@ def test_what_is_not_a_message_is_refused_by_name():
         route_mattermost({"event": "posted"}, policy, {}, bot=bot, channel_type="O")
     with pytest.raises(ValueError, match=r"channel_type must be .* not 'direct'"):
         route_mattermost(mattermost_post("hi"), policy, {}, bot=bot, channel_type="direct")
+    with pytest.raises(ValueError, match="whole user id"):
+        route_matrix(matrix_event("hi"), MatrixPolicy(allow="*"), {}, bot="bot", room_id="!r")
     with pytest.raises(TypeError, match="parsed first"):
         route_mail(
             b"From: a@b.c", EmailPolicy(address="b@b.c", allow="*", sender_authentication="off"), {}
@@ -226,3 +228,14 @@ def test_an_ignored_message_has_no_response_to_post():
     for respond in (post.post, event.content):
         with pytest.raises(ValueError, match="the verdict was ignore"):
             respond("hello")
+
+
+def test_a_bridges_echo_is_answered_only_if_it_is_listed_and_addresses_the_bot():
+    def reason(text, **settings):
+        echo = mattermost_post(text) | {"user_id": "bridge", "props": {"from_bot": "true"}}
+        policy, bot = MattermostPolicy(allow="*", **settings), {"id": "b", "username": "bot"}
+        return route_mattermost(echo, policy, {}, bot=bot, channel_type="O").reason
+
+    assert reason("@bot hi") == "bot_not_allowed"
+    assert reason("@bot hi", allow_bots="*") == "mention"
+    assert reason("hi", allow_bots="*", require_mention=False) == "bot_without_mention"

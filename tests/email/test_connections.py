@@ -99,6 +99,11 @@ async def refusal(account, directory):
     return str(caught.value)
 
 
+async def test_a_missing_mailbox_is_a_refusal_not_a_reason_to_try_for_ever(office, tmp_path):
+    account = office.account(mailbox="Nowhere")
+    assert "cannot open the mailbox Nowhere" in await refusal(account, tmp_path)
+
+
 async def test_an_untrusted_certificate_and_a_wrong_password_are_named(dovecot, office, tmp_path):
     for url in (f"imaps://127.0.0.1:{dovecot.tls_port}", f"imap://127.0.0.1:{dovecot.port}"):
         assert "certificate is not trusted" in await refusal(

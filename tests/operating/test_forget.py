@@ -65,7 +65,7 @@ async def test_a_correspondent_goes_with_their_files_and_from_the_cc_of_others(o
     async with site.serving(agent, email=office.table()):
         file = File("zebra.txt", b"zebra crossing", "text/plain")
         await office.ask("zebra", subject="Zebra", sender=f"Zebra <{BO}>", files=[file])
-        await site.settled(BO)  # a failed turn keeps its files
+        asked = await site.settled(BO)  # a failed turn keeps its files
         agent.is_mended = True
         assert (await office.ask("giraffe", cc=BO)).recipients == [ANN, BO]
         session = (await site.settled(ANN))["session"]
@@ -73,6 +73,7 @@ async def test_a_correspondent_goes_with_their_files_and_from_the_cc_of_others(o
 
         await site.report("forget", "--person", BO.upper())
         assert [words for words in ("zebra", "Zebra", BO) if site.holds(words)] == []
+        assert (await site.settled(asked["id"]))["reason"] == "forgotten"
         await site.report("send", "news", "--session", session, "--wait", 30)
     assert (text(office.outgoing.mails[-1]), office.outgoing.mails[-1].recipients) == (
         "news",

@@ -15,6 +15,7 @@ from tests.support.waiting import eventually
 from threadwise import ConfigError, Gateway
 from threadwise.adapters.clock import SystemClock
 from threadwise.app.web.access import LOGIN_SECONDS
+from threadwise.ports import TransportError
 
 FOR_PROGRAMS = [("GET", "metrics"), ("POST", "send")]
 FOR_PEOPLE = [
@@ -223,6 +224,7 @@ async def test_a_bad_send_is_told_its_fault(cast, site):
             ({"data": b"[" * 100_000}, 400, "is not JSON"),
             ({"json": []}, 400, "must be a JSON object"),
             ({"json": {"to": channel}}, 400, "there is nothing to send"),
+            ({"json": {"text": "zebra"}}, 400, "a send needs a target"),
             ({"json": send | {"thraed": "x"}}, 400, "thread"),
             ({"json": send | {"to": 7}}, 400, "to: must be a string"),
             ({"json": send | {"files": {}}}, 400, "files: must be a list"),
@@ -236,14 +238,14 @@ async def test_a_bad_send_is_told_its_fault(cast, site):
     assert not site.holds("zebra")
 
 
-async def test_a_taken_port_and_a_weak_token_are_faults_of_the_configuration(
+async def test_a_taken_port_may_pass_but_a_weak_token_is_a_fault_of_the_configuration(
     cast, site, monkeypatch
 ):
     site.configure(mattermost=cast.table(), http=True)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         monkeypatch.setenv("THREADWISE_HTTP__PORT", str(taken.getsockname()[1]))
         with pytest.raises(
-            ConfigError, match=r"cannot listen on 127\.0\.0\.1:\d+: Address already"
+            TransportError, match=r"cannot listen on 127\.0\.0\.1:\d+: Address already"
         ):
             await Gateway.from_config(site.config, agent=echo).serve()
     monkeypatch.setenv("THREADWISE_HTTP__TOKEN", "short")

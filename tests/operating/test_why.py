@@ -106,3 +106,14 @@ async def test_wrong_arguments_exit_2(site, arguments):
     code, _, err = await site.run("why", *arguments)
     assert code == 2
     assert "usage: threadwise why" in err
+
+
+async def test_a_silent_agent_is_named_and_a_channel_shows_its_latest(cast, any_site):
+    async def silent(turn):
+        return None
+
+    channel = await cast.ann.direct_chat_with(cast.bot)
+    async with any_site.serving(silent, mattermost=cast.table()):
+        post = await cast.ann.say(channel, "hello")
+        await any_site.settled(post)
+    assert "the agent had nothing to say" in (await any_site.run("why", channel)).out

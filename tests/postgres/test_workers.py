@@ -9,6 +9,7 @@ import pytest
 from tests.mattermost.people import messages
 from tests.support.running import process, write_config
 from tests.support.waiting import eventually
+from threadwise import ConfigError, Gateway
 from threadwise.app.cli import main
 
 AGENT = """
@@ -64,8 +65,8 @@ async def test_another_worker_takes_over_from_one_that_dies_or_stalls(cast, url,
 async def test_one_command_moves_a_sqlite_state_with_its_unfinished_turn(
     cast, url, tmp_path, capsys
 ):
-    def migrate():
-        return asyncio.to_thread(main, ["migrate", "--config", str(tmp_path / "threadwise.toml")])
+    def command(*arguments):
+        return asyncio.to_thread(main, [*arguments, "--config", str(tmp_path / "threadwise.toml")])
 
     write_config(tmp_path, AGENT, mattermost=cast.table())
     chat = await cast.ann.direct_chat_with(cast.bot)
@@ -76,10 +77,16 @@ async def test_one_command_moves_a_sqlite_state_with_its_unfinished_turn(
         await cast.ann.say(chat, "slow")
         await eventually((tmp_path / "started").exists)
         write_config(tmp_path, AGENT, mattermost=cast.table(), store={"url": url})
-        assert await migrate() == 1
-    assert [await migrate(), await migrate()] == [0, 1]
+        assert await command("migrate") == 1
+    assert await command("check", "--json") == 1
+    assert "run `threadwise migrate`" in capsys.readouterr().out
+    with pytest.raises(ConfigError, match=r"names an empty database, but .* holds a state"):
+        await Gateway.from_config(tmp_path / "threadwise.toml").serve()
+    assert [await command("migrate"), await command("migrate")] == [0, 1]
     assert "already holds a state" in capsys.readouterr().err
     async with process(tmp_path):
         await cast.ann.say(chat, "last")
         posts = messages(await cast.bot.has_posted(chat, 3))
     assert [text.rpartition(" ")[0] for text in posts] == ["one 0", "slow 2", "last 4"]
+    assert await command("forget", "--person", "ann") == 1
+    assert "still holds the state from before `migrate`" in capsys.readouterr().err

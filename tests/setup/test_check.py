@@ -1,6 +1,7 @@
 """The file, the variables, the agent and the store."""
 
 import asyncio
+import json
 
 import psycopg
 import pytest
@@ -176,3 +177,19 @@ async def test_another_package_s_platform_is_connected_to():
     part, _ = await checking.check_all([account], None, None)
     assert [(finding.status, finding.topic) for finding in part.findings] == [("ok", "login")]
     assert not account.sent
+
+
+async def test_a_file_for_a_program_with_its_own_agent_is_checked_too(cli, mattermost):
+    table = mattermost.table()
+    cli.file.write_text(
+        "[mattermost]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in table.items())
+    )
+    report = await cli.check()
+    assert report.code == 0
+    assert "there is no [agent] table" in report.about("agent")
+    assert mattermost.bot.username in report.about("login")
+
+
+async def test_a_variable_without_braces_is_named_as_such(cli, mattermost):
+    report = await cli.check(mattermost=mattermost.table(token="$MATTERMOST_TOKEN"))
+    assert "with braces" in report.about("mattermost.token")

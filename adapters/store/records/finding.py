@@ -22,12 +22,12 @@ class Found:
 
 
 def find(tx: Transaction, reference: str, limit: int) -> Found:
-    """Oldest first. Of a sender or a session, the latest `limit` messages and sends."""
+    """Oldest first. Of a sender, session or channel, the latest `limit` messages and sends."""
     found = message_or_job(tx, reference)
     if found.stories or found.sends:
         return found
     senders = sender_ids(tx, reference)
-    where = f"{among('sender', senders)} OR session = ? ORDER BY seq DESC LIMIT ?"
+    where = f"{among('sender', senders)} OR ? IN (session, channel) ORDER BY seq DESC LIMIT ?"
     records = rows.messages(tx, where, *senders, encodable(reference), limit)
     where = f"{rows.SENDS} AND session = ? ORDER BY seq DESC LIMIT ?"
     sends = rows.jobs(tx, where, encodable(reference), limit)
@@ -78,7 +78,16 @@ def _by_id(tx: Transaction, ids: Sequence[str]) -> list[MessageRecord]:
     as_fact = " OR ".join(["facts LIKE ? ESCAPE '!'"] * len(ids))
     patterns = [containing(f'"id":{json.dumps(each)}') for each in ids]
     records = rows.messages(tx, f"{among('id', ids)} OR {as_fact} ORDER BY seq", *ids, *patterns)
-    return [record for record in records if record.id in ids or record.message_id in ids]
+    found = [record for record in records if record.id in ids or record.message_id in ids]
+    return found or [
+        record for each in ids if each[:1] == "<" for record in _forgotten_mail(tx, each)
+    ]
+
+
+def _forgotten_mail(tx: Transaction, message_id: str) -> list[MessageRecord]:
+    """Its facts are gone, but its record's id begins with the Message-ID."""
+    where = "reason = ? AND SUBSTR(id, 1, ?) = ? ORDER BY seq"
+    return rows.messages(tx, where, str(Reason.FORGOTTEN), len(message_id), message_id)
 
 
 def _that_sent(tx: Transaction, ids: Sequence[str]) -> list[JobRecord]:
