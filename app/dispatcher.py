@@ -26,6 +26,7 @@ from threadwise.ports.store import (
 
 # While every slot has a slow agent, alerts and the gateway's own notices still go out.
 _SPARE_WORKERS = 8
+_BUSY_LOOK_SECONDS = 0.5  # not at every wake-up: under load, nearly all are about turns
 
 
 class Dispatcher:
@@ -38,6 +39,7 @@ class Dispatcher:
         self._clock = clock
         self._limits = limits
         self._workers: dict[Worker, asyncio.Task[None]] = {}
+        self._next_look_at = 0.0
         self._wake = asyncio.Event()
         self._closed = asyncio.Event()
         self._drained = asyncio.Event()
@@ -99,10 +101,13 @@ class Dispatcher:
         self._wake.clear()
         free = self._limits.concurrent_turns - len(self._workers)
         only: Claimable = "any"
-        if free <= 0:
-            free, only = free + _SPARE_WORKERS, "without_agent"
         if self._closed.is_set():
-            only = "untried_sends"
+            free, only = free + _SPARE_WORKERS, "untried_sends"
+        elif free <= 0:
+            if 0 < (pause := self._next_look_at - self._clock.now()) <= _BUSY_LOOK_SECONDS:
+                return pause
+            self._next_look_at = self._clock.now() + _BUSY_LOOK_SECONDS
+            free, only = free + _SPARE_WORKERS, "without_agent"
         rules = {
             name: link.rules for name, link in self._links.items() if link.can_work and link.rules
         }

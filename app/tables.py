@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
 from types import NoneType, UnionType
@@ -18,6 +19,7 @@ from threadwise.domain.settings import Fault, Settings
 
 S = TypeVar("S", bound=Settings)
 
+_NAMED_UNKNOWN_KEYS = 100
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 # tomllib takes quadratic time and memory over the parts of one key.
 _ENDLESS_KEY = re.compile(
@@ -76,6 +78,7 @@ class TableReader:
         """The settings, or None if `faults` has grown."""
         resolve_types(kind)  # another package may postpone its annotations
         known = {attribute.name: attribute for attribute in fields(kind) if attribute.init}
+        strangers = ((key, value) for key, value in table.items() if key not in known)
         faults = [
             (
                 key,
@@ -83,8 +86,7 @@ class TableReader:
                     "key in a variable" if type(value) is _FromEnvironment else "key", key, known
                 ),
             )
-            for key, value in table.items()
-            if key not in known
+            for key, value in islice(strangers, _NAMED_UNKNOWN_KEYS)
         ]
         values = {}
         for key, attribute in known.items():

@@ -14,6 +14,8 @@ def join_key(*parts: str) -> str:
 
 
 def _percent_encoded(part: str) -> str:
+    if _PLAIN.fullmatch(part):
+        return part
     return part.encode(errors="surrogatepass").decode("latin-1").translate(_SPELLINGS)
 
 

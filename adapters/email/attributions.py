@@ -59,8 +59,7 @@ class Attribution:
 
 def attribution_ending_at(lines: Sequence[str], end: int) -> Attribution | None:
     """The "On Monday, Ann wrote:" whose last line is `lines[end]`; clients wrap long ones."""
-    last = _plain(lines[end][-_MAX_CHARACTERS:])
-    if not (last.endswith((":", "：")) or _ENDS_IN_VERB.search(last[-20:])):
+    if not _may_end_an_attribution(_plain(lines[end][-_MAX_CHARACTERS:])):
         return None
     undated = None
     text = ""
@@ -91,7 +90,8 @@ def attribution_ending_at(lines: Sequence[str], end: int) -> Attribution | None:
 
 def header_block_end(lines: Sequence[str], start: int) -> int | None:
     """Where the From, Sent, To and Subject lines that begin at `start` end, if they are such."""
-    if not _LABELLED.match(_plain(lines[start][:60])):
+    opening = lines[start][:60]
+    if not ((":" in opening or "：" in opening) and _LABELLED.match(_plain(opening))):
         return None
     fields: dict[str, str] = {}
     values: list[str] = []
@@ -121,6 +121,12 @@ def header_block_end(lines: Sequence[str], start: int) -> int | None:
         return None
     is_dated = _YEAR.search(values[1]) and _TIME.search(values[1])
     return end if is_dated and _ADDRESS.search(values[2]) else None
+
+
+def _may_end_an_attribution(line: str) -> bool:
+    if line.endswith((".", ",", "?", "!")):  # most lines, and far cheaper than the search
+        return False
+    return line.endswith((":", "：")) or bool(_ENDS_IN_VERB.search(line[-20:]))
 
 
 def _may_be_wrapped(line: str, below: str, *, is_whole: bool) -> bool:

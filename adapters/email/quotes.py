@@ -129,8 +129,8 @@ def _has_its_quote_further_down(lines: list[str], start: int) -> bool:
 
 
 def _is_forward_line(line: str) -> bool:
-    words = line[:200].lstrip(">-_= ")
-    return bool(_FORWARD_LINE.match(words)) and ("--" in line or line.endswith((":", "：")))
+    is_heading = "--" in line or line.endswith((":", "："))
+    return is_heading and bool(_FORWARD_LINE.match(line[:200].lstrip(">-_= ")))
 
 
 def _header_end_below(lines: list[str], index: int) -> int:

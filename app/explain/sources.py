@@ -71,7 +71,7 @@ def _lines(file: BinaryIO) -> Iterator[bytes]:
 def _split_mbox(lines: Iterator[bytes]) -> Iterator[bytes]:
     mail: list[bytes] = []
     for line in lines:
-        if b"From " not in line:
+        if not line.startswith((b"From ", b">")):
             mail.append(line)
         elif _SEPARATOR.match(line):
             yield b"".join(mail)

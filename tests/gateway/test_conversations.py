@@ -80,6 +80,7 @@ def test_an_alert_does_not_wait_for_a_free_agent(platform):
         for person in ("ann", "bo"):
             bot.say(person, "slow", direct=True, wait=False)
         bot.send("alert", to="general", wait=False)
+        bot.wait(0.6)
         assert (texts(bot.sent), len(bot.turns)) == (["alert"], 1)
 
 
