@@ -157,7 +157,7 @@ async def test_a_target_that_is_unknown_or_ambiguous_is_an_error(office, tmp_pat
         for sender in (ANN, BO):
             await office.ask(sender=sender, message_id="<same@x>", references="<only-cited@x>")
         for target, problem in [
-            ({}, "needs a session"),
+            ({}, "needs a target"),
             ({"to": "home"}, "home_address is not set"),
             ({"to": f"{ANN}\r\nBcc: {BO}"}, "needs a session"),
             ({"session": "nope"}, "no session"),

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
+from selenium.common import WebDriverException
 from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -36,7 +37,8 @@ class Tab:
     async def _leave_by(self, selector, action):
         def leave():
             action(element := self.browser.find_element("css selector", selector))
-            WebDriverWait(self.browser, 30, 0.05).until(staleness_of(element))
+            # Asked while the page is being replaced, chromedriver gives an "unknown error".
+            WebDriverWait(self.browser, 30, 0.05, [WebDriverException]).until(staleness_of(element))
 
         await asyncio.to_thread(leave)
 
