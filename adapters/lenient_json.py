@@ -12,7 +12,7 @@ MAX_DIGITS = 100
 
 # It matches wherever it starts, at the end of the text if need be, so nothing is read twice.
 _UP_TO_A_BRACKET = re.compile(
-    r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.?)*+"?)*+(?:([\[{])|([\]}])|\Z)', re.DOTALL
+    r'(?>[^"\[\]{}]++|"(?>[^"\\]++|\\.?)*+"?)*+(?:([\[{])|([\]}])|\Z)', re.DOTALL
 )
 
 

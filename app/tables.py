@@ -23,7 +23,7 @@ _NAMED_UNKNOWN_KEYS = 100
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 # tomllib takes quadratic time and memory over the parts of one key.
 _ENDLESS_KEY = re.compile(
-    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}"""
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}"""
 )
 _SLIPS = {
     r"\r.": "save the file with LF or CRLF line ends",

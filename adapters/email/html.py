@@ -15,7 +15,7 @@ _MARKUP = re.compile(
            | (?P<hidden>script|style|title|xml)(?=[\s>]).*?(?:</(?P=hidden)\s{0,9}>|(?=<body)|\Z)
            | [!?][^>]*+>?
            | (?P<closing>/)?(?P<tag>[a-z][a-z0-9:_-]*+)(?![@.+])
-             (?P<attributes>(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+)>?
+             (?P<attributes>(?>[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?)*+)>?
          )""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )

@@ -21,12 +21,12 @@ MAX_BOUNDARY_LINES = 100_000  # lines that begin like a boundary, whether or not
 ATTACHED_MESSAGE_TYPES = ("message/rfc822", "message/global")
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_HEADER = re.compile(r"^([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)\n?", re.MULTILINE)
+_HEADER = re.compile(r"^([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?>\n[ \t].*+)*+)\n?", re.MULTILINE)
 _AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]{0,200}+(?:\n|\Z)")
 _MEDIA_TYPE = re.compile(r"\s*+([\w.+-]{1,80}/[\w.+-]{1,127})", re.ASCII)
 _PARAMETER = re.compile(
     r"""[;\s]([\w.-]{1,40}+)(?:\*(\d{1,3}))?(\*)?[ \t]{0,9}=[ \t]{0,9}
-        (?:"((?:[^"\\]++|\\.)*+)"?|((?:[^;\s]++|[ \t]++(?![\w*-]{1,40}=))*+))""",
+        (?:"((?>[^"\\]++|\\.)*+)"?|((?>[^;\s]++|[ \t]++(?![\w*-]{1,40}=))*+))""",
     re.VERBOSE,
 )
 _ESCAPED = re.compile(r'\\(["\\])')

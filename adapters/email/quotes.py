@@ -53,7 +53,7 @@ _ANSWERS_BELOW = re.compile(
     re.IGNORECASE,
 )
 _QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
-_QUOTE_MARKS = re.compile(r"^(?:>[ \t]{0,2}(?=>))*+> ?", re.MULTILINE)
+_QUOTE_MARKS = re.compile(r"^(?>>[ \t]{0,2}(?=>))*+> ?", re.MULTILINE)
 
 
 def purpose_of(subject: str, *, is_threaded: bool) -> Purpose:

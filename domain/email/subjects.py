@@ -10,7 +10,7 @@ def _prefixes(words: str) -> re.Pattern[str]:
     tags = r"(?:\[[^\]]{1,30}\] ?){0,3}"  # a server's, as in "[EXTERNAL] Re: Plan"
     counter = r"(?: ?(?:\[\d+\]|\(\d+\)|\^\d+))?"
     return re.compile(
-        rf"(?:{tags}(?:{'|'.join(words.split())}){counter} ?[:：]\s*)*+", re.IGNORECASE
+        rf"(?>{tags}(?:{'|'.join(words.split())}){counter} ?[:：]\s*)*+", re.IGNORECASE
     )
 
 

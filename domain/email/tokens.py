@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 MAX_HEADER_CHARACTERS = 100_000
 
-_WORD = r'(?:[^\s"()<>,;:]++|"(?:[^"\\]|\\.)*+"?)++'
+_WORD = r'(?>[^\s"()<>,;:]++|"(?>[^"\\]|\\.)*+"?)++'
 _SIMPLE_COMMENT = r"\([^()\\]*+\)"
 _TOKEN = re.compile(rf"{_WORD}|<[^<>]*+>|{_SIMPLE_COMMENT}|\S", re.DOTALL)
 _IN_COMMENT = re.compile(r"\\.|[()]", re.DOTALL)

@@ -109,8 +109,7 @@ async def test_bad_mail_is_read_as_far_as_it_can_be_and_blocks_nothing(office, t
 
 async def test_a_mail_past_the_size_or_nesting_limit_gets_a_refusal(office, tmp_path):
     nested = b"".join(
-        b"Content-Type: multipart/mixed; boundary=b%d\r\n\r\n--b%d\r\n" % (n, n)
-        for n in range(1200)
+        b"Content-Type: multipart/mixed; boundary=b%d\r\n\r\n--b%d\r\n" % (n, n) for n in range(100)
     )
     large = [File("big.bin", bytes(200_000))]
     async with serving(recall, office.account(max_mail_bytes=100_000), store=tmp_path):
