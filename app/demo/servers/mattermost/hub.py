@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from attrs import Factory, define
 
@@ -18,6 +19,11 @@ def event(name: str, data: Json, **broadcast: object) -> str:
     """An event without its end, because each connection gives it a number of its own."""
     scope = {"omit_users": None, "user_id": "", "channel_id": "", "team_id": ""} | broadcast
     return encode({"event": name, "data": data, "broadcast": scope})[:-1]
+
+
+def abort(transport: asyncio.Transport) -> None:
+    with suppress(AttributeError):  # Python 3.11.2 raises it for TLS that was closed twice
+        transport.abort()
 
 
 @define(eq=False)
@@ -86,7 +92,7 @@ class Hub:
 
     def cut(self, link: Link) -> None:
         self.links.discard(link)
-        link.transport.abort()
+        abort(link.transport)
         if connection := link.connection:
             connection.link, connection.cut_at, link.connection = None, self._now(), None
 

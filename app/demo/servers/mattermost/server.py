@@ -10,7 +10,7 @@ from aiohttp import web
 
 from threadwise.app.demo.servers.mattermost import channels, files, listing, posts, sockets, users
 from threadwise.app.demo.servers.mattermost.front import Front, RateLimit
-from threadwise.app.demo.servers.mattermost.hub import Hub
+from threadwise.app.demo.servers.mattermost.hub import Hub, abort
 from threadwise.app.demo.servers.mattermost.records import User
 from threadwise.app.demo.servers.mattermost.wire import MAX_JSON_BYTES, new_id
 from threadwise.app.demo.servers.mattermost.world import WORLD, World
@@ -139,7 +139,7 @@ class MattermostStandIn:
             await site.stop()
         for connection in runner.server.connections:
             if connection.transport:
-                connection.transport.abort()
+                abort(connection.transport)
         await runner.cleanup()
         self._world.hub.reset()
         self._world.pending.clear()
