@@ -58,11 +58,16 @@ class MemoryServer:
         self.posts[post.id] = post
         if (event := self.dialect.event(post, change, self)) is not None:
             self._events.append(event)
-        self._news.set()
+        self._announce()
 
     def set_up(self, is_up: bool) -> None:
         self.is_up = is_up
+        self._announce()
+
+    def _announce(self) -> None:
+        """A new event each time: one listener must not clear what another has yet to see."""
         self._news.set()
+        self._news = asyncio.Event()
 
     async def connect(self) -> Rules:
         self._require_up()
@@ -72,10 +77,10 @@ class MemoryServer:
         position = cursor["position"] if cursor else len(self._events)
         while True:
             self._require_up()
-            self._news.clear()
+            news = self._news
             events, position = self._events[position:], len(self._events)
             yield Batch(events, {"position": position})
-            await self._news.wait()
+            await news.wait()
 
     async def perform(self, step: Step) -> Outcome:
         await asyncio.sleep(0)

@@ -1,3 +1,4 @@
+import asyncio
 from uuid import uuid4
 
 import pytest
@@ -11,6 +12,7 @@ from threadwise.domain.chat import context, sessions
 from threadwise.domain.matrix import rules
 from threadwise.domain.matrix.relations import ThreadRecord, relation
 from threadwise.domain.steps import Step
+from threadwise.testing import MemoryAccount
 
 
 @pytest.mark.parametrize("first", range(0, 200, 50))
@@ -88,3 +90,13 @@ def test_a_plausible_bug_is_caught(monkeypatch, bug, symptom):
     bug(monkeypatch)
     with pytest.raises(AssertionError, match=symptom):
         [simulate(seed) for seed in range(400)]
+
+
+async def test_a_stalled_listener_does_not_take_the_news_from_another():
+    account = MemoryAccount("matrix", allow=["ann"])
+    stalled, working = (account._server.receive(None) for _ in range(2))
+    await anext(stalled), await anext(working)
+    account.say("ann", "hello")
+    await anext(stalled)
+    batch = await asyncio.wait_for(anext(working), 5)
+    assert len(batch.events) == 1
