@@ -7,7 +7,7 @@ from pathlib import Path
 from threadwise.adapters.store import queue, seats
 from threadwise.adapters.store.database import Database, Transaction, placeholders
 from threadwise.adapters.store.schema import TABLES
-from threadwise.adapters.store.sqlite import SqliteFile
+from threadwise.adapters.store.sqlite import STATE_FILE, SqliteFile, holds_state
 from threadwise.domain.settings import ConfigError
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
@@ -15,14 +15,14 @@ from threadwise.ports.store import StoreError
 
 async def move(directory: Path, target: Database, clock: Clock) -> int:
     """In one transaction, with the source locked and left as it is. Returns the number of rows."""
-    if not (directory / "state.db").exists():
+    if not holds_state(directory):
         raise StoreError(f"there is no state in {directory}")
     source = SqliteFile(directory, clock)
     await source.open()
     try:
         await target.open()
         try:
-            return await target.transact(lambda tx: _copy(directory / "state.db", tx))
+            return await target.transact(lambda tx: _copy(directory / STATE_FILE, tx))
         finally:
             await target.close()
     finally:
@@ -31,7 +31,7 @@ async def move(directory: Path, target: Database, clock: Clock) -> int:
 
 async def refuse_to_leave_behind(directory: Path | None, target: Database | None) -> None:
     """Starting afresh beside a SQLite state would lose its sessions, and all since its cursors."""
-    if not (directory and (directory / "state.db").exists()):
+    if not holds_state(directory):
         return
     if target is None or not await target.read(
         lambda tx: tx.value("SELECT 1 FROM accounts LIMIT 1")

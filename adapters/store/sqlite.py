@@ -13,6 +13,8 @@ from threadwise.adapters.store.thread import StoreThread
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 
+STATE_FILE = "state.db"
+
 _TYPES = {
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "time": "REAL",
@@ -27,6 +29,10 @@ _SETTINGS = (
 )
 _PASSING_FAULTS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _POLL_SECONDS = 1
+
+
+def holds_state(directory: Path | None) -> bool:
+    return directory is not None and (directory / STATE_FILE).exists()
 
 
 class SqliteFile:
@@ -62,13 +68,13 @@ class SqliteFile:
     def _open(self) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
             raise StoreError(f"SQLite 3.35 or later is needed, not {sqlite3.sqlite_version}")
-        if self._visitor and not (self._directory / "state.db").exists():
+        if self._visitor and not holds_state(self._directory):
             raise NoState(f"there is no state in {self._directory}; the gateway has not run yet")
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (self._visitor or self._lock(self._resources, timeout=1)):
             problem = f"another threadwise is running on {self._directory}"
             raise StoreError(f"{problem}; stop it first. Only PostgreSQL serves several")
-        self._connection = self._resources.enter_context(self._connect("state.db", timeout=5))
+        self._connection = self._resources.enter_context(self._connect(STATE_FILE, timeout=5))
         begin = "BEGIN" if self._visitor else "BEGIN IMMEDIATE"
         _transact(
             self._connection,

@@ -10,6 +10,7 @@ from collections import Counter
 
 from threadwise.adapters.store.database import Database, Transaction
 from threadwise.adapters.store.records import finding, forgetting
+from threadwise.adapters.store.sqlite import holds_state
 from threadwise.app.commands.options import add_config, add_json, something
 from threadwise.app.config import load_for_visit
 from threadwise.app.operating.terminal import complain, counted, show
@@ -61,7 +62,7 @@ def run(options: Namespace) -> int:
 
     store = load_for_visit(options.config).store
     erased, is_scrubbed = visit(store, forget)
-    has_old_state = bool(store.url and store.directory and (store.directory / "state.db").exists())
+    has_old_state = bool(store.url) and holds_state(store.directory)
     counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())
     summary = [f"{'Would erase' if options.dry_run else 'Erased'} {counts}."] if erased else []
     show({name: erased[name] for name in _NOUNS}, summary, as_json=options.json)
