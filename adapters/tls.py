@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from threadwise.domain.settings import Fault
+from threadwise.domain.inputs.settings import Fault
 
 
 def tls_context(ca_file: Path | None) -> ssl.SSLContext:

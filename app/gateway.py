@@ -10,18 +10,19 @@ from pathlib import Path
 from typing import Self, cast
 
 from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.store.moving import refuse_to_leave_behind
+from threadwise.adapters.store.migrate import refuse_to_leave_behind
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.adapters.store.sql import SqlStore
-from threadwise.app import logs, sending
-from threadwise.app.config import load_config
-from threadwise.app.limits import Limits
-from threadwise.app.service import Service
-from threadwise.app.threads import DaemonThreads
-from threadwise.app.web.settings import HttpServer
-from threadwise.domain.routing import Target
-from threadwise.domain.settings import ConfigError, secrets_of
-from threadwise.domain.turn import File
+from threadwise.app import logs
+from threadwise.app.config.file import load_config
+from threadwise.app.config.http import HttpServer
+from threadwise.app.config.limits import Limits
+from threadwise.app.runtime import sending
+from threadwise.app.runtime.service import Service
+from threadwise.app.runtime.threads import DaemonThreads
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.inputs.settings import ConfigError, secrets_of
+from threadwise.domain.routing.targets import Target
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store

@@ -26,8 +26,10 @@ from threadwise.adapters.email.composing import MAX_RENDERED_CHARACTERS
 from threadwise.adapters.email.reading import read
 from threadwise.adapters.lenient_json import loads
 from threadwise.adapters.markdown import to_html
-from threadwise.app import config
-from threadwise.domain import answer
+from threadwise.app.config import file
+from threadwise.domain.conversation import answer
+from threadwise.domain.conversation.quotes import unseen
+from threadwise.domain.delivery.splitting import split
 from threadwise.domain.email.authentication import is_authentic
 from threadwise.domain.email.subjects import topic
 from threadwise.domain.matrix.events import RoomEvent, read_message
@@ -36,8 +38,6 @@ from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.mattermost.mentions import without_channel_pings
 from threadwise.domain.mattermost.posts import PostEvent, read_post
-from threadwise.domain.quotes import unseen
-from threadwise.domain.splitting import split
 from threadwise.ports.store import MAX_WAITING
 from threadwise.ports.transport import TransportError
 from threadwise.testing import MemoryStore, matrix_event
@@ -111,7 +111,7 @@ def answer_for_mail(text: str) -> None:
 def configuration(text: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "threadwise.toml")).write_text(text)
-        config.load_config(path, agent=print)
+        file.load_config(path, agent=print)
 
 
 def queue(count: int) -> None:
@@ -219,14 +219,14 @@ def agent_cases() -> Iterator[Case]:
 
 
 def configuration_cases() -> Iterator[Case]:
-    size, account = config.MAX_FILE_BYTES - 200, '[mattermost]\nurl = "https://a.invalid"\ntoken = "t"\n'
+    size, account = file.MAX_FILE_BYTES - 200, '[mattermost]\nurl = "https://a.invalid"\ntoken = "t"\n'
     yield Case(configuration, "a long list", size, filled(account + "allow = [", '"ann",', "]"))
     yield Case(configuration, "references", size, filled(account + 'allow = ["', "${a", '"]'), "allow")
     yield Case(configuration, "unknown keys", size, lambda n: account + "".join(f"key{k:06}=1\n" for k in range(n // 12)), "unknown key")
     yield Case(configuration, "a long key", size, filled(account, "a", "=1"), "unknown key")
     yield Case(configuration, "dotted keys", size, filled("", "a.", "a=1"), "threadwise.toml")
     yield Case(configuration, "nesting", size, filled("a=", "["), "not valid TOML")
-    yield Case(configuration, "too large", config.MAX_FILE_BYTES + 1, filled("", "#"), "larger than")
+    yield Case(configuration, "too large", file.MAX_FILE_BYTES + 1, filled("", "#"), "larger than")
 # fmt: on
 
 

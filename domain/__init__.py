@@ -11,20 +11,20 @@ if TYPE_CHECKING:
     from threadwise.domain.chat.message import ChatMessage
     from threadwise.domain.chat.policy import ChatPolicy
     from threadwise.domain.chat.rules import ChatRules
+    from threadwise.domain.conversation.turn import RemoteFile
     from threadwise.domain.defaults import admit, session_key
-    from threadwise.domain.email.library import MailRouting, route_mail
+    from threadwise.domain.delivery.splitting import split
     from threadwise.domain.email.mail import Mail
     from threadwise.domain.email.policy import EmailPolicy
+    from threadwise.domain.email.standalone import MailRouting, route_mail
+    from threadwise.domain.inputs.settings import ConfigError
     from threadwise.domain.matrix.events import replied_to
-    from threadwise.domain.matrix.library import MatrixRouting, route_matrix
     from threadwise.domain.matrix.policy import MatrixPolicy
-    from threadwise.domain.mattermost.library import MattermostRouting, route_mattermost
+    from threadwise.domain.matrix.standalone import MatrixRouting, route_matrix
     from threadwise.domain.mattermost.policy import MattermostPolicy
-    from threadwise.domain.own_policy import PolicyError
-    from threadwise.domain.routing import RemoteFile
-    from threadwise.domain.settings import ConfigError
-    from threadwise.domain.splitting import split
-    from threadwise.domain.verdict import Decision
+    from threadwise.domain.mattermost.standalone import MattermostRouting, route_mattermost
+    from threadwise.domain.routing.hooks import PolicyError
+    from threadwise.domain.routing.verdict import Decision
 
 __all__ = [
     "ChatMessage",
@@ -58,18 +58,18 @@ if not TYPE_CHECKING:
             "chat.policy": ["ChatPolicy"],
             "chat.rules": ["ChatRules"],
             "defaults": ["admit", "session_key"],
-            "email.library": ["MailRouting", "route_mail"],
+            "email.standalone": ["MailRouting", "route_mail"],
             "email.mail": ["Mail"],
             "email.policy": ["EmailPolicy"],
-            "matrix.library": ["MatrixRouting", "route_matrix"],
+            "matrix.standalone": ["MatrixRouting", "route_matrix"],
             "matrix.policy": ["MatrixPolicy"],
-            "mattermost.library": ["MattermostRouting", "route_mattermost"],
+            "mattermost.standalone": ["MattermostRouting", "route_mattermost"],
             "mattermost.policy": ["MattermostPolicy"],
             "matrix.events": ["replied_to"],
-            "own_policy": ["PolicyError"],
-            "routing": ["RemoteFile"],
-            "settings": ["ConfigError"],
-            "splitting": ["split"],
-            "verdict": ["Decision"],
+            "routing.hooks": ["PolicyError"],
+            "conversation.turn": ["RemoteFile"],
+            "inputs.settings": ["ConfigError"],
+            "delivery.splitting": ["split"],
+            "routing.verdict": ["Decision"],
         },
     )

@@ -8,7 +8,7 @@ from threadwise.domain.email import admission as mail_admission
 from threadwise.domain.email import threads
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
-from threadwise.domain.verdict import Decision
+from threadwise.domain.routing.verdict import Decision
 
 _MISMATCH = "a Mail needs an EmailPolicy, and a ChatMessage a chat's policy"
 

@@ -1,6 +1,6 @@
 """What the gateway needs from the outside. docs/extending.md shows how to add a transport."""
 
-from threadwise.domain.steps import Delivered, NotSent, Rejected, Step, Unknown
+from threadwise.domain.delivery.steps import Delivered, NotSent, Rejected, Step, Unknown
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
 from threadwise.ports.transport import (

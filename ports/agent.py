@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from threadwise.domain.turn import File, Notice, Turn
+from threadwise.domain.conversation.turn import File, Notice, Turn
 
 Output = str | File | Notice
 

@@ -13,10 +13,13 @@ from typing import Any, Literal, NoReturn, Protocol
 
 from attrs import frozen
 
-from threadwise.domain.answer import Answer
-from threadwise.domain.routing import Destination, Json, Memory, Request, Routed, Updates
-from threadwise.domain.steps import Step
-from threadwise.domain.turn import Context, HistoryEntry
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.turn import Context, HistoryEntry
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Request, Routed
+from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.targets import Destination
 
 Ending = Literal["done", "failed", "cancelled"]
 Claimable = Literal["any", "without_agent", "untried_sends"]

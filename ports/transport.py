@@ -5,18 +5,13 @@ from typing import Any, Protocol, runtime_checkable
 
 from attrs import frozen
 
-from threadwise.domain.layout import Layout
-from threadwise.domain.routing import (
-    Destination,
-    Json,
-    Memory,
-    RemoteFile,
-    Routed,
-    Target,
-    Updates,
-)
-from threadwise.domain.steps import Envelope, Outcome, Step
-from threadwise.domain.turn import Context
+from threadwise.domain.conversation.turn import Context, RemoteFile
+from threadwise.domain.delivery.layout import Layout
+from threadwise.domain.delivery.steps import Envelope, Outcome, Step
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.targets import Destination, Target
 from threadwise.ports.clock import Clock
 
 

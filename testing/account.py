@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from threadwise.domain.settings import as_tuple
-from threadwise.domain.turn import File
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.inputs.settings import as_tuple
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Transport, Vault
 from threadwise.testing.email import EmailDialect

@@ -5,8 +5,8 @@ from email import policy
 from email.message import EmailMessage
 from typing import Any
 
-from threadwise.domain.routing import Json
-from threadwise.domain.settings import as_tuple
+from threadwise.domain.inputs.settings import as_tuple
+from threadwise.domain.inputs.wire import Json
 
 
 def matrix_event(

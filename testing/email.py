@@ -3,10 +3,10 @@
 from typing import Any
 
 from threadwise.adapters.email.reading import read
+from threadwise.domain.delivery.steps import Step
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.steps import Step
 from threadwise.testing.builders import mail
 from threadwise.testing.posts import Post
 from threadwise.testing.server import Change, MemoryServer

@@ -2,13 +2,12 @@
 
 from typing import Any
 
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.matrix.events import RoomEvent
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules
-from threadwise.domain.routing import Json
-from threadwise.domain.steps import Step
-from threadwise.domain.wire import dict_at, text_at
 from threadwise.testing.builders import matrix_event
 from threadwise.testing.posts import Post
 from threadwise.testing.server import Change, MemoryServer

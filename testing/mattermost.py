@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from threadwise.domain.delivery.steps import Step
 from threadwise.domain.mattermost.policy import MattermostPolicy
 from threadwise.domain.mattermost.posts import PostEvent
 from threadwise.domain.mattermost.rules import MattermostRules
-from threadwise.domain.steps import Step
 from threadwise.testing.builders import mattermost_post
 from threadwise.testing.posts import Post
 from threadwise.testing.server import Change, MemoryServer

@@ -2,9 +2,9 @@
 
 from attrs import define, field
 
-from threadwise.domain.routing import Json
-from threadwise.domain.text import one_line
-from threadwise.domain.turn import File, Turn
+from threadwise.domain.conversation.turn import File, Turn
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json
 
 
 @define(kw_only=True, eq=False)

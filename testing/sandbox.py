@@ -4,9 +4,9 @@ import asyncio
 from typing import Any, Self
 
 from threadwise.adapters.store.sqlite import SqliteMemory
+from threadwise.app.config.limits import Limits
 from threadwise.app.gateway import Gateway
-from threadwise.app.limits import Limits
-from threadwise.domain.turn import Turn
+from threadwise.domain.conversation.turn import Turn
 from threadwise.ports.agent import Agent
 from threadwise.testing.account import MemoryAccount, Platform
 from threadwise.testing.clock import FakeClock

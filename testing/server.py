@@ -8,9 +8,19 @@ from typing import Any, Literal, Protocol
 
 from attrs import evolve
 
-from threadwise.domain.layout import PartKind
-from threadwise.domain.routing import Json, RemoteFile, Target
-from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
+from threadwise.domain.conversation.turn import RemoteFile
+from threadwise.domain.delivery.layout import PartKind
+from threadwise.domain.delivery.steps import (
+    Action,
+    Delivered,
+    NotSent,
+    Outcome,
+    Rejected,
+    Step,
+    Unknown,
+)
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.targets import Target
 from threadwise.ports.transport import Batch, Rules, TransportError
 from threadwise.testing.posts import Post
 

@@ -7,7 +7,9 @@ from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteMemory
-from threadwise.domain.routing import Json, Memory, Routed
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.memory import Memory
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Claimable, Claims, Job
 

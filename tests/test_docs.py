@@ -32,7 +32,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from threadwise import Gateway
-from threadwise.domain import commands
+from threadwise.domain.conversation import commands
 from threadwise.testing import MemoryAccount, MemoryStore, Sandbox
 
 ROOT = Path(__file__).parents[1]

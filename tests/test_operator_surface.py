@@ -41,7 +41,7 @@ def argument(action):
 def command_lines():
     for name in sorted(COMMANDS):
         parser = argparse.ArgumentParser(add_help=False)
-        import_module(f"threadwise.app.commands.{name}").add_arguments(parser)
+        import_module(f"threadwise.app.cli.{name}").add_arguments(parser)
         yield f"\nthreadwise {name}"
         # The sort is stable, so arguments without a flag keep their order.
         for action in sorted(parser._actions, key=lambda action: action.option_strings):

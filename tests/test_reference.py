@@ -12,7 +12,7 @@ import pytest
 from tests.support.settings import keys, tables
 from threadwise.app.cli import COMMANDS
 from threadwise.domain.chat.policy import ChatPolicy
-from threadwise.domain.settings import AccountSettings
+from threadwise.domain.inputs.settings import AccountSettings
 
 PAGE = (Path(__file__).parents[1] / "docs/configuration.md").read_text()
 TABLES = tables()

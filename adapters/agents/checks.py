@@ -8,7 +8,7 @@ import aiohttp
 
 from threadwise.adapters.checks import failure
 from threadwise.adapters.http import read_up_to
-from threadwise.domain.wire import list_at, text_at
+from threadwise.domain.inputs.wire import list_at, text_at
 from threadwise.ports.checks import Finding
 
 _MAX_LIST_BYTES = 8 * 2**20

@@ -7,10 +7,10 @@ from typing import Self
 import aiohttp
 from attrs import field, frozen
 
-from threadwise.domain.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
-from threadwise.domain.routing import Json
-from threadwise.domain.settings import Settings
-from threadwise.domain.text import one_line
+from threadwise.domain.conversation.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
+from threadwise.domain.inputs.settings import Settings
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json
 from threadwise.ports.agent import AgentError
 
 MAX_LINE_BYTES = MAX_FILE_BYTES * 4 // 3 + 2**16

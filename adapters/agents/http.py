@@ -10,10 +10,10 @@ from attrs import field, frozen
 from cattrs import Converter
 
 from threadwise.adapters.agents.endpoint import Endpoint, json_object
-from threadwise.domain.answer import BadOutput
-from threadwise.domain.routing import Json
-from threadwise.domain.settings import Fault, token_faults, url_faults
-from threadwise.domain.turn import File, Notice, Turn
+from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.conversation.turn import File, Notice, Turn
+from threadwise.domain.inputs.settings import Fault, token_faults, url_faults
+from threadwise.domain.inputs.wire import Json
 from threadwise.ports.agent import Output
 
 _NO_WHITE_SPACE = str.maketrans("", "", " \t\r\n")

@@ -8,10 +8,10 @@ from attrs import field, frozen
 
 from threadwise.adapters.agents.endpoint import Endpoint, json_object
 from threadwise.adapters.agents.prompt import chat_messages
-from threadwise.domain.settings import Fault, at_least, token_faults, url_faults
-from threadwise.domain.text import one_line
-from threadwise.domain.turn import Turn
-from threadwise.domain.wire import list_at, text_at
+from threadwise.domain.conversation.turn import Turn
+from threadwise.domain.inputs.settings import Fault, at_least, token_faults, url_faults
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import list_at, text_at
 from threadwise.ports.agent import AgentError
 
 

@@ -4,10 +4,10 @@ import json
 from base64 import b64encode
 from collections.abc import Sequence
 
-from threadwise.domain.history import with_file_names
-from threadwise.domain.routing import Json
-from threadwise.domain.text import shorten
-from threadwise.domain.turn import Context, File, HistoryEntry, Turn
+from threadwise.domain.conversation.history import with_file_names
+from threadwise.domain.conversation.turn import Context, File, HistoryEntry, Turn
+from threadwise.domain.inputs.text import shorten
+from threadwise.domain.inputs.wire import Json
 
 _IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 _MAX_TEXT_FILE_CHARACTERS = 20_000

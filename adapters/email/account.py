@@ -10,7 +10,7 @@ from attrs import field, frozen
 from threadwise.adapters.tls import ca_file_faults
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.settings import Fault, at_least, url_faults
+from threadwise.domain.inputs.settings import Fault, at_least, url_faults
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Rules, Transport, Vault
 

@@ -5,8 +5,8 @@ import re
 from email.message import Message
 
 from threadwise.adapters.email import mime
+from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.decoding import decode_header
-from threadwise.domain.turn import File
 
 MAX_NAME_CHARACTERS = 200
 

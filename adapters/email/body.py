@@ -13,9 +13,9 @@ from threadwise.adapters.email.flowed import unflow
 from threadwise.adapters.email.html import html_to_text, without_embedded_data
 from threadwise.adapters.email.mime import TooComplex, parse
 from threadwise.adapters.email.quotes import Purpose, purpose_of, split_reply
+from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.decoding import decode_bytes, decode_header
-from threadwise.domain.text import encodable
-from threadwise.domain.turn import File
+from threadwise.domain.inputs.text import encodable
 
 __all__ = ["Body", "TooComplex", "parse", "read_body"]
 

@@ -19,7 +19,7 @@ from threadwise.adapters.tls import tls_context
 from threadwise.domain.email.admission import admit
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.stamps import trusted_depth, usual_stamp
-from threadwise.domain.verdict import Reason
+from threadwise.domain.routing.verdict import Reason
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import TransportError, Vault

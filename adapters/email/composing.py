@@ -11,9 +11,9 @@ from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
 
 from threadwise.adapters.markdown import to_html
+from threadwise.domain.delivery.steps import Step
 from threadwise.domain.email.policy import EmailPolicy
-from threadwise.domain.steps import Step
-from threadwise.domain.text import one_line
+from threadwise.domain.inputs.text import one_line
 
 # A longer answer goes as plain text only: awkward Markdown takes seconds for each 100,000.
 MAX_RENDERED_CHARACTERS = 100_000

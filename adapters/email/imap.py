@@ -15,7 +15,7 @@ from typing import Any
 from aioimaplib import aioimaplib
 
 from threadwise.adapters.email.account import Server
-from threadwise.domain.text import one_line
+from threadwise.domain.inputs.text import one_line
 from threadwise.ports.transport import AccountRefused, TransportError
 
 # At DEBUG it logs tokens and whole mails.

@@ -22,7 +22,7 @@ from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read, read_heade
 from threadwise.adapters.email.responses import Fetched
 from threadwise.domain.email.catch_up import RESCAN_SECONDS, may_be_news
 from threadwise.domain.email.mail import Mail
-from threadwise.domain.routing import Json
+from threadwise.domain.inputs.wire import Json
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import AccountRefused, Batch, TransportError, Vault
 

@@ -4,10 +4,9 @@ import asyncio
 
 from threadwise.adapters.email.account import EmailAccount
 from threadwise.adapters.tls import tls_context
-from threadwise.domain.keys import digest
-from threadwise.domain.routing import Json
-from threadwise.domain.text import one_line
-from threadwise.domain.wire import dict_at, text_at
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
+from threadwise.domain.routing.keys import digest
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import AccountRefused, TransportError, Vault
 

@@ -12,8 +12,8 @@ from threadwise.adapters.email.account import EmailAccount, Server
 from threadwise.adapters.email.composing import on_the_wire
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.tls import tls_context
-from threadwise.domain.steps import Delivered, NotSent, Outcome, Rejected, Step, Unknown
-from threadwise.domain.text import one_line
+from threadwise.domain.delivery.steps import Delivered, NotSent, Outcome, Rejected, Step, Unknown
+from threadwise.domain.inputs.text import one_line
 from threadwise.ports.transport import TransportError
 
 _TOO_LARGE = 552

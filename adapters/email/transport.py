@@ -13,9 +13,9 @@ from threadwise.adapters.email.inbox import Inbox, Tries
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.smtp import Submission
 from threadwise.adapters.tls import tls_context
+from threadwise.domain.delivery.steps import Outcome, Step
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.routing import Json
-from threadwise.domain.steps import Outcome, Step
+from threadwise.domain.inputs.wire import Json
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import AccountRefused, Batch, TransportError, Vault
 

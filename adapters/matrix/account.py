@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 from attrs import evolve, field, frozen
 
 from threadwise.adapters.tls import ca_file_faults
+from threadwise.domain.inputs.settings import Fault, token_faults, url_faults
 from threadwise.domain.matrix.policy import USER_ID, MatrixPolicy
-from threadwise.domain.settings import Fault, token_faults, url_faults
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Transport, Vault
 

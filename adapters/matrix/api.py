@@ -13,9 +13,8 @@ from mautrix.util.logging import TraceLogger
 from yarl import URL
 
 from threadwise.adapters.http import NoAnswer, read_json
-from threadwise.domain.routing import Json
-from threadwise.domain.text import one_line
-from threadwise.domain.wire import dict_at, text_at
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.ports.transport import TransportError
 
 CLIENT = "_matrix/client/v3"

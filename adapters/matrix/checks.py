@@ -16,10 +16,10 @@ from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
 from threadwise.adapters.matrix.login import Login, log_in, login_slot
 from threadwise.adapters.matrix.rooms import is_encrypted, read_room
 from threadwise.domain.chat.policy import CHANNEL_SETTINGS
-from threadwise.domain.keys import digest
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import dict_at, list_at, text_at
 from threadwise.domain.matrix.policy import USER_ID
-from threadwise.domain.text import one_line
-from threadwise.domain.wire import dict_at, list_at, text_at
+from threadwise.domain.routing.keys import digest
 from threadwise.ports.checks import Finding
 from threadwise.ports.transport import AccountRefused, TransportError, Vault
 

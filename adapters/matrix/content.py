@@ -3,13 +3,13 @@
 from html import escape
 
 from threadwise.adapters.markdown import to_html
-from threadwise.domain.layout import PartKind
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.delivery.layout import PartKind
+from threadwise.domain.delivery.splitting import wire_size
+from threadwise.domain.delivery.steps import Action, Step
+from threadwise.domain.inputs.text import shorten
+from threadwise.domain.inputs.wire import Json
 from threadwise.domain.matrix.events import AUTOMATED
-from threadwise.domain.routing import Json
-from threadwise.domain.splitting import wire_size
-from threadwise.domain.steps import Action, Step
-from threadwise.domain.text import shorten
-from threadwise.domain.turn import File
 
 STEP_KEY = "org.threadwise.step"
 

@@ -26,8 +26,7 @@ from threadwise.adapters.matrix.api import Api
 from threadwise.adapters.matrix.keys import KeyStore
 from threadwise.adapters.matrix.login import Login
 from threadwise.adapters.matrix.rooms import ROOMS
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import dict_at, list_at, text_at
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.ports.store import LeaseLost
 from threadwise.ports.transport import TransportError, Vault
 

@@ -9,7 +9,7 @@ from mautrix.errors import MatrixError
 
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
 from threadwise.adapters.matrix.encryption import Encryption
-from threadwise.domain.wire import dict_at, text_at
+from threadwise.domain.inputs.wire import dict_at, text_at
 from threadwise.ports.transport import AccountRefused, Vault
 
 logger = logging.getLogger(__name__)

@@ -21,8 +21,8 @@ from mautrix.types import (
     UserID,
 )
 
-from threadwise.domain.keys import digest
-from threadwise.domain.routing import Json
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.keys import digest
 from threadwise.ports.transport import Vault
 
 # The state is protected by its permissions; a passphrase kept beside it would add nothing.

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 from threadwise.adapters.matrix.api import Api
 from threadwise.adapters.matrix.rooms import read_event
 from threadwise.adapters.matrix.timeline import Timelines
+from threadwise.domain.inputs.wire import Json, text_at
 from threadwise.domain.matrix.events import RoomEvent
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.rules import awaits_key
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import text_at
 from threadwise.ports.clock import Clock
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from mautrix.api import Method
 
 from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
-from threadwise.domain.wire import text_at
+from threadwise.domain.inputs.wire import text_at
 from threadwise.ports.transport import AccountRefused, Vault
 
 

@@ -8,9 +8,8 @@ from mautrix.api import Method
 
 from threadwise.adapters.http import NoAnswer, read_up_to
 from threadwise.adapters.matrix.api import Api, ServerError, raise_for_status
-from threadwise.domain.routing import Json
-from threadwise.domain.turn import File
-from threadwise.domain.wire import text_at
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.inputs.wire import Json, text_at
 
 if TYPE_CHECKING:
     from threadwise.adapters.matrix.encryption import Encryption

@@ -5,9 +5,8 @@ from collections.abc import AsyncGenerator
 from typing import Literal
 
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
+from threadwise.domain.inputs.wire import Json, list_at, text_at
 from threadwise.domain.matrix.rooms import Room, joined_members
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import list_at, text_at
 
 ROOMS = f"{CLIENT}/rooms"
 PAGE_SIZE = 100

@@ -10,11 +10,18 @@ from threadwise.adapters.matrix import media
 from threadwise.adapters.matrix.api import Api, ServerError
 from threadwise.adapters.matrix.content import STEP_KEY, file_content, in_the_clear, text_content
 from threadwise.adapters.matrix.rooms import ROOMS, is_encrypted, pages
-from threadwise.domain.layout import PartKind
-from threadwise.domain.routing import Json
-from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
-from threadwise.domain.turn import File
-from threadwise.domain.wire import text_at
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.delivery.layout import PartKind
+from threadwise.domain.delivery.steps import (
+    Action,
+    Delivered,
+    NotSent,
+    Outcome,
+    Rejected,
+    Step,
+    Unknown,
+)
+from threadwise.domain.inputs.wire import Json, text_at
 from threadwise.ports.clock import Clock
 
 if TYPE_CHECKING:

@@ -19,12 +19,11 @@ from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
 from threadwise.adapters.matrix.late_keys import LateKeys
 from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS
 from threadwise.adapters.matrix.timeline import Timelines
-from threadwise.domain.keys import digest
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.matrix.events import Invite, RoomEvent
 from threadwise.domain.matrix.rooms import membership_change
 from threadwise.domain.matrix.rules import MatrixRules, rooms_to_enter
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import dict_at, list_at, text_at
+from threadwise.domain.routing.keys import digest
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Batch
 

@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING
 
 from threadwise.adapters.matrix.api import Api, ServerError
 from threadwise.adapters.matrix.rooms import pages, read_event, read_room
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.matrix.events import RoomEvent, is_routed
 from threadwise.domain.matrix.rooms import Room, membership_change
 from threadwise.domain.matrix.rules import MatrixRules, parent_to_look_up
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import dict_at, list_at, text_at
 
 if TYPE_CHECKING:
     from threadwise.adapters.matrix.encryption import Encryption

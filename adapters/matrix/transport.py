@@ -16,11 +16,12 @@ from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS, read_event
 from threadwise.adapters.matrix.sending import Sender
 from threadwise.adapters.matrix.sync import Sync
 from threadwise.adapters.matrix.timeline import Timelines
+from threadwise.domain.conversation.turn import RemoteFile
+from threadwise.domain.delivery.steps import Outcome, Step
+from threadwise.domain.inputs.wire import Json, list_at
 from threadwise.domain.matrix.events import RoomEvent
 from threadwise.domain.matrix.rules import MatrixRules
-from threadwise.domain.routing import Json, RemoteFile, Target, UnknownTarget
-from threadwise.domain.steps import Outcome, Step
-from threadwise.domain.wire import list_at
+from threadwise.domain.routing.targets import Target, UnknownTarget
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Batch, TransportError, Vault
 

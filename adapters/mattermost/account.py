@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from attrs import field, frozen
 
 from threadwise.adapters.tls import ca_file_faults
+from threadwise.domain.inputs.settings import Fault, at_least, token_faults, url_faults
 from threadwise.domain.mattermost.policy import MattermostPolicy
-from threadwise.domain.settings import Fault, at_least, token_faults, url_faults
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Transport, Vault
 

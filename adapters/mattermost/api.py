@@ -10,8 +10,8 @@ import aiohttp
 from yarl import URL
 
 from threadwise.adapters.http import NoAnswer, read_json
-from threadwise.domain.text import one_line
-from threadwise.domain.wire import text_at
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import text_at
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import TransportError
 

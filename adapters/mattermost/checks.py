@@ -9,8 +9,8 @@ from threadwise.adapters.mattermost.api import Api, ServerError
 from threadwise.adapters.mattermost.reading import own_channels
 from threadwise.adapters.mattermost.socket import open_socket
 from threadwise.domain.chat.policy import CHANNEL_SETTINGS
+from threadwise.domain.inputs.wire import text_at
 from threadwise.domain.mattermost.policy import WEBHOOK
-from threadwise.domain.wire import text_at
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import TransportError

@@ -14,10 +14,9 @@ from threadwise.adapters import lenient_json
 from threadwise.adapters.mattermost.api import Api
 from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, own_channels, posts_since
 from threadwise.adapters.mattermost.socket import Frames, open_socket
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.mattermost.catch_up import changes
 from threadwise.domain.mattermost.posts import Change
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import dict_at, text_at
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Batch, TransportError
 

@@ -5,9 +5,8 @@ from itertools import count
 
 from threadwise.adapters.http import read_json
 from threadwise.adapters.mattermost.api import Api
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.mattermost.posts import Change, PostEvent
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import dict_at, list_at, text_at
 
 PAGE_SIZE = 200
 _SINCE_IS_CUT_AT = 1_000

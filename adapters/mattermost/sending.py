@@ -7,9 +7,17 @@ import aiohttp
 from threadwise.adapters.http import NoAnswer
 from threadwise.adapters.mattermost.api import Api, ServerError
 from threadwise.adapters.mattermost.reading import posts_since
-from threadwise.domain.steps import Action, Delivered, NotSent, Outcome, Rejected, Step, Unknown
-from threadwise.domain.turn import File
-from threadwise.domain.wire import list_at, text_at
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.delivery.steps import (
+    Action,
+    Delivered,
+    NotSent,
+    Outcome,
+    Rejected,
+    Step,
+    Unknown,
+)
+from threadwise.domain.inputs.wire import list_at, text_at
 
 STEP_PROP = "threadwise_step"
 

@@ -10,8 +10,7 @@ import aiohttp
 from threadwise.adapters import lenient_json
 from threadwise.adapters.http import NoAnswer
 from threadwise.adapters.mattermost.api import Api
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import dict_at
+from threadwise.domain.inputs.wire import Json, dict_at
 from threadwise.ports.transport import TransportError
 
 Frames = asyncio.Queue[Json | TransportError]

@@ -12,11 +12,12 @@ from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.adapters.mattermost.api import Api, ServerError
 from threadwise.adapters.mattermost.listener import Listener
 from threadwise.adapters.mattermost.reading import Directory, thread_posts
+from threadwise.domain.conversation.turn import RemoteFile
+from threadwise.domain.delivery.steps import Outcome, Step
+from threadwise.domain.inputs.wire import Json, text_at
 from threadwise.domain.mattermost.posts import PostEvent
 from threadwise.domain.mattermost.rules import MattermostRules
-from threadwise.domain.routing import Json, RemoteFile, Target, UnknownTarget
-from threadwise.domain.steps import Outcome, Step
-from threadwise.domain.wire import text_at
+from threadwise.domain.routing.targets import Target, UnknownTarget
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import AccountRefused, Batch, TransportError
 

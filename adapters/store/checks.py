@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from threadwise.adapters.store.database import Database, NoState, OlderState
-from threadwise.adapters.store.moving import refuse_to_leave_behind
+from threadwise.adapters.store.migrate import refuse_to_leave_behind
 from threadwise.adapters.store.settings import StoreSettings
-from threadwise.domain.settings import ConfigError
+from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError

@@ -9,7 +9,7 @@ from cattrs import Converter
 from cattrs.strategies import configure_tagged_union
 
 from threadwise.adapters.store.database import T, Transaction
-from threadwise.domain.steps import Outcome
+from threadwise.domain.delivery.steps import Outcome
 
 _converter = Converter(omit_if_default=True, detailed_validation=False)
 _converter.register_structure_hook(bytes, lambda data, _: data)

@@ -9,16 +9,14 @@ from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import StoredMemory
 from threadwise.adapters.store.queue import NewJob
-from threadwise.domain import commands
-from threadwise.domain.answer import Answer
-from threadwise.domain.keys import digest
-from threadwise.domain.routing import (
+from threadwise.domain.conversation import commands
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import (
     Amend,
     Ask,
     Bounce,
     Effect,
-    Json,
-    Memory,
     Note,
     Observe,
     Reset,
@@ -27,6 +25,8 @@ from threadwise.domain.routing import (
     Say,
     Stop,
 )
+from threadwise.domain.routing.keys import digest
+from threadwise.domain.routing.memory import Memory
 
 
 def record(

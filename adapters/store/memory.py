@@ -7,8 +7,8 @@ from attrs import frozen
 
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
-from threadwise.domain.keys import digest
-from threadwise.domain.routing import Updates
+from threadwise.domain.routing.keys import digest
+from threadwise.domain.routing.memory import Updates
 
 _MAX_KEY_BYTES = 1_000
 

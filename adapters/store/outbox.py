@@ -5,8 +5,8 @@ from contextlib import suppress
 from threadwise.adapters.store import queue
 from threadwise.adapters.store.codec import dump_with_files, load_with_files
 from threadwise.adapters.store.database import Transaction
-from threadwise.domain.answer import Answer, BadOutput, joined
-from threadwise.domain.routing import Destination, Fold
+from threadwise.domain.conversation.answer import Answer, BadOutput, joined
+from threadwise.domain.routing.targets import Destination, Fold
 
 
 def add(tx: Transaction, account: str, job_id: str, answer: Answer, to: Destination) -> str | None:

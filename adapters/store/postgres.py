@@ -9,9 +9,9 @@ from uuid import uuid4
 import psycopg
 
 from threadwise.adapters.store.database import Outage, T, Transaction
+from threadwise.adapters.store.group_commit import StoreThread
 from threadwise.adapters.store.schema import migrate
-from threadwise.adapters.store.thread import StoreThread
-from threadwise.domain.text import one_line
+from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 

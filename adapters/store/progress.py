@@ -6,7 +6,7 @@ from threadwise.adapters.store import queue, transcripts
 from threadwise.adapters.store.codec import dump_with_files
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import StoredMemory
-from threadwise.domain.steps import Step
+from threadwise.domain.delivery.steps import Step
 from threadwise.ports.store import Answered, Change, Ended, Job, Postponed, Stepped
 
 

@@ -15,9 +15,11 @@ from attrs import frozen
 from threadwise.adapters.store import transcripts
 from threadwise.adapters.store.codec import dump, dump_with_files, load_with_files
 from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.domain.answer import Answer
-from threadwise.domain.routing import Fold, Json, Request
-from threadwise.domain.steps import Step
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Request
+from threadwise.domain.routing.targets import Fold
 from threadwise.ports.store import MAX_WAITING, Claimable, Claims, Ending, Job, Postponed, Renewal
 
 OPEN = "state IN ('queued', 'ready', 'running')"

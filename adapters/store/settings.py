@@ -12,7 +12,7 @@ from attrs import field, frozen
 
 from threadwise.adapters.store.database import Database
 from threadwise.adapters.store.sqlite import SqliteFile
-from threadwise.domain.settings import Fault, Settings
+from threadwise.domain.inputs.settings import Fault, Settings
 from threadwise.ports.clock import Clock
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")

@@ -10,10 +10,13 @@ from threadwise.adapters.store import intake, outbox, progress, queue, retention
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.memory import StoredMemory
-from threadwise.domain.answer import Answer
-from threadwise.domain.history import as_history
-from threadwise.domain.routing import Destination, Json, Memory, Routed
-from threadwise.domain.steps import Step
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.history import as_history
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.targets import Destination
 from threadwise.ports.store import LEASE_SECONDS, Change, Claimable, Claims, Job, LeaseLost, Renewal
 
 _FOR_GOOD_SECONDS = 1e10

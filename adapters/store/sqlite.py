@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from threadwise.adapters.store.database import NoState, Outage, T, Transaction
+from threadwise.adapters.store.group_commit import StoreThread
 from threadwise.adapters.store.schema import migrate
-from threadwise.adapters.store.thread import StoreThread
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 

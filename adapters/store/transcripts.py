@@ -9,9 +9,9 @@ from attrs import evolve
 
 from threadwise.adapters.store.codec import dump, load, parse_all, structure
 from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.domain.history import MAX_OBSERVED_LINES
-from threadwise.domain.routing import Amend, Note, Observe
-from threadwise.domain.turn import Context, HistoryEntry
+from threadwise.domain.conversation.history import MAX_OBSERVED_LINES
+from threadwise.domain.conversation.turn import Context, HistoryEntry
+from threadwise.domain.routing.effects import Amend, Note, Observe
 
 # More than a turn gets, so that later chatter does not push out what a waiting turn is owed.
 _KEPT_LINES = MAX_OBSERVED_LINES * 10

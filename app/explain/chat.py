@@ -6,6 +6,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from threadwise.domain.chat.message import ChatMessage
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.matrix.events import RoomEvent, is_routed, read_message, replied_to
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.rooms import Room, joined_members
@@ -13,8 +14,7 @@ from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.mattermost.policy import MattermostPolicy
 from threadwise.domain.mattermost.posts import PostEvent, read_post
 from threadwise.domain.mattermost.rules import MattermostRules
-from threadwise.domain.routing import Ask, Json, Routed
-from threadwise.domain.wire import dict_at, list_at, text_at
+from threadwise.domain.routing.effects import Ask, Routed
 
 
 def is_element_export(document: object) -> bool:

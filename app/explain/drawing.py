@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from threadwise.domain.routing import Json
-from threadwise.domain.text import one_line
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json
 
 _COLOURS = {"answer": "green", "observe": "blue", "ignore": "yellow"}
 

@@ -11,8 +11,9 @@ from threadwise.domain.email.catch_up import written_at
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.routing import Ask, Json, Reset, Say, Stop
-from threadwise.domain.verdict import ignore
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Ask, Reset, Say, Stop
+from threadwise.domain.routing.verdict import ignore
 
 ANYONE = EmailPolicy(address="bot@threadwise.invalid", allow="*", sender_authentication="off")
 

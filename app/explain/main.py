@@ -10,16 +10,16 @@ from typing import TypeVar, cast
 from rich.console import Console
 from rich.progress import Progress
 
-from threadwise.app.config import load_accounts
+from threadwise.app.config.file import load_accounts
 from threadwise.app.explain import chat
 from threadwise.app.explain.drawing import draw
 from threadwise.app.explain.mail import ANYONE, SavedMail, explain_mails, load_mail
 from threadwise.app.explain.sources import UnreadableInput, files_in, json_in, mails_in
 from threadwise.app.logs import printable
+from threadwise.domain.inputs.settings import AccountSettings, ConfigError
+from threadwise.domain.inputs.wire import Json
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.mattermost.policy import MattermostPolicy
-from threadwise.domain.routing import Json
-from threadwise.domain.settings import AccountSettings, ConfigError
 
 Policy = TypeVar("Policy", bound=AccountSettings)
 

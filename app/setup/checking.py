@@ -18,13 +18,13 @@ from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.mattermost import checks as mattermost
 from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.adapters.store.settings import StoreSettings
+from threadwise.app.config.http import HttpServer
 from threadwise.app.logs import redacted
+from threadwise.app.runtime.threads import DaemonThreads
 from threadwise.app.setup.http import check_address
 from threadwise.app.setup.state import ScratchVault, Visit
-from threadwise.app.threads import DaemonThreads
-from threadwise.app.web.settings import HttpServer
-from threadwise.domain.settings import secrets_of
-from threadwise.domain.text import one_line
+from threadwise.domain.inputs.settings import secrets_of
+from threadwise.domain.inputs.text import one_line
 from threadwise.ports.agent import Agent
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from attrs import define, field
 
-from threadwise.app.tables import TableReader
-from threadwise.domain.settings import ConfigError, Settings
+from threadwise.app.config.tables import TableReader
+from threadwise.domain.inputs.settings import ConfigError, Settings
 
 S = TypeVar("S", bound=Settings)
 

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 
 import aiohttp
 
-from threadwise.app.web.settings import HttpServer
+from threadwise.app.config.http import HttpServer
 from threadwise.ports.checks import Finding
 
 _PATIENCE_SECONDS = 5

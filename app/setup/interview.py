@@ -6,7 +6,7 @@ from getpass import getpass
 from attrs import define, field
 
 from threadwise.app.logs import printable
-from threadwise.domain.settings import ConfigError, Settings
+from threadwise.domain.inputs.settings import ConfigError, Settings
 
 Judge = Callable[[str], Iterable[str]]
 """What is wrong with an answer."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from threadwise.adapters.tls import ca_file_faults
 from threadwise.app.setup.interview import Interview, as_setting, words
-from threadwise.domain.settings import Settings
+from threadwise.domain.inputs.settings import Settings
 
 
 def ask_allow(interview: Interview, kind: type[Settings], example: str) -> list[str]:

@@ -9,7 +9,7 @@ from attrs import define, field
 from threadwise.adapters.store.checks import visit
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.adapters.store.sql import SqlStore
-from threadwise.app.link import AccountVault
+from threadwise.app.runtime.connection import AccountVault
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Vault

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from pkgutil import resolve_name
 
-from threadwise.app.config import PLATFORMS
+from threadwise.app.config.file import PLATFORMS
 from threadwise.app.logs import printable
 from threadwise.app.setup.agent import STARTER, STARTER_FILE, AgentDraft, ask_agent
 from threadwise.app.setup.chat import ask_matrix, ask_mattermost
@@ -14,7 +14,7 @@ from threadwise.app.setup.draft import Table, document
 from threadwise.app.setup.interview import Interview, one_of, say
 from threadwise.app.setup.mail import ask_email
 from threadwise.app.setup.report import print_table
-from threadwise.domain.settings import ConfigError
+from threadwise.domain.inputs.settings import ConfigError
 
 _QUESTIONS = {"matrix": ask_matrix, "mattermost": ask_mattermost, "email": ask_email}
 

@@ -6,13 +6,13 @@ from aiohttp import web
 
 from threadwise.adapters.store.database import Database, Transaction
 from threadwise.adapters.store.records import conversations, retrying, status
-from threadwise.adapters.store.records.finding import Found
-from threadwise.app.operating import reports
-from threadwise.app.service import Service
+from threadwise.adapters.store.records.search import Found
+from threadwise.app.operations import reports
+from threadwise.app.runtime.service import Service
 from threadwise.app.web import pages
 from threadwise.app.web.access import Access, form
-from threadwise.domain.routing import Json
-from threadwise.domain.text import encodable, one_line
+from threadwise.domain.inputs.text import encodable, one_line
+from threadwise.domain.inputs.wire import Json
 
 _MAX_QUERY_CHARACTERS = 500
 

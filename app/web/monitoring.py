@@ -15,11 +15,11 @@ from prometheus_client.core import (
 )
 
 from threadwise.adapters.store.database import Database
-from threadwise.app.link import Link
-from threadwise.app.operating import reports
-from threadwise.app.service import Service
-from threadwise.app.tally import AGENT_SECONDS
-from threadwise.domain.records import AccountStatus
+from threadwise.app.operations import reports
+from threadwise.app.runtime.connection import Link
+from threadwise.app.runtime.metrics import AGENT_SECONDS
+from threadwise.app.runtime.service import Service
+from threadwise.domain.audit.records import AccountStatus
 from threadwise.ports.store import StoreError
 
 _PATIENCE_SECONDS = 3

@@ -8,8 +8,8 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from threadwise.app.operating import reports
-from threadwise.domain.text import encodable, one_line, shorten
+from threadwise.app.operations import reports
+from threadwise.domain.inputs.text import encodable, one_line, shorten
 
 _STYLE = files(__package__).joinpath("templates/style.css").read_text("utf-8")
 STYLE_HASH = f"sha256-{b64encode(sha256(_STYLE.encode()).digest()).decode()}"

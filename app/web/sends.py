@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from threadwise.adapters.agents.http import read_file
-from threadwise.app import sending
-from threadwise.app.service import Service
-from threadwise.app.tables import unknown
-from threadwise.domain.answer import BadOutput
-from threadwise.domain.routing import Target, UnknownTarget
-from threadwise.domain.text import encodable
+from threadwise.app.config.tables import unknown
+from threadwise.app.runtime import sending
+from threadwise.app.runtime.service import Service
+from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.inputs.text import encodable
+from threadwise.domain.routing.targets import Target, UnknownTarget
 from threadwise.ports.transport import TransportError
 
 MAX_BODY_BYTES = 150 * 2**20  # the largest answer, in base64

@@ -10,15 +10,15 @@ from aiohttp.typedefs import Handler
 
 from threadwise.adapters.store.database import Database
 from threadwise.adapters.store.settings import StoreSettings
-from threadwise.app.operating.visiting import visiting
-from threadwise.app.service import Service
+from threadwise.app.config.http import HttpServer
+from threadwise.app.operations.visiting import visiting
+from threadwise.app.runtime.service import Service
 from threadwise.app.web import pages
 from threadwise.app.web.access import Access
 from threadwise.app.web.inspector import Inspector
 from threadwise.app.web.monitoring import Monitor
 from threadwise.app.web.sends import Sends
-from threadwise.app.web.settings import HttpServer
-from threadwise.domain.settings import ConfigError
+from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 from threadwise.ports.transport import TransportError

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from attrs import frozen
 
-from threadwise.domain.routing import Json
+from threadwise.domain.inputs.wire import Json
 
 T = TypeVar("T")
 

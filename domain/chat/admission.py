@@ -2,7 +2,7 @@
 
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
-from threadwise.domain.verdict import Decision, Reason, answer, ignore, observe
+from threadwise.domain.routing.verdict import Decision, Reason, answer, ignore, observe
 
 
 def admit(message: ChatMessage, policy: ChatPolicy) -> Decision:

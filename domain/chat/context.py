@@ -7,9 +7,9 @@ from typing import Literal
 from threadwise.domain.chat.admission import refuse_sender
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
-from threadwise.domain.history import with_file_names
-from threadwise.domain.text import one_line, shorten
-from threadwise.domain.turn import Context
+from threadwise.domain.conversation.history import with_file_names
+from threadwise.domain.conversation.turn import Context
+from threadwise.domain.inputs.text import one_line, shorten
 
 MAX_LINE_CHARACTERS = 4_000
 MAX_THREAD_MESSAGES = 30

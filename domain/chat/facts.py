@@ -1,7 +1,7 @@
 """What is recorded of a chat message: all that routing looked at, and none of its words."""
 
 from threadwise.domain.chat.message import ChatMessage
-from threadwise.domain.routing import Json
+from threadwise.domain.inputs.wire import Json
 
 _DEFAULTS = {
     "author": "person",

@@ -4,7 +4,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from threadwise.domain.routing import RemoteFile
+from threadwise.domain.conversation.turn import RemoteFile
 
 Author = Literal["person", "self", "bot", "automatic"]
 """Notices and system posts are "automatic", and nobody answers them."""

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
-from threadwise.domain.settings import AccountSettings, Fault, as_tuple, at_least
-from threadwise.domain.splitting import MIN_LIMIT
+from threadwise.domain.delivery.splitting import MIN_LIMIT
+from threadwise.domain.inputs.settings import AccountSettings, Fault, as_tuple, at_least
 
 CHANNEL_SETTINGS = ("allow_channels", "free_response_channels", "ambient_channels")
 

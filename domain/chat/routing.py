@@ -11,30 +11,31 @@ The memory holds, under these prefixes:
 
 from attrs import asdict, evolve, frozen
 
-from threadwise.domain import commands, own_policy
 from threadwise.domain.chat import admission, sessions
 from threadwise.domain.chat.context import context_line, vetted
 from threadwise.domain.chat.facts import facts_of
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.sessions import ChatAddress
-from threadwise.domain.keys import join_key
-from threadwise.domain.routing import (
+from threadwise.domain.conversation import commands
+from threadwise.domain.conversation.turn import Conversation, Message
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing import hooks
+from threadwise.domain.routing.effects import (
     Amend,
     Ask,
-    Destination,
     Effect,
-    Json,
-    Memory,
     Observe,
     Request,
     Retract,
     Routed,
-    UnknownTarget,
+    command_or,
 )
-from threadwise.domain.text import one_line
-from threadwise.domain.turn import Conversation, Message
-from threadwise.domain.verdict import Decision, Reason, Verdict, answer, ignore
+from threadwise.domain.routing.keys import join_key
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.targets import Destination, UnknownTarget
+from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore
 
 BOT_TURNS_LAPSE_SECONDS = 3600
 
@@ -49,10 +50,10 @@ class ChatRouter:
         """No policy may have the bot answer itself."""
         if message.author == "self":
             return ignore(Reason.OWN_MESSAGE)
-        return own_policy.decide(message, self.policy, admission.admit)
+        return hooks.decide(message, self.policy, admission.admit)
 
     def session_key(self, message: ChatMessage) -> str:
-        return own_policy.key_of(message, self.policy, sessions.session_key)
+        return hooks.key_of(message, self.policy, sessions.session_key)
 
     def route(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         if message.deletes:
@@ -102,7 +103,7 @@ class ChatRouter:
         return _routed(
             message,
             decision,
-            commands.command_or(ask),
+            command_or(ask),
             thread=address.thread,
             session=session,
             remember=remember,

@@ -9,18 +9,13 @@ from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import ChatAddress
-from threadwise.domain.layout import ChatLayout
-from threadwise.domain.routing import (
-    Destination,
-    Json,
-    Memory,
-    Routed,
-    Target,
-    UnknownTarget,
-    Updates,
-)
-from threadwise.domain.steps import Envelope, Step
-from threadwise.domain.turn import Context
+from threadwise.domain.conversation.turn import Context
+from threadwise.domain.delivery.layout import ChatLayout
+from threadwise.domain.delivery.steps import Envelope, Step
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
 
 
 @frozen

@@ -4,7 +4,7 @@ from attrs import frozen
 
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
-from threadwise.domain.keys import join_key
+from threadwise.domain.routing.keys import join_key
 
 
 @frozen(kw_only=True)

@@ -3,7 +3,7 @@
 from threadwise.domain.email.authentication import is_authentic
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
-from threadwise.domain.verdict import Decision, Reason, answer, ignore
+from threadwise.domain.routing.verdict import Decision, Reason, answer, ignore
 
 
 def admit(mail: Mail, policy: EmailPolicy) -> Decision:

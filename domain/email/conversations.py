@@ -12,8 +12,10 @@ from attrs import asdict, evolve, frozen
 from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import Reply
-from threadwise.domain.keys import digest, join_key
-from threadwise.domain.routing import Json, Memory, UnknownTarget
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.keys import digest, join_key
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.targets import UnknownTarget
 
 
 @frozen(kw_only=True)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from encodings.aliases import aliases
 
-from threadwise.domain.text import encodable, one_line
+from threadwise.domain.inputs.text import encodable, one_line
 
 # Only these names reach `codecs`, which would try an import for any other and remember it for
 # ever, and which also knows things that are no charsets, such as punycode and unicode_escape.

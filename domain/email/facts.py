@@ -5,8 +5,8 @@ from threadwise.domain.email.authentication import summary
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import topic
-from threadwise.domain.keys import digest
-from threadwise.domain.routing import Json
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.keys import digest
 
 _AS_THEY_ARE = ("id", "outlook_thread", "gmail_thread", "automatic", "is_bulk", "list_id")
 _MAX_RESULTS_HEADERS = 20

@@ -11,19 +11,21 @@ from hashlib import sha256
 
 from attrs import asdict, evolve
 
-from threadwise.domain import own_policy
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.delivery.layout import PartKind
+from threadwise.domain.delivery.steps import Delivered, Envelope, Step
 from threadwise.domain.email import conversations, threads
 from threadwise.domain.email.addresses import Mailbox, canonical, domain_of, is_address
 from threadwise.domain.email.conversations import Place
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import Reply
-from threadwise.domain.keys import digest, join_key
-from threadwise.domain.layout import PartKind
-from threadwise.domain.routing import Destination, Fold, Json, Memory, Target, UnknownTarget
-from threadwise.domain.steps import Delivered, Envelope, Step
-from threadwise.domain.text import one_line
-from threadwise.domain.turn import File
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing import hooks
+from threadwise.domain.routing.keys import digest, join_key
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.targets import Destination, Fold, Target, UnknownTarget
 
 HOME = "home"
 
@@ -59,7 +61,7 @@ def _new_thread(target: Target, policy: EmailPolicy) -> Destination:
     anchor = _own_id(f"{target.send_id}.thread", policy)
     answer = Mail(authors=(Mailbox(recipient),), subject=subject, thread=anchor)
     place = Place(
-        session=own_policy.key_of(answer, policy, threads.session_key),
+        session=hooks.key_of(answer, policy, threads.session_key),
         thread=anchor,
         correspondent=recipient,
     )

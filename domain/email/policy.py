@@ -7,7 +7,7 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from threadwise.domain.email.addresses import canonical, domain_of, is_address
-from threadwise.domain.settings import AccountSettings, Fault, as_tuple, at_least
+from threadwise.domain.inputs.settings import AccountSettings, Fault, as_tuple, at_least
 
 
 @frozen(kw_only=True)

@@ -9,7 +9,7 @@ from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import reply_subject
-from threadwise.domain.settings import as_tuple
+from threadwise.domain.inputs.settings import as_tuple
 
 MAX_REFERENCES = 20
 

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 
 from attrs import asdict, evolve, frozen
 
-from threadwise.domain import commands, own_policy
+from threadwise.domain.conversation.turn import Context, Conversation, Message
+from threadwise.domain.delivery.layout import LetterLayout
+from threadwise.domain.delivery.steps import Envelope, Step
 from threadwise.domain.email import conversations, outbound, threads
 from threadwise.domain.email.admission import admit
 from threadwise.domain.email.conversations import Place
@@ -16,24 +18,14 @@ from threadwise.domain.email.facts import facts_of
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import reply_to
-from threadwise.domain.keys import digest, join_key
-from threadwise.domain.layout import LetterLayout
-from threadwise.domain.routing import (
-    Ask,
-    Bounce,
-    Destination,
-    Json,
-    Memory,
-    Request,
-    Routed,
-    Say,
-    Target,
-    Updates,
-)
-from threadwise.domain.steps import Envelope, Step
-from threadwise.domain.text import one_line, shorten
-from threadwise.domain.turn import Context, Conversation, Message
-from threadwise.domain.verdict import Decision, Reason, Verdict, ignore
+from threadwise.domain.inputs.text import one_line, shorten
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing import hooks
+from threadwise.domain.routing.effects import Ask, Bounce, Request, Routed, Say, command_or
+from threadwise.domain.routing.keys import digest, join_key
+from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.targets import Destination, Target
+from threadwise.domain.routing.verdict import Decision, Reason, Verdict, ignore
 
 MAX_QUOTE_CHARACTERS = 20_000
 _HOUR = 3600
@@ -53,7 +45,7 @@ class EmailRules:
         """No policy may have the bot answer itself, or nobody."""
         if self.policy.is_own(mail.sender) or len(mail.authors) != 1:
             return admit(mail, self.policy)
-        return own_policy.decide(mail, self.policy, admit)
+        return hooks.decide(mail, self.policy, admit)
 
     def route(self, mail: Mail, memory: Memory, now: float) -> Routed:
         decision = self.admit(mail)
@@ -71,7 +63,7 @@ class EmailRules:
     ) -> Routed:
         policy = self.policy
         mail = evolve(mail, thread=thread)
-        session = own_policy.key_of(mail, policy, threads.session_key)
+        session = hooks.key_of(mail, policy, threads.session_key)
         place = Place(session=session, thread=thread, correspondent=mail.authors[0].address)
         reply = conversations.narrowed(reply_to(mail, policy), place, policy, memory)
         address = {"place": asdict(place), "reply": asdict(reply)}
@@ -119,7 +111,7 @@ class EmailRules:
         ask = Ask(
             session=session, address=address, request=_request(mail, routed.id), not_before=due
         )
-        return evolve(routed, effects=(commands.command_or(ask),))
+        return evolve(routed, effects=(command_or(ask),))
 
     def _ignore(self, mail: Mail, thread: str, decision: Decision, memory: Memory) -> Routed:
         jobs = filter(None, (memory.get(outbound.sent_key(id_)) for id_ in mail.bounced_ids))

@@ -14,8 +14,9 @@ from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import topic
-from threadwise.domain.keys import digest, join_key
-from threadwise.domain.routing import Json, Memory
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.keys import digest, join_key
+from threadwise.domain.routing.memory import Memory
 
 _MAX_READABLE_BYTES = 120
 

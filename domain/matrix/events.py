@@ -5,6 +5,8 @@ import re
 from attrs import frozen
 
 from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.conversation.turn import RemoteFile
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.matrix.mentions import (
     mentioned,
     without_leading_mention,
@@ -12,8 +14,6 @@ from threadwise.domain.matrix.mentions import (
 )
 from threadwise.domain.matrix.room_changes import is_room_change
 from threadwise.domain.matrix.rooms import Room
-from threadwise.domain.routing import Json, RemoteFile
-from threadwise.domain.wire import dict_at, text_at
 
 AUTOMATED = "org.matrix.msc1767.automated"
 """Marks content as a bot's (MSC3955). Two threadwise bots know each other by it."""

@@ -4,8 +4,7 @@ import re
 from html import unescape
 from urllib.parse import unquote
 
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import list_at, text_at
+from threadwise.domain.inputs.wire import Json, list_at, text_at
 
 _PILL = re.compile(
     r"""<a\s[^<>]{0,200}?href=["'](?:https://matrix\.to/\#/(?:@|%40)|matrix:u/)([^"'?<>]{1,765})"""

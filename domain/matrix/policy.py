@@ -7,7 +7,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from threadwise.domain.chat.policy import CHANNEL_SETTINGS, ChatPolicy
-from threadwise.domain.settings import Fault, at_least
+from threadwise.domain.inputs.settings import Fault, at_least
 
 USER_ID = re.compile(r"@[^\s:*]+:[^\s*]+")
 _SERVER = re.compile(r"\*(:[^\s*]+)?")

@@ -7,8 +7,8 @@ to the latest known event. Callers say what a send is; `is_falling_back` is deri
 from attrs import asdict, evolve, field, frozen
 
 from threadwise.domain.chat.sessions import ChatAddress
-from threadwise.domain.routing import Json
-from threadwise.domain.settings import as_tuple
+from threadwise.domain.inputs.settings import as_tuple
+from threadwise.domain.inputs.wire import Json
 
 REMEMBERED_IDS = 32
 

@@ -5,12 +5,13 @@ import json
 from attrs import evolve
 
 from threadwise.domain.chat.routing import notes_scope
-from threadwise.domain.keys import join_key
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.matrix.policy import MatrixPolicy
-from threadwise.domain.routing import Json, Memory, Note, Routed
-from threadwise.domain.text import one_line
-from threadwise.domain.verdict import Reason, observe
-from threadwise.domain.wire import dict_at, text_at
+from threadwise.domain.routing.effects import Note, Routed
+from threadwise.domain.routing.keys import join_key
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.verdict import Reason, observe
 
 UPGRADE = "m.room.tombstone"
 MAX_VALUE_CHARACTERS = 300

@@ -5,8 +5,7 @@ from itertools import islice
 
 from attrs import evolve, field, frozen
 
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import dict_at, text_at
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
 
 TITLE_MEMBERS = 3
 

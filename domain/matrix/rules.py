@@ -16,8 +16,10 @@ from threadwise.domain.chat.context import thread_context
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import ChatAddress, reply_address, session_key
-from threadwise.domain.keys import join_key
-from threadwise.domain.layout import ChatLayout, PartKind
+from threadwise.domain.conversation.turn import Context
+from threadwise.domain.delivery.layout import ChatLayout, PartKind
+from threadwise.domain.delivery.steps import Action, Delivered, Envelope, Step
+from threadwise.domain.inputs.wire import Json, text_at
 from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message, replied_to
 from threadwise.domain.matrix.policy import MatrixPolicy, inherited, names_channel
 from threadwise.domain.matrix.relations import ThreadRecord, relation, replacement
@@ -27,20 +29,11 @@ from threadwise.domain.matrix.room_changes import (
     route_room_change,
     successor,
 )
-from threadwise.domain.routing import (
-    Destination,
-    Json,
-    Memory,
-    Routed,
-    Say,
-    Target,
-    UnknownTarget,
-    Updates,
-)
-from threadwise.domain.steps import Action, Delivered, Envelope, Step
-from threadwise.domain.turn import Context
-from threadwise.domain.verdict import Reason, ignore
-from threadwise.domain.wire import text_at
+from threadwise.domain.routing.effects import Routed, Say
+from threadwise.domain.routing.keys import join_key
+from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
+from threadwise.domain.routing.verdict import Reason, ignore
 
 # An event holds 65,536 bytes: this much text, its HTML, and a third more for encryption.
 MAX_TEXT_BYTES = 16_000

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from threadwise.domain.inputs.wire import Json, number_at, text_at
 from threadwise.domain.mattermost.posts import Change
-from threadwise.domain.routing import Json
-from threadwise.domain.wire import number_at, text_at
 
 
 def changes(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[tuple[Json, Change]]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from attrs import evolve, frozen
 
 from threadwise.domain.chat.policy import CHANNEL_SETTINGS, ChatPolicy
-from threadwise.domain.settings import Fault
+from threadwise.domain.inputs.settings import Fault
 
 WEBHOOK = "webhook:"
 """Before an owner's id or name, it stands for their webhooks."""

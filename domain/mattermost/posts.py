@@ -5,11 +5,11 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from threadwise.domain.chat.message import Author, ChatMessage
+from threadwise.domain.conversation.turn import RemoteFile
+from threadwise.domain.inputs.text import encodable
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.mattermost.mentions import mentioned, without_leading_mention
 from threadwise.domain.mattermost.policy import WEBHOOK
-from threadwise.domain.routing import Json, RemoteFile
-from threadwise.domain.text import encodable
-from threadwise.domain.wire import dict_at, list_at, text_at
 
 Change = Literal["posted", "edited", "deleted"]
 

@@ -8,21 +8,16 @@ from threadwise.domain.chat.context import thread_context
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import ChatAddress
-from threadwise.domain.layout import ChatLayout
+from threadwise.domain.conversation.turn import Context
+from threadwise.domain.delivery.layout import ChatLayout
+from threadwise.domain.delivery.steps import Envelope, Step
+from threadwise.domain.inputs.wire import Json
 from threadwise.domain.mattermost.mentions import without_channel_pings
 from threadwise.domain.mattermost.policy import WEBHOOK, MattermostPolicy
 from threadwise.domain.mattermost.posts import PostEvent, read_post, root_of
-from threadwise.domain.routing import (
-    Destination,
-    Json,
-    Memory,
-    Routed,
-    Target,
-    UnknownTarget,
-    Updates,
-)
-from threadwise.domain.steps import Envelope, Step
-from threadwise.domain.turn import Context
+from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
 
 MAX_POST_CHARACTERS = 16_383
 FILES_PER_POST = 10

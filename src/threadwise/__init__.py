@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from threadwise.adapters.email.account import EmailAccount
     from threadwise.adapters.matrix.account import MatrixAccount
     from threadwise.adapters.mattermost.account import MattermostAccount
+    from threadwise.app.config.http import HttpServer
+    from threadwise.app.config.limits import Limits
     from threadwise.app.gateway import Gateway
-    from threadwise.app.limits import Limits
-    from threadwise.app.web.settings import HttpServer
-    from threadwise.domain.routing import UnknownTarget
-    from threadwise.domain.settings import ConfigError
-    from threadwise.domain.turn import File, Notice, Turn
+    from threadwise.domain.conversation.turn import File, Notice, Turn
+    from threadwise.domain.inputs.settings import ConfigError
+    from threadwise.domain.routing.targets import UnknownTarget
 
 __all__ = [
     "ConfigError",
@@ -43,10 +43,10 @@ if not TYPE_CHECKING:
             "adapters.matrix.account": ["MatrixAccount"],
             "adapters.mattermost.account": ["MattermostAccount"],
             "app.gateway": ["Gateway"],
-            "app.limits": ["Limits"],
-            "app.web.settings": ["HttpServer"],
-            "domain.routing": ["UnknownTarget"],
-            "domain.settings": ["ConfigError"],
-            "domain.turn": ["File", "Notice", "Turn"],
+            "app.config.limits": ["Limits"],
+            "app.config.http": ["HttpServer"],
+            "domain.routing.targets": ["UnknownTarget"],
+            "domain.inputs.settings": ["ConfigError"],
+            "domain.conversation.turn": ["File", "Notice", "Turn"],
         },
     )

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from threadwise.app.config.limits import Limits
 from threadwise.app.gateway import Gateway
-from threadwise.app.limits import Limits
-from threadwise.domain import commands
-from threadwise.domain.turn import Turn
+from threadwise.domain.conversation import commands
+from threadwise.domain.conversation.turn import Turn
 from threadwise.testing.contracts.peer import PATIENCE_SECONDS, Peer, answers
 
 _LONG = [f"word{number}" for number in range(5_000)]

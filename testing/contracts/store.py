@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 import pytest
 
-from threadwise.domain.answer import Answer
-from threadwise.domain.layout import Part, PartKind
-from threadwise.domain.routing import Ask, Destination, Memory, Request, Retract, Routed
-from threadwise.domain.steps import Action, NotSent, Step
-from threadwise.domain.turn import Conversation, File, HistoryEntry, Message
-from threadwise.domain.verdict import answer, ignore
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.turn import Conversation, File, HistoryEntry, Message
+from threadwise.domain.delivery.layout import Part, PartKind
+from threadwise.domain.delivery.steps import Action, NotSent, Step
+from threadwise.domain.routing.effects import Ask, Request, Retract, Routed
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.targets import Destination
+from threadwise.domain.routing.verdict import answer, ignore
 from threadwise.ports.store import Answered, Ended, Job, LeaseLost, Postponed, Stepped, Store
 
 _FILES = (File("a.bin", bytes(range(256))), File("empty", b""))

@@ -11,11 +11,12 @@ import pytest
 from attrs import evolve
 
 from threadwise.adapters.clock import SystemClock
-from threadwise.domain.answer import Answer
-from threadwise.domain.delivery import after_try, next_step
-from threadwise.domain.layout import ChatLayout
-from threadwise.domain.routing import Ask, Json
-from threadwise.domain.steps import Delivered, Step
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.delivery.layout import ChatLayout
+from threadwise.domain.delivery.reconcile import after_try, next_step
+from threadwise.domain.delivery.steps import Delivered, Step
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Ask
 from threadwise.testing.contracts.peer import PATIENCE_SECONDS, Peer, answers
 
 

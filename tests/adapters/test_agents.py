@@ -12,8 +12,8 @@ from attrs import evolve
 from threadwise import File, HttpAgent, Notice, OpenAIAgent, Turn
 from threadwise.adapters.agents.prompt import chat_messages
 from threadwise.adapters.markdown import to_html
-from threadwise.domain.answer import BadOutput
-from threadwise.domain.turn import Context, Conversation, HistoryEntry, Message
+from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.conversation.turn import Context, Conversation, HistoryEntry, Message
 from threadwise.ports.agent import AgentError
 
 TURN = Turn(

@@ -6,7 +6,7 @@ from attrs import evolve
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.matrix.api import ServerError
 from threadwise.adapters.matrix.sending import Sender
-from threadwise.domain.library import a_post
+from threadwise.domain.routing.standalone import a_post
 
 
 class RefusingApi:

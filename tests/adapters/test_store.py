@@ -6,9 +6,9 @@ import pytest
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteFile
-from threadwise.domain.routing import Ask, Request, Routed
-from threadwise.domain.turn import Conversation, Message
-from threadwise.domain.verdict import answer
+from threadwise.domain.conversation.turn import Conversation, Message
+from threadwise.domain.routing.effects import Ask, Request, Routed
+from threadwise.domain.routing.verdict import answer
 from threadwise.ports.store import Ended, StoreError
 from threadwise.testing import MemoryStore
 from threadwise.testing.contracts import StoreContract

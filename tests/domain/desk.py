@@ -4,13 +4,13 @@ import json
 
 from attrs import evolve
 
+from threadwise.domain.delivery.layout import Part, PartKind
+from threadwise.domain.delivery.steps import Action, Delivered, Step
 from threadwise.domain.email.addresses import Mailbox
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.layout import Part, PartKind
-from threadwise.domain.routing import Target
-from threadwise.domain.steps import Action, Delivered, Step
+from threadwise.domain.routing.targets import Target
 
 BOT, ANN, BO, CY = (f"{name}@example.org" for name in ("bot", "ann", "bo", "cy"))
 

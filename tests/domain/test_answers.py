@@ -3,8 +3,8 @@ from functools import reduce
 import pytest
 
 from threadwise import File
-from threadwise.domain.answer import Answer, BadOutput, extend, joined
-from threadwise.domain.turn import Notice
+from threadwise.domain.conversation.answer import Answer, BadOutput, extend, joined
+from threadwise.domain.conversation.turn import Notice
 
 FILE = File("a.txt", b"a", "text/plain")
 

@@ -1,30 +1,13 @@
 import pytest
 
 from tests.domain.desk import Desk
-from threadwise.domain import (
-    ChatMessage,
-    ChatPolicy,
-    ChatRules,
-    Decision,
-    Mail,
-    admit,
-    commands,
-    session_key,
-)
-from threadwise.domain.layout import ChatLayout
-from threadwise.domain.own_policy import PolicyError
-from threadwise.domain.routing import (
-    Amend,
-    Observe,
-    RemoteFile,
-    Request,
-    Reset,
-    Retract,
-    Say,
-    Stop,
-    UnknownTarget,
-)
-from threadwise.domain.turn import Context, Conversation, Message
+from threadwise.domain import ChatMessage, ChatPolicy, ChatRules, Decision, Mail, admit, session_key
+from threadwise.domain.conversation import commands
+from threadwise.domain.conversation.turn import Context, Conversation, Message, RemoteFile
+from threadwise.domain.delivery.layout import ChatLayout
+from threadwise.domain.routing.effects import Amend, Observe, Request, Reset, Retract, Say, Stop
+from threadwise.domain.routing.hooks import PolicyError
+from threadwise.domain.routing.targets import UnknownTarget
 
 FILE = RemoteFile(name="a.txt", media_type="text/plain", source={})
 

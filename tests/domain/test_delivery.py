@@ -2,11 +2,17 @@ import pytest
 from attrs import evolve
 
 from threadwise import File
-from threadwise.domain.answer import Answer
-from threadwise.domain.delivery import THREAD_GONE, Undeliverable, after_try, for_retry, next_step
-from threadwise.domain.layout import ChatLayout, LetterLayout, lay_out
-from threadwise.domain.pacing import backoff_seconds, retry_delay_seconds, stream_pause_seconds
-from threadwise.domain.steps import Delivered, NotSent, Rejected, Unknown
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.delivery.layout import ChatLayout, LetterLayout, lay_out
+from threadwise.domain.delivery.reconcile import (
+    THREAD_GONE,
+    Undeliverable,
+    after_try,
+    for_retry,
+    next_step,
+)
+from threadwise.domain.delivery.steps import Delivered, NotSent, Rejected, Unknown
+from threadwise.domain.jobs.pacing import backoff_seconds, retry_delay_seconds, stream_pause_seconds
 
 CHAT = ChatLayout(max_characters=64)
 A, B, C = (File(name, name.encode()) for name in "abc")

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadwise import ConfigError
+from threadwise.domain.conversation.quotes import unseen
 from threadwise.domain.email.addresses import Mailbox, mailboxes, message_ids
 from threadwise.domain.email.authentication import is_authentic
 from threadwise.domain.email.mail import Mail, read_mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.email.subjects import reply_subject, topic
-from threadwise.domain.quotes import unseen
-from threadwise.domain.routing import Fold
+from threadwise.domain.routing.targets import Fold
 
 
 def policy(**settings):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.domain.desk import ANN, BO, BOT, CY, letter, mail_desk
 from threadwise import File
-from threadwise.domain.steps import Delivered, Rejected
+from threadwise.domain.delivery.steps import Delivered, Rejected
 
 CHART, TABLE = File("chart.png", b"chart"), File("table.csv", b"table")
 

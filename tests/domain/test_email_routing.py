@@ -6,11 +6,11 @@ import pytest
 from tests.domain.desk import ANN, BO, BOT, letter, mail_desk, mail_policy
 from threadwise import File
 from threadwise.domain import Decision, route_mail
+from threadwise.domain.conversation.turn import Context, Conversation, Message
 from threadwise.domain.email.addresses import Mailbox
 from threadwise.domain.email.mail import Mail, read_mail
-from threadwise.domain.keys import digest
-from threadwise.domain.routing import Bounce, Request, Reset, Say
-from threadwise.domain.turn import Context, Conversation, Message
+from threadwise.domain.routing.effects import Bounce, Request, Reset, Say
+from threadwise.domain.routing.keys import digest
 from threadwise.testing import mail as built
 
 STRICT = {"allow": ANN, "sender_authentication": "required", "trusted_authserv_ids": "mx"}

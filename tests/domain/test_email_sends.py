@@ -1,7 +1,7 @@
 import pytest
 
 from tests.domain.desk import ANN, BO, CY, letter, mail_desk
-from threadwise.domain.routing import UnknownTarget
+from threadwise.domain.routing.targets import UnknownTarget
 
 
 def test_a_send_to_an_address_starts_a_thread_with_an_anchor_in_references():

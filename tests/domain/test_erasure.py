@@ -1,9 +1,9 @@
 import json
 
 from tests.domain.desk import ANN, BO, BOT, CY, letter, mail_desk
-from threadwise.domain.erasure import is_theirs, spellings, unnamed, without
-from threadwise.domain.keys import join_key
-from threadwise.domain.turn import File
+from threadwise.domain.audit.erasure import is_theirs, spellings, unnamed, without
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.routing.keys import join_key
 
 FILE = File(name="a.txt", media_type="text/plain", data=b"a")
 

@@ -8,11 +8,11 @@ from tests.domain.desk import ANN, BO, BOT, letter, mail_desk, mail_policy
 from threadwise.domain import ChatMessage, ChatPolicy, admit
 from threadwise.domain.chat import facts as chat_facts
 from threadwise.domain.chat.routing import ChatRouter
+from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.email import facts as mail_facts
 from threadwise.domain.email.addresses import Mailbox
 from threadwise.domain.email.authentication import summary
 from threadwise.domain.email.threads import links
-from threadwise.domain.routing import RemoteFile
 
 SECRET = "hunter2"
 FILE = RemoteFile(name=SECRET, media_type="text/plain", source={})

@@ -1,10 +1,10 @@
 import pytest
 
 from threadwise import File
-from threadwise.domain.answer import Answer
-from threadwise.domain.history import exchange, merge_context
-from threadwise.domain.quotes import unseen
-from threadwise.domain.turn import Context, Conversation, HistoryEntry, Message, Turn
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.history import exchange, merge_context
+from threadwise.domain.conversation.quotes import unseen
+from threadwise.domain.conversation.turn import Context, Conversation, HistoryEntry, Message, Turn
 
 
 def line(kind, id="", text="hi"):

@@ -6,17 +6,17 @@ from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadwise.domain.answer import Answer
 from threadwise.domain.chat.sessions import ChatAddress
-from threadwise.domain.delivery import after_try, next_step
-from threadwise.domain.layout import PartKind
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.delivery.layout import PartKind
+from threadwise.domain.delivery.reconcile import after_try, next_step
+from threadwise.domain.delivery.steps import Delivered, NotSent, Rejected, Step, Unknown
 from threadwise.domain.matrix.events import RoomEvent
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.relations import ThreadRecord, relation
 from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules
-from threadwise.domain.steps import Delivered, NotSent, Rejected, Step, Unknown
-from threadwise.domain.turn import File
 
 RECORD = ThreadRecord(latest="$latest", answered=["$answered"], sent=["$sent"])
 

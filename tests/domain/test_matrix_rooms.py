@@ -5,7 +5,7 @@ from threadwise.domain import Decision, MatrixPolicy
 from threadwise.domain.matrix.events import Invite, RoomEvent, is_routed
 from threadwise.domain.matrix.rooms import Room, membership_change
 from threadwise.domain.matrix.rules import MatrixRules, rooms_to_enter
-from threadwise.domain.routing import Note, Routed
+from threadwise.domain.routing.effects import Note, Routed
 from threadwise.testing import matrix_event
 
 BOT, ANN, BO, EVE = "@bot:example.org", "@ann:example.org", "@bo:example.org", "@eve:example.net"

@@ -2,12 +2,14 @@ import pytest
 
 from tests.domain.desk import Desk
 from threadwise.domain import Decision, MatrixPolicy, route_matrix
-from threadwise.domain.layout import ChatLayout
+from threadwise.domain.conversation.turn import RemoteFile
+from threadwise.domain.delivery.layout import ChatLayout
+from threadwise.domain.delivery.steps import Action, Rejected
 from threadwise.domain.matrix.events import RoomEvent, as_edited, read_message
 from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules, awaits_key, parent_to_look_up
-from threadwise.domain.routing import RemoteFile, Retract, Routed, UnknownTarget
-from threadwise.domain.steps import Action, Rejected
+from threadwise.domain.routing.effects import Retract, Routed
+from threadwise.domain.routing.targets import UnknownTarget
 from threadwise.testing import matrix_event
 
 BOT, ANN, EVE = "@bot:example.org", "@ann:example.org", "@eve:example.net"

@@ -1,8 +1,8 @@
 import pytest
 
 from threadwise import ConfigError
-from threadwise.domain.answer import Answer
-from threadwise.domain.layout import lay_out
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.delivery.layout import lay_out
 from threadwise.domain.mattermost.catch_up import changes
 from threadwise.domain.mattermost.mentions import (
     mentioned,

@@ -2,11 +2,12 @@ import pytest
 
 from tests.domain.desk import Desk
 from threadwise.domain import ChatMessage, MattermostPolicy, route_mattermost
+from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.mattermost.catch_up import changes
 from threadwise.domain.mattermost.mentions import mentioned, without_channel_pings
 from threadwise.domain.mattermost.posts import PostEvent, read_post
 from threadwise.domain.mattermost.rules import MattermostRules
-from threadwise.domain.routing import RemoteFile, UnknownTarget
+from threadwise.domain.routing.targets import UnknownTarget
 from threadwise.testing import mattermost_post
 
 ANN, BOT = "a" * 26, "b" * 26

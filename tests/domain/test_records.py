@@ -1,7 +1,7 @@
 import pytest
 
-from threadwise.domain.records import AccountStatus, JobRecord, MessageRecord
-from threadwise.domain.references import message_ids, senders
+from threadwise.domain.audit.records import AccountStatus, JobRecord, MessageRecord
+from threadwise.domain.audit.references import message_ids, senders
 
 POST = "w8nq4xk1ztyb5c3d7e9fhjmpra"
 

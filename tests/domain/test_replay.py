@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from tests.domain.desk import ANN, BO, Desk, letter, mail_desk, mail_policy
 from threadwise.domain import ChatMessage, ChatPolicy, ChatRules, MatrixPolicy, MattermostPolicy
+from threadwise.domain.audit.records import MessageRecord
+from threadwise.domain.audit.replay import Difference, Regrouping, replay
 from threadwise.domain.matrix.events import RoomEvent
 from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.mattermost.posts import PostEvent
 from threadwise.domain.mattermost.rules import MattermostRules
-from threadwise.domain.records import MessageRecord
-from threadwise.domain.replay import Difference, Regrouping, replay
 from threadwise.testing import matrix_event, mattermost_post
 
 MATRIX_BOT, MATRIX_ANN = "@bot:example.org", "@ann:example.org"

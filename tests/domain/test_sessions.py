@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.sessions import reply_address, session_key
-from threadwise.domain.keys import digest, join_key
 from threadwise.domain.matrix.policy import MatrixPolicy
+from threadwise.domain.routing.keys import digest, join_key
 
 POLICY = MatrixPolicy(allow="*")
 FLAT = evolve(POLICY, auto_thread=False)

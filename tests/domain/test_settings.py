@@ -4,7 +4,7 @@ from attrs import field, frozen
 from tests.domain.desk import letter, mail_policy
 from threadwise import ConfigError, domain
 from threadwise.domain import EmailPolicy, MatrixPolicy, MattermostPolicy
-from threadwise.domain.settings import secrets_of, token_faults, url_faults
+from threadwise.domain.inputs.settings import secrets_of, token_faults, url_faults
 
 
 def matrix(**settings):

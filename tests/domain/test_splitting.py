@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from threadwise.domain.splitting import split, wire_size
+from threadwise.domain.delivery.splitting import split, wire_size
 
 words = st.text('abé語😀"\\', min_size=1, max_size=4)
 lines = st.lists(words, min_size=1, max_size=25).map(" ".join)

@@ -4,8 +4,8 @@ from attrs import fields_dict
 from tests.domain.desk import ANN, BOT, Desk, letter, mail_desk
 from threadwise.adapters.email.account import EmailAccount
 from threadwise.domain import ChatMessage, ChatPolicy, ChatRules, Decision, MatrixPolicy, admit
-from threadwise.domain.trail import trail
-from threadwise.domain.verdict import Reason
+from threadwise.domain.audit.checks import trail
+from threadwise.domain.routing.verdict import Reason
 
 CHAT, MAIL = {"kind": "chat"}, {"kind": "mail"}
 BY_YOURS = [(True, "admission")]

@@ -7,7 +7,7 @@ import pytest
 from tests.email.office import PASSWORD, Office, Outgoing
 from tests.support import dovecot as dovecot_server
 from tests.support.required import require
-from threadwise.app.demo.servers.mail import Certificates, imap_server, smtp_server
+from threadwise.testing.servers.mail import Certificates, imap_server, smtp_server
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from aiosmtpd.smtp import AuthResult
 
 from tests.support.waiting import eventually
 from threadwise import EmailAccount
-from threadwise.app.demo.servers.mail import append
+from threadwise.testing.servers.mail import append
 
 PASSWORD = "correct-horse-battery"
 ANN, BO, CY = "ann@example.org", "bo@example.org", "cy@example.net"

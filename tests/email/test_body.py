@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from threadwise.adapters.email import mime
 from threadwise.adapters.email.body import CUT_MARK, Body, TooComplex, parse, read_body
-from threadwise.domain.turn import File
+from threadwise.domain.conversation.turn import File
 
 WROTE = "On Tue, 4 Mar 2025 at 09:15, Bot <bot@example.com> wrote:"
 HEADERS = "From: Bot <bot@example.com>\nSent: 4 March 2025 09:15\nTo: Ann\nSubject: Plan"

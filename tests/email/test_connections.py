@@ -12,8 +12,8 @@ from tests.support.proxy import Proxy
 from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise import Gateway
-from threadwise.app.demo.servers.mail import imap_server, smtp_server
 from threadwise.ports.transport import AccountRefused
+from threadwise.testing.servers.mail import imap_server, smtp_server
 
 
 async def test_the_backlog_sleeps_reading_marks_nothing_and_read_mail_is_answered(office, tmp_path):

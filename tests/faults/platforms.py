@@ -14,9 +14,9 @@ from tests.matrix.people import Cast
 from tests.mattermost.people import stand_in_cast
 from tests.support.dovecot import Dovecot
 from tests.support.proxy import Proxy
-from threadwise.app.demo.servers.mail import Certificates, smtp_server
-from threadwise.app.demo.servers.mattermost import MattermostStandIn
-from threadwise.app.demo.servers.synapse import Synapse
+from threadwise.testing.servers.mail import Certificates, smtp_server
+from threadwise.testing.servers.mattermost import MattermostStandIn
+from threadwise.testing.servers.synapse import Synapse
 
 THREADS = 5
 

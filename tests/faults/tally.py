@@ -5,7 +5,7 @@ from collections import Counter
 
 from attrs import Factory, define, frozen
 
-from threadwise.domain.commands import FAILED
+from threadwise.domain.conversation.commands import FAILED
 
 MESSAGE_LENGTH = 200
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.faults.tally import Lane, Question, Seen, tally
-from threadwise.domain.commands import FAILED
+from threadwise.domain.conversation.commands import FAILED
 
 APOLOGY = Seen(("here",), FAILED)
 

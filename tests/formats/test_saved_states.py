@@ -16,11 +16,11 @@ from tests.postgres.conftest import postgres  # noqa: F401
 from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.store.moving import move
+from threadwise.adapters.store.migrate import move
 from threadwise.adapters.store.records import retrying
 from threadwise.adapters.store.schema import MIGRATIONS
 from threadwise.adapters.store.settings import StoreSettings
-from threadwise.app.operating.visiting import visiting
+from threadwise.app.operations.visiting import visiting
 
 CLOCK = SystemClock()
 

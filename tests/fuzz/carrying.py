@@ -11,9 +11,9 @@ from attrs import evolve
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteMemory
-from threadwise.domain.answer import Answer
-from threadwise.domain.delivery import next_step
-from threadwise.domain.history import merge_context
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.history import merge_context
+from threadwise.domain.delivery.reconcile import next_step
 from threadwise.ports.store import Stepped
 
 

@@ -13,10 +13,10 @@ from tests.adapters.test_agents import TURN
 from tests.fuzz.strategies import LONG_NUMBER, cut_up, damaged, json_values, soup
 from threadwise import HttpAgent, OpenAIAgent
 from threadwise.adapters.email.composing import compose
-from threadwise.domain.answer import Answer, BadOutput, extend
+from threadwise.domain.conversation.answer import Answer, BadOutput, extend
+from threadwise.domain.delivery.layout import LetterLayout, lay_out
+from threadwise.domain.delivery.steps import Action, Step
 from threadwise.domain.email.policy import EmailPolicy
-from threadwise.domain.layout import LetterLayout, lay_out
-from threadwise.domain.steps import Action, Step
 from threadwise.ports.agent import AgentError
 
 texts = soup(

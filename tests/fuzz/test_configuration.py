@@ -17,7 +17,7 @@ from threadwise import (
     OpenAIAgent,
 )
 from threadwise.adapters.store.settings import StoreSettings
-from threadwise.app.config import load_config
+from threadwise.app.config.file import load_config
 
 SECRET = "hunter2"
 # fmt: off

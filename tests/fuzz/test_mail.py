@@ -16,10 +16,10 @@ from threadwise.adapters.email.composing import compose
 from threadwise.adapters.email.html import html_to_text
 from threadwise.adapters.email.quotes import split_reply
 from threadwise.adapters.email.reading import read
+from threadwise.domain.conversation.quotes import unseen
 from threadwise.domain.email.authentication import is_authentic
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.quotes import unseen
 
 POLICY = EmailPolicy(address="bot@example.org", allow="*", sender_authentication="off")
 WRITTEN_HEADERS = {

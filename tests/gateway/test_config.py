@@ -8,7 +8,7 @@ from tests.support.agents import echo
 from threadwise import ConfigError, Gateway, MatrixAccount
 from threadwise.app import logs
 from threadwise.app.cli import main
-from threadwise.app.config import load_config
+from threadwise.app.config.file import load_config
 
 AGENT = """
 [agent]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.gateway.test_config import AGENT, MATRIX
 from tests.support.agents import echo, texts
-from threadwise.app.config import load_config
+from threadwise.app.config.file import load_config
 from threadwise.domain import Decision, admit, session_key
 from threadwise.testing import Sandbox
 

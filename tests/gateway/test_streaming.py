@@ -2,7 +2,7 @@ import asyncio
 
 from tests.support.agents import texts
 from threadwise import Notice
-from threadwise.domain.commands import FAILED
+from threadwise.domain.conversation.commands import FAILED
 from threadwise.testing import Sandbox
 
 

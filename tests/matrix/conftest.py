@@ -5,7 +5,7 @@ import pytest
 from tests.matrix.people import Cast
 from tests.matrix.reader import CAN_ENCRYPT, reader
 from tests.support.required import require
-from threadwise.app.demo.servers.synapse import Synapse
+from threadwise.testing.servers.synapse import Synapse
 
 
 @pytest.fixture(scope="session")

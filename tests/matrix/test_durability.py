@@ -11,8 +11,8 @@ from tests.support.proxy import Proxy
 from tests.support.running import process, serving, write_config
 from tests.support.waiting import eventually
 from threadwise import Gateway
-from threadwise.app.demo.servers.process import free_port
-from threadwise.app.demo.servers.synapse import Synapse
+from threadwise.testing.servers.process import free_port
+from threadwise.testing.servers.synapse import Synapse
 
 AGENT = """
 import asyncio

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.mattermost.people import Cast, stand_in_cast
-from threadwise.app.demo.servers.mattermost import MattermostStandIn
+from threadwise.testing.servers.mattermost import MattermostStandIn
 
 REAL_URL = os.environ.get("MATTERMOST_TEST_URL")
 

@@ -9,9 +9,9 @@ from tests.support.agents import echo
 from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise import File, Gateway
-from threadwise.app.demo.servers.mail import Certificates
-from threadwise.app.demo.servers.mattermost import MattermostStandIn
 from threadwise.ports.transport import AccountRefused
+from threadwise.testing.servers.mail import Certificates
+from threadwise.testing.servers.mattermost import MattermostStandIn
 
 
 def catch_ups(server, bot):

@@ -17,7 +17,7 @@ import trustme
 from mattermostautodriver import AsyncTypedDriver
 from mattermostautodriver.exceptions import MattermostError, TooManyRequests
 
-from threadwise.app.demo.servers.mattermost import MattermostStandIn, front, sockets
+from threadwise.testing.servers.mattermost import MattermostStandIn, front, sockets
 
 # The driver passes it to aiohttp.
 pytestmark = pytest.mark.filterwarnings("ignore:ssl=None is deprecated")

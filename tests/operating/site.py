@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 from threadwise import Gateway
 from threadwise.adapters.store.schema import TABLES
 from threadwise.app.cli import main
-from threadwise.app.demo.servers.process import free_port
+from threadwise.testing.servers.process import free_port
 
 TOKEN = "a-token-for-the-http-side"
 ECHO = "async def agent(turn): return f're: {turn.message.text}'"

@@ -2,7 +2,7 @@ from tests.email.office import ANN, BO, attachments, text
 from tests.mattermost.people import messages
 from tests.operating.site import Flaky
 from threadwise import File
-from threadwise.domain.commands import FAILED
+from threadwise.domain.conversation.commands import FAILED
 
 
 async def test_a_failed_turn_asks_the_agent_again_under_the_same_id(cast, any_site):

@@ -3,7 +3,7 @@ import sys
 
 from tests.email.office import ANN, BO, attachments, text
 from tests.mattermost.people import messages
-from threadwise.app.demo.servers.process import free_port
+from threadwise.testing.servers.process import free_port
 
 WAIT = ("--wait", 30)
 

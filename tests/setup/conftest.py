@@ -10,7 +10,7 @@ from tests.matrix.people import Cast
 from tests.mattermost.people import stand_in_cast
 from tests.postgres.conftest import postgres  # noqa: F401
 from tests.setup.commands import Commands
-from threadwise.app.demo.servers.mattermost import MattermostStandIn
+from threadwise.testing.servers.mattermost import MattermostStandIn
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from aiohttp import web
 
 from tests.setup.commands import web_server
 from tests.support.running import process
-from threadwise.app.demo.servers.process import free_port
 from threadwise.app.setup import checking
 from threadwise.testing import MemoryAccount
+from threadwise.testing.servers.process import free_port
 
 
 async def test_a_wrong_file_exits_2_with_every_fault_and_connects_to_nothing(cli, mattermost):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.setup.commands import terminal
-from threadwise.app.config import load_config
+from threadwise.app.config.file import load_config
 from threadwise.app.setup.providers import PROVIDERS
 
 CHAT = ["init", "mattermost", "--url", "chat.example.org", "--allow", "ann", "--no-connect"]

@@ -8,7 +8,7 @@ from aiohttp import web
 from tests.mattermost.people import messages
 from tests.setup.commands import terminal, web_server
 from tests.support.running import process
-from threadwise.app.demo.servers.mattermost import MattermostStandIn
+from threadwise.testing.servers.mattermost import MattermostStandIn
 
 
 @pytest.mark.parametrize("store", ["SQLite", "PostgreSQL"])

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from threadwise.domain.commands import FAILED
+from threadwise.domain.conversation.commands import FAILED
 
 WORD = re.compile(r"(\w+)\.(\d+)\.(\d+)/(\d+)")
 

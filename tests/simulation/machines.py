@@ -9,7 +9,7 @@ from contextlib import aclosing
 
 from threadwise import Gateway, Limits
 from threadwise.adapters.store.sql import SqlStore
-from threadwise.domain.steps import Delivered, NotSent, Unknown
+from threadwise.domain.delivery.steps import Delivered, NotSent, Unknown
 from threadwise.ports import Batch, TransportError
 
 KEY_LIFETIME_SECONDS = 30

@@ -7,11 +7,11 @@ from attrs import evolve
 from tests.simulation.world import simulate
 from threadwise.adapters.store import queue
 from threadwise.adapters.store.sql import SqlStore
-from threadwise.app.courier import Courier
+from threadwise.app.runtime.delivery import Courier
 from threadwise.domain.chat import context, sessions
+from threadwise.domain.delivery.steps import Step
 from threadwise.domain.matrix import rules
 from threadwise.domain.matrix.relations import ThreadRecord, relation
-from threadwise.domain.steps import Step
 from threadwise.testing import MemoryAccount
 
 

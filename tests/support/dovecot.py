@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from threadwise.app.demo.servers.process import end, free_port, launch
+from threadwise.testing.servers.process import end, free_port, launch
 
 BINARY = shutil.which("dovecot", path=f"{os.environ['PATH']}:/usr/sbin")
 

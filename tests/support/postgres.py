@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import psycopg
 
-from threadwise.app.demo.servers.process import free_port
+from threadwise.testing.servers.process import free_port
 
 INITDB = max(
     map(str, Path("/usr/lib/postgresql").glob("*/bin/initdb")), default=shutil.which("initdb")

@@ -5,8 +5,8 @@ from typing import get_type_hints
 
 import attrs
 
-from threadwise.app.config import AGENTS, PLATFORMS, Config
-from threadwise.domain.settings import Settings
+from threadwise.app.config.file import AGENTS, PLATFORMS, Config
+from threadwise.domain.inputs.settings import Settings
 
 
 def tables():

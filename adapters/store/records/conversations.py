@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from threadwise.adapters.store.database import Transaction
-from threadwise.adapters.store.records import finding, rows
-from threadwise.adapters.store.records.finding import Found
+from threadwise.adapters.store.records import rows
 from threadwise.adapters.store.records.rows import among, containing
-from threadwise.domain.records import JobRecord, MessageRecord
+from threadwise.adapters.store.records.search import Found, find
+from threadwise.domain.audit.records import JobRecord, MessageRecord
 
 PAGE = 50
 MESSAGES_SHOWN = 200
@@ -41,7 +41,7 @@ def listing(tx: Transaction, before: int | None) -> Listing:
 
 def search(tx: Transaction, query: str) -> Listing:
     """By anything that `why` takes, by a part of a sender, channel or reason, or by words."""
-    seqs = [story.message.seq for story in finding.find(tx, query, MESSAGES_SHOWN).stories]
+    seqs = [story.message.seq for story in find(tx, query, MESSAGES_SHOWN).stories]
     seqs += _saying(tx, query)
     columns = ("sender", "channel", "reason")
     in_columns = " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in columns)

@@ -3,10 +3,10 @@
 from threadwise.adapters.store import progress, queue
 from threadwise.adapters.store.codec import load_without_files
 from threadwise.adapters.store.database import Database, Transaction, placeholders
-from threadwise.adapters.store.records import finding, rows
-from threadwise.domain.answer import Answer
-from threadwise.domain.delivery import for_retry
-from threadwise.domain.records import JobRecord
+from threadwise.adapters.store.records import rows, search
+from threadwise.domain.audit.records import JobRecord
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.delivery.reconcile import for_retry
 
 _RETRYABLE = "error IS NOT NULL AND state = 'failed' AND kind IN ('turn', 'send')"
 _KEPT = """id, kind, account, session, lane, message_id, message_seq, fence, attempts, address,
@@ -19,7 +19,7 @@ def failed(tx: Transaction) -> list[JobRecord]:
 
 def named_by(tx: Transaction, reference: str) -> list[str]:
     """The ids of the failed jobs among what `why` would show of a message or a job."""
-    found = finding.message_or_job(tx, reference)
+    found = search.message_or_job(tx, reference)
     jobs = [*(job for story in found.stories for job in story.jobs), *found.sends]
     return [job.id for job in jobs if job.can_be_retried]
 

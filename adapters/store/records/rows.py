@@ -8,12 +8,12 @@ from attrs import fields
 
 from threadwise.adapters.store.codec import load, load_without_files
 from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.domain.history import with_file_names
-from threadwise.domain.records import JobRecord, MessageRecord, Story
-from threadwise.domain.routing import Request
-from threadwise.domain.steps import Step
-from threadwise.domain.turn import Context, HistoryEntry
-from threadwise.domain.verdict import Verdict
+from threadwise.domain.audit.records import JobRecord, MessageRecord, Story
+from threadwise.domain.conversation.history import with_file_names
+from threadwise.domain.conversation.turn import Context, HistoryEntry
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.routing.effects import Request
+from threadwise.domain.routing.verdict import Verdict
 
 SENDS = "kind = 'send' AND folded_into IS NULL"
 

@@ -8,7 +8,7 @@ from attrs import evolve
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
 from threadwise.adapters.store.records import rows
-from threadwise.domain.records import AccountStatus, JobRecord, Unauthenticated
+from threadwise.domain.audit.records import AccountStatus, JobRecord, Unauthenticated
 
 _ACTIVE = "state IN ('ready', 'running')"
 

@@ -12,8 +12,8 @@ from aiosmtpd.smtp import Envelope
 from benchmarks.speed.rig import PATIENCE_SECONDS, Rig, Unmeasured
 from benchmarks.speed.timing import Answers, Contestant, Exchange, Heard, in_thread, new_question
 from tests.support import dovecot
-from threadwise.app.demo.servers.mail import Certificates, smtp_server
-from threadwise.domain.routing import Json
+from threadwise.domain.inputs.wire import Json
+from threadwise.testing.servers.mail import Certificates, smtp_server
 
 BOT, IDLER, PASSWORD = "bot@example.org", "idler@example.org", "correct-horse-battery"
 

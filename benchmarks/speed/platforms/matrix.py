@@ -13,9 +13,9 @@ import aiohttp
 from benchmarks.speed.programs.matrix_floor import MESSAGES_ONLY
 from benchmarks.speed.rig import Rig, Unmeasured
 from benchmarks.speed.timing import Answers, Contestant, Exchange, in_thread, new_question
-from threadwise.app.demo.servers.synapse import Synapse
-from threadwise.app.tasks import alongside
-from threadwise.domain.routing import Json
+from threadwise.app.runtime.tasks import alongside
+from threadwise.domain.inputs.wire import Json
+from threadwise.testing.servers.synapse import Synapse
 
 
 class Matrix:

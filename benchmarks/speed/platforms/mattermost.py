@@ -10,8 +10,8 @@ import aiohttp
 
 from benchmarks.speed.rig import Rig
 from benchmarks.speed.timing import Answers, Contestant, Exchange, in_thread, new_question
-from threadwise.app.tasks import alongside
-from threadwise.domain.routing import Json
+from threadwise.app.runtime.tasks import alongside
+from threadwise.domain.inputs.wire import Json
 
 
 class Mattermost:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import sys
 
-from threadwise.app.demo.servers.mattermost import MattermostStandIn
+from threadwise.testing.servers.mattermost import MattermostStandIn
 
 
 async def main(bots: list[str]) -> None:

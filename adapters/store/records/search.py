@@ -1,0 +1,101 @@
+"""Finding what an operator names: a message, one of the bot's own, a job, a session or a person."""
+
+import json
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.records import rows
+from threadwise.adapters.store.records.rows import among, containing
+from threadwise.domain.audit import references
+from threadwise.domain.audit.records import JobRecord, MessageRecord, Story
+from threadwise.domain.delivery.steps import Delivered
+from threadwise.domain.inputs.text import encodable
+from threadwise.domain.routing.verdict import Reason
+
+
+@frozen
+class Found:
+    stories: Sequence[Story] = ()
+    sends: Sequence[JobRecord] = ()
+
+
+def find(tx: Transaction, reference: str, limit: int) -> Found:
+    """Oldest first. Of a sender, session or channel, the latest `limit` messages and sends."""
+    found = message_or_job(tx, reference)
+    if found.stories or found.sends:
+        return found
+    senders = sender_ids(tx, reference)
+    where = f"{among('sender', senders)} OR ? IN (session, channel) ORDER BY seq DESC LIMIT ?"
+    records = rows.messages(tx, where, *senders, encodable(reference), limit)
+    where = f"{rows.SENDS} AND session = ? ORDER BY seq DESC LIMIT ?"
+    sends = rows.jobs(tx, where, encodable(reference), limit)
+    return Found(rows.stories(tx, records[::-1]), sends[::-1])
+
+
+def message_or_job(tx: Transaction, reference: str) -> Found:
+    """One of the bot's own messages leads to the message that it answered."""
+    ids = references.message_ids(reference)
+    records = _by_id(tx, ids)
+    jobs = []
+    if all(record.reason == Reason.OWN_MESSAGE for record in records):
+        jobs = rows.job_named(tx, ids[0].partition(".")[0]) or _that_sent(tx, ids)
+    if jobs:
+        causes = [job.message_seq for job in jobs if job.message_seq]
+        records = rows.messages(tx, among("seq", causes), *causes)
+    return Found(rows.stories(tx, records), [job for job in jobs if job.kind == "send"])
+
+
+def sender_ids(tx: Transaction, reference: str) -> list[str]:
+    """With the id of whoever last wrote under that username, in each account."""
+    senders = references.senders(reference)
+    fact = containing(f'"username":{json.dumps(senders[-1])}')
+    return senders + [
+        sender
+        for (sender,) in tx.rows(
+            """SELECT sender FROM messages WHERE seq IN (
+                   SELECT MAX(seq) FROM messages WHERE facts LIKE ? ESCAPE '!' GROUP BY account)""",
+            fact,
+        )
+    ]
+
+
+def people(tx: Transaction, reference: str) -> list[str]:
+    """A bare word must be a sender's id. Otherwise it could be any part of other people's keys."""
+    has_written = " UNION ALL ".join(
+        f"SELECT 1 FROM {table} WHERE sender = ?" for table in ("messages", "history", "observed")
+    )
+    return [
+        each
+        for each in sender_ids(tx, reference)
+        if "@" in each or tx.value(f"{has_written} LIMIT 1", each, each, each)
+    ]
+
+
+def _by_id(tx: Transaction, ids: Sequence[str]) -> list[MessageRecord]:
+    """With the edit that made the bot answer a message after all."""
+    as_fact = " OR ".join(["facts LIKE ? ESCAPE '!'"] * len(ids))
+    patterns = [containing(f'"id":{json.dumps(each)}') for each in ids]
+    records = rows.messages(tx, f"{among('id', ids)} OR {as_fact} ORDER BY seq", *ids, *patterns)
+    found = [record for record in records if record.id in ids or record.message_id in ids]
+    return found or [
+        record for each in ids if each[:1] == "<" for record in _forgotten_mail(tx, each)
+    ]
+
+
+def _forgotten_mail(tx: Transaction, message_id: str) -> list[MessageRecord]:
+    """Its facts are gone, but its record's id begins with the Message-ID."""
+    where = "reason = ? AND SUBSTR(id, 1, ?) = ? ORDER BY seq"
+    return rows.messages(tx, where, str(Reason.FORGOTTEN), len(message_id), message_id)
+
+
+def _that_sent(tx: Transaction, ids: Sequence[str]) -> list[JobRecord]:
+    where = "id IN (SELECT job FROM steps WHERE step LIKE ? ESCAPE '!') ORDER BY seq"
+    return [
+        job
+        for each in ids
+        for job in rows.jobs(tx, where, containing(f'"message_id":{json.dumps(each)}'))
+        if any(isinstance(s.outcome, Delivered) and s.outcome.message_id == each for s in job.steps)
+        or any(step.envelope.get("message_id") == each for step in job.steps)
+    ]

@@ -1,0 +1,84 @@
+"""The `threadwise` command. Exit codes: 0 done, 1 failed, 2 wrong arguments or configuration.
+
+Each command is a module here with `add_arguments` and `run`. Only the chosen one is imported.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from io import TextIOWrapper
+
+from threadwise.app.logs import printable
+from threadwise.domain.inputs.settings import ConfigError
+from threadwise.ports.store import StoreError
+from threadwise.ports.transport import TransportError
+
+COMMANDS = {
+    "demo": "watch the gateway work against servers that it starts on this machine",
+    "init": "ask a few questions, and write a configuration that works",
+    "check": "try the configuration, and say how to fix each fault",
+    "run": "serve until stopped",
+    "status": "show each account's health, and what waits or has failed",
+    "why": "show what became of a message, and why",
+    "replay": "show what other settings would have changed",
+    "send": "queue a message to a thread, channel or address",
+    "retry": "try failed turns and sends again",
+    "forget": "erase a session or a person",
+    "explain": "show how saved messages would be routed, and why",
+    "migrate": "copy the SQLite state into PostgreSQL",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack people's letters
+    options = _parser(chosen=arguments[:1]).parse_args(arguments)
+    try:
+        return int(options.run(options))
+    except ConfigError as error:
+        print("threadwise: the configuration cannot be used", file=sys.stderr)
+        for key, problem in error.faults:
+            print(printable(f"  {key}: {problem}"), file=sys.stderr)
+        return 2
+    except (StoreError, TransportError) as error:
+        print(printable(f"threadwise: {error}"), file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        from importlib.metadata import version  # slow to import
+
+        print(f"threadwise {version('threadwise')}")
+        parser.exit()
+
+
+def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="threadwise",
+        description="A durable gateway for bots that answers in the right thread.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, about in COMMANDS.items():
+        # A flag that may be shortened today could never get a sibling.
+        command = commands.add_parser(
+            name,
+            help=about,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        if name in chosen:
+            module = import_module(f"threadwise.app.cli.{name}")
+            command.description = module.__doc__
+            command.set_defaults(run=module.run)
+            module.add_arguments(command)
+    return parser

@@ -1,0 +1,76 @@
+"""Erase a session or a person from the state. It cannot be undone.
+
+For a person, their own sessions go whole; in shared ones, their words and the answers to them do.
+What the platform, your logs and your backups hold is not touched. Exits 1 if nothing was found,
+or if copies may be left.
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+
+from threadwise.adapters.store.database import Database, Transaction
+from threadwise.adapters.store.records import erase, search
+from threadwise.adapters.store.sqlite import holds_state
+from threadwise.app.cli.options import add_config, add_json, something
+from threadwise.app.cli.terminal import complain, counted, show
+from threadwise.app.config.file import load_for_visit
+from threadwise.app.operations.visiting import visit
+
+_NOUNS = {
+    "messages": ("message record",),
+    "lines": ("line of transcript", "lines of transcript"),
+    "jobs": ("turn or send", "turns or sends"),
+    "routing_entries": ("routing entry", "routing entries"),
+}
+_USERNAMES_EXPIRE = (
+    "  A username is known only while its messages are on record; a user id always is."
+)
+
+
+class _RolledBack(Exception):
+    def __init__(self, erased: Counter[str]) -> None:
+        self.erased = erased
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--session", type=something, metavar="KEY", help="as `why` shows it")
+    what.add_argument(
+        "--person", type=something, metavar="WHO", help="a user id, username or mail address"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="only count what would be erased")
+    add_config(parser)
+    add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    def erase_all(tx: Transaction) -> Counter[str]:
+        erased: Counter[str] = Counter()
+        if options.session:
+            erased += erase.forget_session(tx, options.session)
+        for sender in search.people(tx, options.person) if options.person else ():
+            erased += erase.forget_person(tx, sender)
+        if options.dry_run:
+            raise _RolledBack(erased)
+        return erased
+
+    async def forget(database: Database) -> tuple[Counter[str], bool]:
+        try:
+            return await database.transact(erase_all), await database.scrub()
+        except _RolledBack as rehearsal:
+            return rehearsal.erased, True
+
+    store = load_for_visit(options.config).store
+    erased, is_scrubbed = visit(store, forget)
+    has_old_state = bool(store.url) and holds_state(store.directory)
+    counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())
+    summary = [f"{'Would erase' if options.dry_run else 'Erased'} {counts}."] if erased else []
+    show({name: erased[name] for name in _NOUNS}, summary, as_json=options.json)
+    if not erased:
+        hint = [_USERNAMES_EXPIRE] if options.person and "@" not in options.person[1:] else []
+        complain(f"the state holds nothing of {options.session or options.person}", *hint)
+    if not is_scrubbed:
+        complain("the write-ahead log is in use and may hold old copies; run this again")
+    if has_old_state:
+        complain(f"{store.directory} still holds the state from before `migrate`; delete it")
+    return 0 if erased and is_scrubbed and not has_old_state else 1

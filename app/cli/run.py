@@ -1,0 +1,19 @@
+"""Serve until SIGINT or SIGTERM. Prints "threadwise ready" once every account is listening."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+
+from threadwise.app.cli.options import add_config
+from threadwise.app.gateway import Gateway
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--json-logs", action="store_true", help="log one JSON object a line")
+
+
+def run(options: Namespace) -> int:
+    gateway = Gateway.from_config(options.config)
+    logging.root.handlers.clear()  # importing the agent may have added one by accident
+    gateway.run(json_logs=options.json_logs)
+    return 0

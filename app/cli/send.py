@@ -1,0 +1,132 @@
+"""Queue a message that answers nothing. The running gateway delivers it, now or at its next start.
+
+  threadwise send --to '!room:example.org' 'The build is green.'
+  df -h | threadwise send --to ops@example.org --subject 'Disk space' --key "df-$(date +%F)"
+  threadwise send --thread w8nq4xk1ztyb5c3d7e9fhjmpra --file report.pdf --wait 60
+
+Prints the send's id, for `threadwise why`. Exits 1 if the target is unknown.
+"""
+
+import asyncio
+import mimetypes
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from time import monotonic
+
+from threadwise.adapters.clock import SystemClock
+from threadwise.adapters.store.database import Database
+from threadwise.adapters.store.records import rows
+from threadwise.adapters.store.sql import SqlStore
+from threadwise.app.cli.options import add_config, add_json, positive, something
+from threadwise.app.cli.terminal import complain, show
+from threadwise.app.config.file import load_for_visit
+from threadwise.app.logs import redacted
+from threadwise.app.operations import reports
+from threadwise.app.operations.visiting import visit
+from threadwise.app.runtime import sending
+from threadwise.domain.audit.records import JobRecord
+from threadwise.domain.conversation.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.inputs.settings import secrets_of
+from threadwise.domain.routing.targets import Target, UnknownTarget
+from threadwise.ports.store import StoreError
+from threadwise.ports.transport import TransportError
+
+_TARGETS = {
+    "--to": ("WHERE", 'a room or channel id, a mail address, or "home"'),
+    "--thread": ("ID", "a thread's root or any message in it; on Matrix, with --to"),
+    "--reply-to": ("ID", "the message to answer; on Matrix, with --to"),
+    "--session": ("KEY", "a whole target by itself"),
+    "--subject": ("TEXT", "for a mail to an address"),
+    "--account": ("NAME", "needed when there are several, except with --session"),
+    "--key": ("KEY", "sending again with the same key does nothing"),
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "text", nargs="?", metavar="TEXT", help='Markdown; "-", or no text and no file, reads input'
+    )
+    parser.add_argument(
+        "--file", type=_file, action="append", default=[], metavar="PATH", help="may be repeated"
+    )
+    for flag, (metavar, about) in _TARGETS.items():
+        parser.add_argument(flag, type=something, metavar=metavar, help=about)
+    parser.add_argument(
+        "--wait", type=positive, metavar="SECONDS", help="exit 1 unless it is delivered by then"
+    )
+    add_config(parser)
+    add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    try:
+        job, has_gateway = _send(options)
+    except (BadOutput, UnknownTarget) as error:
+        complain(str(error))
+        return 2 if isinstance(error, BadOutput) else 1
+    show(reports.job(job), [job.id], as_json=options.json)
+    if job.error:
+        complain(f"the send has failed: {job.error}")
+    elif job.is_open and not has_gateway:
+        complain("no gateway is running, so this goes out when one starts")
+    elif job.is_open and options.wait:
+        complain(f"not delivered yet, and still queued{f': {job.fault}' if job.fault else ''}")
+    return 1 if job.error or (options.wait and job.is_open) else 0
+
+
+def _send(options: Namespace) -> tuple[JobRecord, bool]:
+    config = load_for_visit(options.config)
+    names = ("to", "thread", "reply_to", "session", "subject")
+    send = sending.checked(
+        _text(options),
+        options.file,
+        Target(**{name: getattr(options, name) for name in names}),
+        account=options.account,
+        among=[account.name for account in config.accounts],
+        key=options.key,
+    )
+    if not sending.offline_rules(config.account(send.account)):
+        config = load_for_visit(options.config, connecting_to=send.account)
+    account = config.account(send.account)
+
+    async def queue(database: Database) -> tuple[JobRecord, bool]:
+        store = SqlStore(database, history_length=config.limits.history_length)
+        try:
+            async with sending.side_link(account, store, SystemClock()) as link:
+                job_id = await sending.enqueue(send, link, store)
+        except TransportError as error:
+            problem = redacted(str(error), secrets_of(account))
+            raise TransportError(f"nothing was queued: {problem}") from None
+        (state,) = await reports.accounts(database, [account.name])
+        return await _outcome(database, job_id, options.wait or 0), state.is_held
+
+    return visit(config.store, queue)
+
+
+async def _outcome(database: Database, job_id: str, seconds: int) -> JobRecord:
+    deadline = monotonic() + seconds
+    while found := await database.read(lambda tx: rows.job_named(tx, job_id)):
+        if not found[0].is_open or monotonic() >= deadline:
+            return found[0]
+        await asyncio.sleep(0.2)
+    raise StoreError("the send's record has been erased, or has expired")
+
+
+def _text(options: Namespace) -> str:
+    is_piped = options.text is None and not options.file and not sys.stdin.isatty()
+    if options.text == "-" or is_piped:
+        return sys.stdin.buffer.read(4 * MAX_CHARACTERS + 4).decode("utf-8-sig", "replace")
+    return str(options.text or "")
+
+
+def _file(name: str) -> File:
+    path = Path(name)
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ArgumentTypeError(f"cannot read {name!r}: {error.strerror}") from None
+    media_type, packing = mimetypes.guess_type(path)
+    return File(path.name, data, (not packing and media_type) or "application/octet-stream")

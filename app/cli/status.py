@@ -1,0 +1,64 @@
+"""Show each account's health, and what waits or has failed.
+
+Exits 0 if every account is listening, and 1 otherwise.
+"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from threadwise.app.cli.options import add_config, add_json
+from threadwise.app.cli.terminal import counted, indented, show, trouble_lines
+from threadwise.app.config.file import load_for_visit
+from threadwise.app.operations import reports
+from threadwise.app.operations.visiting import visit
+from threadwise.domain.inputs.wire import Json
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_config(parser)
+    add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    config = load_for_visit(options.config)
+    names = [account.name for account in config.accounts]
+    report = visit(config.store, lambda database: reports.status(database, names))
+    show(report, _lines(report), as_json=options.json)
+    return 0 if report["ok"] else 1
+
+
+def _lines(report: Json) -> Iterator[str]:
+    for account in report["accounts"]:
+        yield f"{account['name']}: {account['health'].replace('_', ' ')}"
+        yield from indented(_account_lines(account))
+    for title, jobs in (
+        ("Waiting for another try:", report["delayed"]),
+        ("Failed or bounced, latest first (see `threadwise retry`):", report["failed"]),
+    ):
+        yield from ["", title] if jobs else []
+        for job in jobs:
+            yield from indented(trouble_lines(job))
+    if report["unauthenticated"]:
+        yield ""
+        yield "Allowed senders whose mail fails authentication (forged, or see trusted_authserv_ids):"
+    for sender in report["unauthenticated"]:
+        mails = counted(sender["count"], "mail")
+        yield f"  {sender['sender']}  {mails} to {sender['account']}, latest {sender['latest_at']}"
+        results = sender["results"] or ["no Authentication-Results header"]
+        yield from (f"    {result}" for result in results)
+
+
+def _account_lines(account: Json) -> Iterator[str]:
+    if account["problem"]:
+        yield f"problem: {account['problem']}"
+    if account["agent_problem"]:
+        yield f"the agent fails: {account['agent_problem']}"
+    yield (
+        f"last contact {account['last_contact_at'] or 'never'}, "
+        f"last message {account['last_message_at'] or 'never'}"
+    )
+    yield (
+        f"lag {account['lag_seconds']:g} s; waiting: {counted(account['waiting_turns'], 'turn')}, "
+        f"{counted(account['waiting_deliveries'], 'delivery', 'deliveries')}; "
+        f"{account['failed']:,} failed, {account['bounced']:,} bounced"
+    )

@@ -1,0 +1,51 @@
+"""Reports as lines of text. Other people's words can add no line and no escape."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+
+from threadwise.app.logs import printable
+from threadwise.app.operations.reports import flat
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json
+
+
+def show(report: Json, lines: Iterable[str], *, as_json: bool) -> None:
+    for line in [json.dumps(report)] if as_json else map(printable, lines):
+        print(line)
+
+
+def complain(*lines: str) -> None:
+    print("threadwise:", "\n".join(map(printable, lines)), file=sys.stderr)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def indented(lines: Iterable[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)
+
+
+def job_lines(job: Json) -> Iterator[str]:
+    attempts = f" after {job['attempts']} attempts" if job["attempts"] > 1 else ""
+    due = f", due at {job['due_at']}" if job["due_at"] else ""
+    yield f"{job['kind']} {job['id']}: {job['state']}{attempts}{due}"
+    if job["kind"] == "send" and job["session"]:
+        yield f"  session: {job['session']}"
+    if job["error"]:
+        yield f"  error: {job['error']}"
+    elif (job["kind"], job["state"], job["sent"]) == ("turn", "done", []):
+        yield "  the agent had nothing to say"
+    for sent in job["sent"]:
+        edits = f", edited {counted(sent['edits'], 'time')}" if sent["edits"] else ""
+        yield f"  {sent['state']}{' as ' + sent['id'] if sent['id'] else ''}{edits}"
+        yield f'    "{one_line(" ".join([sent["text"], *sent["files"]]), 70)}"'
+        yield from (f"    {name}: {value}" for name, value in flat(sent["where"]))
+        if sent["detail"]:
+            yield f"    the server said: {sent['detail']}"
+
+
+def trouble_lines(job: Json) -> Iterator[str]:
+    yield f"{job['id']}  {job['kind']} on {job['account']}, {job['created_at']}, {job['state']}"
+    yield f"  {job['error']}"

@@ -1,0 +1,103 @@
+"""Show what became of a message: the checks that it met, its session, and what was sent where.
+
+  threadwise why https://chat.example.org/team/pl/w8nq4xk1ztyb5c3d7e9fhjmpra
+  threadwise why '$Rqnc-F-dvnEYJTyHq_iKxU2bZ1CI92-kuZq3a5lr5Zg'
+  threadwise why ann@example.org
+
+Exits 1 if there is no record.
+"""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from threadwise.adapters.store.database import Database
+from threadwise.adapters.store.records import search
+from threadwise.app.cli.options import add_config, add_json, positive, something
+from threadwise.app.cli.terminal import complain, indented, job_lines, show
+from threadwise.app.config.file import VisitConfig, load_for_visit
+from threadwise.app.operations import reports
+from threadwise.app.operations.visiting import visit
+from threadwise.domain.audit.records import AccountStatus
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.wire import Json
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "reference",
+        type=something,
+        metavar="WHAT",
+        help="a message's id or permalink, a sender, channel or session, or the id of a turn or send",
+    )
+    parser.add_argument(
+        "--last",
+        type=positive,
+        default=5,
+        metavar="N",
+        help="how many of a sender's, channel's or session's messages; default: %(default)s",
+    )
+    add_config(parser)
+    add_json(parser)
+
+
+def run(options: Namespace) -> int:
+    config = load_for_visit(options.config)
+
+    async def look(database: Database) -> tuple[Json, list[AccountStatus]]:
+        found = await database.read(lambda tx: search.find(tx, options.reference, options.last))
+        names = [account.name for account in config.accounts]
+        return reports.found(found), await reports.accounts(database, names)
+
+    report, accounts = visit(config.store, look)
+    is_found = any(report.values())
+    show(report, _lines(report, config), as_json=options.json)
+    if not is_found:
+        complain(*_no_record(options.reference, accounts, config))
+    return 0 if is_found else 1
+
+
+def _lines(report: Json, config: VisitConfig) -> Iterator[str]:
+    for number, message in enumerate(report["messages"]):
+        yield from [""] if number else []
+        yield f"{message['id']}  on {message['account']}, {message['received_at']}"
+        yield from indented(_message_lines(message, config))
+    for send in report["sends"]:
+        yield from job_lines(send)
+
+
+def _message_lines(message: Json, config: VisitConfig) -> Iterator[str]:
+    if message["sender"]:
+        yield f"from {message['sender_name']} in {message['channel']}"
+    if message["text"]:
+        yield f'"{one_line(message["text"], 70)}"'
+    for check in message["checks"]:
+        setting = f"  [{check['setting']}]" if check["setting"] else ""
+        yield f"  {'yes' if check['answer'] else 'no ':3}  {check['question']}{setting}"
+    yield f"verdict: {message['verdict']} ({message['reason']})"
+    if message["setting"]:
+        yield f"decided by: {message['setting']}{_value_now(message, config)}"
+    if message["reason"] == "not_authenticated":
+        yield f"its headers said: {' | '.join(message['authentication']) or 'nothing'}"
+    if message["session"]:
+        yield f"session: {message['session']}"
+    for job in message["jobs"]:
+        yield from job_lines(job)
+
+
+def _value_now(message: Json, config: VisitConfig) -> str:
+    for account in config.accounts:
+        value = getattr(account, message["setting"], None)
+        if account.name == message["account"] and isinstance(value, bool | int | tuple):
+            return f", now {one_line(json.dumps(value, ensure_ascii=False))}"
+    return ""
+
+
+def _no_record(reference: str, accounts: list[AccountStatus], config: VisitConfig) -> Iterator[str]:
+    yield f"there is no record of {reference}"
+    for account in accounts:
+        if account.health not in ("listening", "cannot_send"):
+            yield f"  account {account.name} is {account.health}; see `threadwise status`"
+    yield "  Every message that reaches the gateway is recorded, answered or not. So this one is"
+    yield "  in a channel or folder that the bot does not read, or came before its first start,"
+    yield f"  or is more than {config.limits.record_retention_days:g} days old."

@@ -1,0 +1,1 @@
+"""The configuration: its file, the environment, and the platforms and agents that it can name."""

@@ -1,0 +1,201 @@
+"""The configuration file. Nothing connects until all of it is right."""
+
+import codecs
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, cast
+
+from attrs import evolve, frozen
+
+from threadwise.adapters.store.settings import StoreSettings
+from threadwise.app.config.http import HttpServer
+from threadwise.app.config.limits import Limits
+from threadwise.app.config.tables import TableReader, read_toml, unknown
+from threadwise.app.config.variables import ignored_variables
+from threadwise.domain.inputs.settings import ConfigError, Settings
+from threadwise.ports.agent import Agent
+from threadwise.ports.transport import Account
+
+MAX_FILE_BYTES = 2**20
+
+# Named rather than imported: a bot pays only for the platforms that it uses.
+PLATFORMS = {
+    "matrix": "threadwise.adapters.matrix.account:MatrixAccount",
+    "mattermost": "threadwise.adapters.mattermost.account:MattermostAccount",
+    "email": "threadwise.adapters.email.account:EmailAccount",
+}
+AGENTS = {
+    "http": "threadwise.adapters.agents.http:HttpAgent",
+    "openai": "threadwise.adapters.agents.openai:OpenAIAgent",
+    "python": "threadwise.app.config.file:PythonAgent",
+}
+_SINGLE_TABLES = ("agent", "store", "limits", "http")
+
+
+@frozen(kw_only=True)
+class VisitConfig:
+    accounts: list[Account]
+    store: StoreSettings
+    limits: Limits
+
+    def account(self, name: str) -> Account:
+        return next(account for account in self.accounts if account.name == name)
+
+
+@frozen(kw_only=True)
+class Config(VisitConfig):
+    agent: Agent | None
+    http: HttpServer | None
+    ignored_variables: Mapping[str, str]
+    """Those that look like overrides and set nothing, each with its fix."""
+
+
+@frozen(kw_only=True)
+class PythonAgent(Settings):
+    target: Callable[..., Any]
+
+
+def load_config(
+    path: Path,
+    *,
+    agent: Agent | None = None,
+    needs_agent: bool = True,
+    environment: Mapping[str, str] = os.environ,
+) -> Config:
+    document, reader = _open(path, environment)
+    if not agent and ((table := _single_table(reader, document, "agent")) or needs_agent):
+        agent = _agent(reader, table)
+    store, limits = _store_and_limits(reader, document, path)
+    table = _single_table(reader, document, "http")
+    http = reader.read(HttpServer, table, "http") if table or "http" in document else None
+    accounts = _accounts(reader, document, connects=lambda _: True)
+    ignored = ignored_variables(reader.variables, environment)
+    if reader.faults or not (store and limits):
+        # No fault by itself, but a misspelt variable may be why a key is missing.
+        hints = [(name, f"sets nothing; {fix}") for name, fix in ignored.items()]
+        raise ConfigError(reader.faults + hints)
+    return Config(
+        agent=agent,
+        accounts=accounts,
+        store=store,
+        limits=limits,
+        http=http,
+        ignored_variables=ignored,
+    )
+
+
+def load_for_visit(path: Path, *, connecting_to: str | None = None) -> VisitConfig:
+    """For commands on the state. They need no agent, and the secrets of one account at most."""
+    document, reader = _open(path, os.environ)
+    store, limits = _store_and_limits(reader, document, path)
+    accounts = _accounts(reader, document, connects=lambda name: name == connecting_to)
+    if reader.faults or not (store and limits):
+        raise ConfigError(reader.faults)
+    return VisitConfig(accounts=accounts, store=store, limits=limits)
+
+
+def load_accounts(path: Path) -> list[Account]:
+    """For commands that connect to nothing: no secret has to be set."""
+    document, reader = _open(path, os.environ)
+    accounts = _accounts(reader, document, connects=lambda _: False)
+    if reader.faults:
+        raise ConfigError(reader.faults)
+    return accounts
+
+
+def _open(path: Path, environment: Mapping[str, str]) -> tuple[dict[str, Any], TableReader]:
+    document = _parse(path)
+    valid = [*_SINGLE_TABLES, *_platforms(document)]
+    faults = [(name, unknown("table", name, valid)) for name in document if name not in valid]
+    return document, TableReader(path.absolute().parent, environment, faults)
+
+
+def _store_and_limits(
+    reader: TableReader, document: dict[str, Any], path: Path
+) -> tuple[StoreSettings | None, Limits | None]:
+    store = reader.read(StoreSettings, _single_table(reader, document, "store"), "store")
+    if store and not store.directory:
+        store = evolve(store, directory=reader.directory / f"{path.stem}-state")
+    return store, reader.read(Limits, _single_table(reader, document, "limits"), "limits")
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) <= MAX_FILE_BYTES:
+            is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            return read_toml(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        problem = "is larger than 1 MiB"
+    except FileNotFoundError as error:
+        problem = f"cannot be read: {error.strerror}; `threadwise init` writes one"
+    except OSError as error:
+        problem = f"cannot be read: {error.strerror}"
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        problem = f"line {line} is not UTF-8; save the file in that encoding"
+    except ValueError as error:
+        problem = f"is not valid TOML: {error}"
+    raise ConfigError([(str(path), problem)])
+
+
+def _single_table(reader: TableReader, document: dict[str, Any], name: str) -> dict[str, Any]:
+    table = document.get(name, {})
+    if not isinstance(table, dict):
+        reader.faults.append((name, f"must be a table, written [{name}]"))
+        return {}
+    return table | reader.overrides(name)
+
+
+def _agent(reader: TableReader, table: dict[str, Any]) -> Agent | None:
+    kind = table.pop("kind", None)
+    if not isinstance(kind, str) or kind not in AGENTS:
+        reader.faults.append(("agent.kind", f"must be one of {', '.join(map(repr, AGENTS))}"))
+        return None
+    settings = reader.read(resolve_name(AGENTS[kind]), table, "agent")
+    if isinstance(settings, PythonAgent):
+        return settings.target
+    return cast(Agent | None, settings)
+
+
+def _platforms(document: dict[str, Any]) -> dict[str, str]:
+    """Other packages' are looked for only if the file has a table that is not ours."""
+    if document.keys() <= {*_SINGLE_TABLES, *PLATFORMS}:
+        return PLATFORMS
+    from importlib.metadata import entry_points
+
+    return {
+        point.name: point.value for point in entry_points(group="threadwise.platforms")
+    } | PLATFORMS
+
+
+def _accounts(
+    reader: TableReader, document: dict[str, Any], connects: Callable[[str], bool]
+) -> list[Account]:
+    accounts = []
+    names: Counter[str] = Counter()
+    platforms = _platforms(document)
+    for platform in filter(platforms.__contains__, document):
+        several = isinstance(document[platform], list)
+        tables = document[platform] if several else [document[platform]]
+        for number, table in enumerate(tables, start=1):
+            where = f"{platform}[{number}]" if several else platform
+            if not isinstance(table, dict):
+                reader.faults.append((where, f"must be a table, written [{platform}]"))
+                continue
+            name = str(table.get("name", platform))
+            names[name] += 1
+            if names[name] > 1:
+                reader.faults.append(
+                    (f"{where}.name", f"{name!r} is taken; give each account its own")
+                )
+            table |= reader.overrides(*[platform] * (len(tables) == 1), name)
+            kind = resolve_name(platforms[platform])
+            accounts.append(reader.read(kind, table, where, with_secrets=connects(name)))
+    if not names:
+        choice = " or ".join(f"[{platform}]" for platform in PLATFORMS)
+        reader.faults.append(("accounts", f"there are none; add {choice}"))
+    return cast(list[Account], accounts)

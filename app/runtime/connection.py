@@ -1,0 +1,62 @@
+"""An account while the gateway runs."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from attrs import frozen
+
+from threadwise.app.logs import redacted
+from threadwise.app.runtime.metrics import Tally
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import Store
+from threadwise.ports.transport import Account, Archive, Presence, Rules, Transport
+
+
+class Link:
+    def __init__(
+        self, account: Account, store: Store, clock: Clock, secrets: Collection[str] = ()
+    ) -> None:
+        self.account = account
+        self.tally = Tally()
+        self._secrets = secrets
+        self.name = account.name
+        self.platform = account.platform
+        self.has_single_writer: bool = getattr(account, "has_single_writer", False)
+        vault = AccountVault(store, account.name, self.has_single_writer)
+        self._new_transport = partial(account.transport, vault, clock)
+        self._use(self._new_transport())
+        self.rules: Rules | None = None
+        """None until the bot knows its own identity."""
+        self.can_work = False
+        self.has_worked = False
+        self.problem: str | None = "starting"
+        """None while this gateway listens, or stands by for the one that does."""
+
+    def redacted(self, error: str) -> str:
+        """An error's text, fit to be stored and shown."""
+        return redacted(error, self._secrets)
+
+    async def start_afresh(self) -> None:
+        """Drop what the transport holds in memory: another gateway has been writing meanwhile."""
+        old, self.rules = self.transport, None
+        self._use(self._new_transport())
+        await old.close()
+
+    def _use(self, transport: Transport) -> None:
+        self.transport = transport
+        self.archive = transport if isinstance(transport, Archive) else None
+        self.presence = transport if isinstance(transport, Presence) else None
+
+
+@frozen
+class AccountVault:
+    store: Store
+    account: str
+    seated: bool = False
+
+    async def load(self, key: str) -> Any:
+        return await self.store.load(self.account, key)
+
+    async def save(self, key: str, value: Any, *, expires: bool = False) -> None:
+        await self.store.save(self.account, key, value, expires=expires, seated=self.seated)

@@ -1,0 +1,163 @@
+"""Claiming jobs as they fall due, and running them side by side up to a limit."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from threadwise.app.config.limits import Limits
+from threadwise.app.logs import log
+from threadwise.app.runtime.connection import Link
+from threadwise.app.runtime.tasks import alongside
+from threadwise.app.runtime.turns import Worker
+from threadwise.domain.routing.effects import Routed, Stop
+from threadwise.ports.agent import Agent
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import (
+    RENEWAL_SECONDS,
+    Claimable,
+    Ended,
+    Job,
+    LeaseLost,
+    Postponed,
+    Store,
+)
+
+# While every slot has a slow agent, alerts and the gateway's own notices still go out.
+_SPARE_WORKERS = 8
+_BUSY_LOOK_SECONDS = 0.5  # not at every wake-up: under load, nearly all are about turns
+
+
+class Dispatcher:
+    def __init__(
+        self, links: Mapping[str, Link], agent: Agent, store: Store, clock: Clock, limits: Limits
+    ) -> None:
+        self._links = links
+        self._agent = agent
+        self._store = store
+        self._clock = clock
+        self._limits = limits
+        self._workers: dict[Worker, asyncio.Task[None]] = {}
+        self._next_look_at = 0.0
+        self._wake = asyncio.Event()
+        self._closed = asyncio.Event()
+        self._drained = asyncio.Event()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def notice(self, stored: Sequence[Routed]) -> None:
+        """React to messages that were just stored. With none, an account may have come up."""
+        if not stored:
+            self.wake()
+        stopped = {e.session for routed in stored for e in routed.effects if isinstance(e, Stop)}
+        for worker in self._workers:
+            if worker.job.session in stopped:
+                worker.stop()
+
+    def close(self) -> None:
+        """Make `run` return, after a grace period for running jobs and for sends still waiting."""
+        self._closed.set()
+        self.wake()
+
+    async def run(self) -> None:
+        try:
+            async with alongside(
+                self._store.watch(self.wake), self._dispatch(), self._renew_leases()
+            ):
+                await self._closed.wait()
+                with suppress(TimeoutError):
+                    async with self._clock.timeout(self._limits.shutdown_grace_seconds):
+                        await self._drained.wait()
+        finally:
+            await self._interrupt()
+
+    async def _dispatch(self) -> None:
+        while True:
+            is_closing = self._closed.is_set()
+            wait_seconds = await self._start_due_jobs()
+            if is_closing and not self._workers:
+                self._drained.set()
+            with suppress(TimeoutError):
+                async with self._clock.timeout(wait_seconds):
+                    await self._wake.wait()
+
+    async def _renew_leases(self) -> None:
+        while self._store.is_shared:
+            await self._clock.sleep(RENEWAL_SECONDS)
+            workers = dict(self._workers)
+            renewals = (
+                await self._store.renew([worker.job for worker in workers]) if workers else {}
+            )
+            for worker, task in workers.items():
+                if renewals[worker.job.id] == "stop":
+                    worker.stop()
+                elif renewals[worker.job.id] == "lost":
+                    task.cancel()
+
+    async def _start_due_jobs(self) -> float | None:
+        """Returns how long to wait, if nothing wakes the dispatcher before."""
+        self._wake.clear()
+        free = self._limits.concurrent_turns - len(self._workers)
+        only: Claimable = "any"
+        if self._closed.is_set():
+            free, only = free + _SPARE_WORKERS, "untried_sends"
+        elif free <= 0:
+            if 0 < (pause := self._next_look_at - self._clock.now()) <= _BUSY_LOOK_SECONDS:
+                return pause
+            self._next_look_at = self._clock.now() + _BUSY_LOOK_SECONDS
+            free, only = free + _SPARE_WORKERS, "without_agent"
+        rules = {
+            name: link.rules for name, link in self._links.items() if link.can_work and link.rules
+        }
+        if not (free and rules):
+            return None
+        claims = await self._store.claim(rules.keys(), free, only=only)
+        # After an outage the store may hand this gateway a job that it is still working on.
+        claimed = {job.id for job in claims.jobs}
+        for worker, task in self._workers.items():
+            if worker.job.id in claimed:
+                task.cancel()
+        for job in claims.jobs:
+            worker = Worker(
+                job,
+                self._links[job.account],
+                rules[job.account],
+                self._agent,
+                self._store,
+                self._clock,
+                self._limits,
+            )
+            self._workers[worker] = asyncio.create_task(self._work(worker))
+            self._workers[worker].add_done_callback(partial(self._release, worker))
+        return claims.wait_seconds
+
+    async def _work(self, worker: Worker) -> None:
+        try:
+            await worker.run()
+        except LeaseLost:
+            log(logging.WARNING, "taken over", turn=worker.job.id)
+        except Exception as error:
+            log(logging.ERROR, "failed", turn=worker.job.id, trace=error)
+            with suppress(LeaseLost):
+                ended = Ended("failed", f"internal error: {type(error).__name__}")
+                await self._store.advance(worker.job, ended)
+
+    def _release(self, worker: Worker, _: object) -> None:
+        if len(self._workers) >= self._limits.concurrent_turns or self._closed.is_set():
+            self.wake()
+        del self._workers[worker]
+
+    async def _interrupt(self) -> None:
+        interrupted = dict(self._workers)
+        for task in interrupted.values():
+            task.cancel()
+        await asyncio.gather(*interrupted.values(), return_exceptions=True)
+        await asyncio.gather(*(self._give_back(worker.job) for worker in interrupted))
+
+    async def _give_back(self, job: Job) -> None:
+        # If the store is not to be had, the next start resumes the job all the same.
+        with suppress(LeaseLost, TimeoutError):
+            async with self._clock.timeout(1):
+                await self._store.advance(job, Postponed(0, pardon=True))

@@ -1,0 +1,116 @@
+"""Listening to one account: receive a batch, route it, store it with its cursor, and again."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import Any, NoReturn
+from uuid import uuid4
+
+from threadwise.app.logs import log
+from threadwise.app.runtime.connection import Link
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.jobs.pacing import backoff_seconds
+from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.hooks import PolicyError
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.verdict import Reason, ignore
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import LeaseLost, Store
+from threadwise.ports.transport import AccountRefused, Rules, TransportError
+
+STEADY_AFTER_SECONDS = 30
+
+
+async def listen(
+    link: Link, store: Store, clock: Clock, on_stored: Callable[[Sequence[Routed]], None]
+) -> None:
+    """Reconnects for ever. Raises AccountRefused only if the account has never worked."""
+    failures = 0
+    while True:
+        began = clock.now()
+        try:
+            await _receive(link, store, clock, on_stored)
+        except LeaseLost:
+            raise
+        except Exception as error:
+            refused = isinstance(error, AccountRefused)
+            if refused and not link.has_worked:
+                raise
+            was_steady = not link.problem and clock.now() - began > STEADY_AFTER_SECONDS
+            failures = 1 if was_steady else failures + 1
+            delay = backoff_seconds(failures, longest=300 if refused else 15)
+            trace = None if isinstance(error, TransportError) else error
+            log(
+                logging.WARNING,
+                "down",
+                account=link.name,
+                retry_seconds=delay,
+                error=error,
+                trace=trace,
+            )
+            link.problem = (
+                type(error).__name__ if trace else one_line(link.redacted(str(error)), 300)
+            )
+        finally:
+            link.can_work = False
+        await store.report(link.name, link.problem)
+        await clock.sleep(delay)
+
+
+async def _receive(
+    link: Link, store: Store, clock: Clock, on_stored: Callable[[Sequence[Routed]], None]
+) -> NoReturn:
+    rules = link.rules = await link.transport.connect()
+    is_listening = False
+    async with aclosing(link.transport.receive(await store.cursor(link.name))) as batches:
+        async for batch in batches:
+            routes = [partial(_route, rules, event, clock.now()) for event in batch.events]
+            stored = await store.ingest(link.name, rules.identity, routes, batch.cursor)
+            if not is_listening:
+                is_listening = link.can_work = link.has_worked = True
+                link.problem = None
+                log(logging.INFO, "listening", account=link.name, identity=rules.identity)
+                on_stored([])
+            on_stored(stored)
+            for routed in stored:
+                link.tally.messages[routed.decision.verdict, routed.decision.reason] += 1
+                log(
+                    _log_level(routed),
+                    routed.decision.verdict,
+                    reason=routed.decision.reason,
+                    account=link.name,
+                    id=routed.id,
+                    sender=routed.sender,
+                    session=routed.session,
+                    warning=routed.warning,
+                )
+    raise TransportError("the connection ended")
+
+
+def _log_level(routed: Routed) -> int:
+    if routed.warning:
+        return logging.WARNING
+    return logging.DEBUG if routed.decision.reason == Reason.OWN_MESSAGE else logging.INFO
+
+
+def _route(rules: Rules, event: Any, now: float, memory: Memory) -> Routed:
+    """An event that breaks the rules' code must not hold up those behind it."""
+    try:
+        return rules.route(event, memory, now)
+    except PolicyError as error:
+        log(logging.ERROR, "policy failed", error=error, trace=error.__cause__)
+        record_id = error.message_id or uuid4().hex
+        return Routed(
+            id=record_id, sender=error.sender, channel="", decision=ignore(Reason.POLICY_ERROR)
+        )
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        log(logging.ERROR, "routing failed", error=type(error).__name__, trace=error)
+        return Routed(id=uuid4().hex, sender="", channel="", decision=ignore(Reason.UNREADABLE))

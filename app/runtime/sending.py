@@ -1,0 +1,82 @@
+"""Queueing a message that answers nothing: from Python, from the command line or over HTTP."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial, reduce
+from typing import cast
+from uuid import uuid4
+
+from attrs import evolve, frozen
+
+from threadwise.app.runtime.connection import Link
+from threadwise.domain.conversation.answer import Answer, BadOutput, extend
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.routing.keys import digest, split_key
+from threadwise.domain.routing.targets import Target, UnknownTarget
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import Store
+from threadwise.ports.transport import Account, Rules, TransportError
+
+
+@frozen
+class Send:
+    account: str
+    target: Target
+    answer: Answer
+    key: str
+
+
+class MalformedTarget(UnknownTarget, BadOutput):
+    """Wrong whatever the platform holds: a fault of the request."""
+
+
+def checked(
+    text: str,
+    files: Iterable[File],
+    target: Target,
+    *,
+    account: str | None,
+    among: Sequence[str],
+    key: str | None,
+) -> Send:
+    """Raises BadOutput or UnknownTarget."""
+    answer = reduce(extend, [text, *files], Answer())
+    if not (answer.text.strip() or answer.files):
+        raise BadOutput("there is nothing to send: give text or files")
+    if target.session and (target.to or target.post):
+        raise MalformedTarget("a session is a whole target; leave out to, thread and reply_to")
+    account = account or (among[0] if len(among) == 1 else split_key(target.session or "")[0])
+    if account not in among:
+        fault = UnknownTarget if account else MalformedTarget
+        raise fault(f"name one of the accounts: {', '.join(among)}")
+    if not (target.session or target.to or target.post):
+        raise MalformedTarget("a send needs a target: to, thread, reply_to or session")
+    return Send(account, target, answer, key or uuid4().hex)
+
+
+async def enqueue(send: Send, link: Link, store: Store) -> str:
+    """Resolve the target and store the send. Returns the job's id."""
+    if (rules := link.rules) is None:
+        raise TransportError(f"account {link.name} is not connected yet")
+    found = None
+    if link.archive and not send.target.session:
+        found = await link.archive.find(send.target)
+    job_id = digest(link.name, rules.identity, "send", send.key)
+    resolve = partial(rules.resolve, evolve(send.target, send_id=job_id), found=found)
+    await store.enqueue(link.name, job_id, send.answer, resolve)
+    return job_id
+
+
+def offline_rules(account: Account) -> Rules | None:
+    return cast(Rules | None, getattr(account, "offline_rules", None))
+
+
+@asynccontextmanager
+async def side_link(account: Account, store: Store, clock: Clock) -> AsyncIterator[Link]:
+    """A link that only resolves targets, beside the gateway that listens."""
+    link = Link(getattr(account, "as_reader", account), store, clock)
+    try:
+        link.rules = offline_rules(account) or await link.transport.connect()
+        yield link
+    finally:
+        await link.transport.close()

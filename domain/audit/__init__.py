@@ -1,0 +1,1 @@
+"""The past, for operators: records, the checks that a message met, replay and erasure."""

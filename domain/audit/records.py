@@ -1,0 +1,122 @@
+"""What the store tells an operator about the past and the present."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.inputs.wire import Json
+
+Health = Literal["listening", "starting", "down", "cannot_send", "stopped"]
+
+
+@frozen(kw_only=True)
+class MessageRecord:
+    """An inbound event. `thread` is empty at a channel's top level."""
+
+    seq: int
+    account: str
+    id: str
+    sender: str
+    channel: str
+    thread: str
+    session: str | None
+    verdict: str
+    reason: str
+    facts: Json
+    received_at: float
+
+    @property
+    def message_id(self) -> str:
+        """The platform's own id. A mail's record has a longer one, since Message-IDs repeat."""
+        return str(self.facts.get("id", self.id))
+
+    @property
+    def sender_name(self) -> str:
+        return str(self.facts.get("username", self.sender))
+
+
+@frozen(kw_only=True)
+class JobRecord:
+    """A turn, a notice or a send. `fault` is why it waits for another try, `error` why it failed."""
+
+    id: str
+    kind: str
+    account: str
+    session: str | None
+    message_id: str | None
+    message_seq: int | None
+    state: str
+    attempts: int
+    error: str | None
+    fault: str | None
+    created_at: float
+    due_at: float
+    address: Json
+    steps: tuple[Step, ...]
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("queued", "ready", "running")
+
+    @property
+    def progress(self) -> str:
+        """The state in an operator's words."""
+        if self.state == "done" and self.error:
+            return "bounced"
+        return "waiting" if self.state in ("queued", "ready") else self.state
+
+    @property
+    def can_be_retried(self) -> bool:
+        return self.state == "failed" and self.kind in ("turn", "send")
+
+
+@frozen
+class Story:
+    """A message and what came of it. Only one that was answered or observed has `text`."""
+
+    message: MessageRecord
+    jobs: tuple[JobRecord, ...]
+    text: str | None = None
+
+
+@frozen(kw_only=True)
+class AccountStatus:
+    name: str
+    is_held: bool = False
+    """A running gateway has the account's seat."""
+    listening_fault: str | None = None
+    sending_fault: str | None = None
+    agent_fault: str | None = None
+    last_contact_at: float | None = None
+    last_message_at: float | None = None
+    waiting_turns: int = 0
+    waiting_deliveries: int = 0
+    lag_seconds: float = 0
+    """The age of the oldest message that is still owed an answer."""
+    failed: int = 0
+    bounced: int = 0
+
+    @property
+    def health(self) -> Health:
+        if not self.is_held:
+            return "stopped"
+        if self.listening_fault:
+            return "starting" if self.listening_fault == "starting" else "down"
+        return "cannot_send" if self.sending_fault else "listening"
+
+    @property
+    def problem(self) -> str | None:
+        listening = self.listening_fault if self.listening_fault != "starting" else None
+        return listening or self.sending_fault
+
+
+@frozen(kw_only=True)
+class Unauthenticated:
+    """An allowed sender whose mail fails authentication, and what the latest one's headers said."""
+
+    account: str
+    sender: str
+    count: int
+    latest_at: float
+    results: tuple[str, ...]

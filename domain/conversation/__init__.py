@@ -1,0 +1,1 @@
+"""What an agent sees and says, and what the gateway says for itself."""

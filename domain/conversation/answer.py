@@ -1,0 +1,62 @@
+"""An answer as it grows, and the limits on what an agent may put in it."""
+
+from functools import reduce
+
+from attrs import evolve, frozen
+
+from threadwise.domain.conversation.turn import File, Notice
+from threadwise.domain.inputs.text import encodable, one_line, shorten
+
+MAX_CHARACTERS = 1_000_000
+MAX_FILES = 100
+MAX_FILE_BYTES = 100 * 2**20
+MAX_NOTICES = 20
+MAX_NOTICE_CHARACTERS = 1_000
+
+
+class BadOutput(ValueError):
+    """The agent produced something that is not an answer, or too much of it."""
+
+
+@frozen(kw_only=True)
+class Answer:
+    """What should be visible. `closing` is the gateway's own word: a failure or a command's result."""
+
+    text: str = ""
+    files: tuple[File, ...] = ()
+    notices: tuple[str, ...] = ()
+    closing: str = ""
+
+
+def extend(answer: Answer, output: object) -> Answer:
+    """The answer after one more thing that the agent yielded."""
+    match output:
+        case str():
+            if len(answer.text) + len(output) > MAX_CHARACTERS:
+                raise BadOutput(f"the answer is longer than {MAX_CHARACTERS:,} characters")
+            return evolve(answer, text=answer.text + encodable(output))
+        case File():
+            files = (*answer.files, _tidy(output))
+            if len(files) > MAX_FILES or sum(len(file.data) for file in files) > MAX_FILE_BYTES:
+                raise BadOutput(
+                    f"the answer has over {MAX_FILES} files or {MAX_FILE_BYTES >> 20} MiB"
+                )
+            return evolve(answer, files=files)
+        case Notice():
+            notice = shorten(encodable(output.text), MAX_NOTICE_CHARACTERS)
+            return evolve(answer, notices=(*answer.notices, notice)[:MAX_NOTICES])
+        case _:
+            raise BadOutput(f"expected text, a File or a Notice, not {type(output).__name__}")
+
+
+def joined(first: Answer, second: Answer) -> Answer:
+    """Two sends as one message. Raises BadOutput if that would pass a limit."""
+    separator = "\n\n" if first.text and second.text else ""
+    return reduce(extend, [separator + second.text, *second.files], first)
+
+
+def _tidy(file: File) -> File:
+    kind, _, subtype = one_line(file.media_type).partition(";")[0].strip().lower().partition("/")
+    readable = kind.isalpha() and subtype and subtype.isascii() and " " not in subtype
+    media_type = f"{kind}/{subtype}" if readable else "application/octet-stream"
+    return evolve(file, name=one_line(file.name) or "file", media_type=media_type)

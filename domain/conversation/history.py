@@ -1,0 +1,63 @@
+"""What a turn is told besides its message."""
+
+from collections.abc import Iterable, Sequence
+
+from attrs import evolve
+
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.quotes import unseen
+from threadwise.domain.conversation.turn import Context, File, HistoryEntry, RemoteFile, Turn
+from threadwise.domain.inputs.text import one_line
+
+MAX_OBSERVED_LINES = 50
+MAX_CONTEXT_CHARACTERS = 60_000
+
+
+def merge_context(
+    *sources: Iterable[Context], history: Sequence[HistoryEntry], message_id: str
+) -> tuple[Context, ...]:
+    """The sources in order, each message once. Past the size limit, old ambient lines go first."""
+    told = [line for entry in history for line in entry.context]
+    seen = {message_id, *(line.id for line in told)}
+    lines = []
+    for line in (line for source in sources for line in source):
+        if line.kind == "quote" and not line.id:
+            known = [text for entry in history for text in _texts(entry)]
+            lines += [evolve(line, text=text)] if (text := unseen(line.text, known)) else []
+        # A quoted parent says which message is meant, so it counts even if that one is known.
+        elif line.kind == "quote" or not line.id or line.id not in seen:
+            lines.append(line)
+            seen.add(line.id)
+    excess = sum(len(line.text) for line in lines) - MAX_CONTEXT_CHARACTERS
+    kept = []
+    for line in lines:
+        if excess > 0 and line.kind == "ambient":
+            excess -= len(line.text)
+        else:
+            kept.append(line)
+    return tuple(kept)
+
+
+def exchange(turn: Turn, answer: Answer) -> list[HistoryEntry]:
+    """What a turn adds to its session's history. Files are remembered by name."""
+    message = turn.message
+    asked = HistoryEntry(
+        role="user",
+        sender_name=message.sender_name,
+        text=with_file_names(message.text, message.files),
+        context=turn.context,
+    )
+    return [asked, *as_history(answer)]
+
+
+def as_history(answer: Answer) -> list[HistoryEntry]:
+    text = with_file_names(answer.text, answer.files)
+    return [HistoryEntry(role="assistant", text=text)] if text else []
+
+
+def with_file_names(text: str, files: Sequence[File | RemoteFile]) -> str:
+    return "\n".join(filter(None, [text, *(f"(file: {one_line(file.name)})" for file in files)]))
+
+
+def _texts(entry: HistoryEntry) -> list[str]:
+    return [*(line.text for line in entry.context), entry.text]

@@ -1,0 +1,91 @@
+"""What an agent receives and what it may yield."""
+
+from typing import Literal
+
+from attrs import field, frozen
+from attrs.validators import instance_of
+
+from threadwise.domain.inputs.wire import Json
+
+
+@frozen
+class File:
+    """A file, to or from a person. `resend` attaches it although a mail thread already has it."""
+
+    name: str = field(validator=instance_of(str))
+    data: bytes = field(validator=instance_of(bytes), repr=False)
+    media_type: str = field(default="application/octet-stream", validator=instance_of(str))
+    resend: bool = field(default=False, kw_only=True, validator=instance_of(bool))
+
+
+@frozen(kw_only=True)
+class RemoteFile:
+    """A file that is still on the server. It is fetched only if its message reaches the agent."""
+
+    name: str
+    media_type: str
+    source: Json
+
+
+@frozen
+class Notice:
+    """A status line such as "Searching". It is shown in chat, but never mailed or remembered."""
+
+    text: str = field(validator=instance_of(str))
+
+
+@frozen(kw_only=True)
+class Message:
+    """The message to answer: only its new text, without the leading mention or trailing quotes."""
+
+    id: str
+    sender: str
+    sender_name: str
+    text: str
+    files: tuple[File, ...] = ()
+
+
+@frozen(kw_only=True)
+class Conversation:
+    """Where the message was written. `title` is the room's name or the mail's subject."""
+
+    id: str
+    title: str
+    kind: Literal["channel", "direct"]
+
+
+@frozen(kw_only=True)
+class Context:
+    """Something that was not said to the bot but helps it to answer."""
+
+    kind: Literal["ambient", "thread", "quote", "note"]
+    text: str
+    id: str = ""
+    sender: str = ""
+    sender_name: str = ""
+    untrusted: bool = False
+
+
+@frozen(kw_only=True)
+class HistoryEntry:
+    """An earlier message of the session, with the context that came with it."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    sender_name: str = ""
+    context: tuple[Context, ...] = ()
+
+
+@frozen(kw_only=True)
+class Turn:
+    """One request to the agent. `id` stays the same when it is run again; `attempt` counts up."""
+
+    id: str
+    attempt: int
+    session: str
+    platform: str
+    account: str
+    conversation: Conversation
+    message: Message
+    context: tuple[Context, ...] = ()
+    history: tuple[HistoryEntry, ...] = ()

@@ -1,0 +1,1 @@
+"""What should be visible, and the steps that get it there."""

@@ -1,0 +1,71 @@
+"""Laying an answer out as the messages that a platform can carry."""
+
+from collections.abc import Callable
+from enum import StrEnum
+
+from attrs import frozen
+
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.delivery.splitting import split
+
+
+class PartKind(StrEnum):
+    CONTENT = "content"
+    NOTICE = "notice"
+
+
+@frozen(kw_only=True)
+class Part:
+    """One message of an answer. Its `slot` stays the same while the answer grows or is rerun."""
+
+    slot: str
+    kind: PartKind
+    text: str = ""
+    files: tuple[File, ...] = ()
+
+
+@frozen(kw_only=True)
+class ChatLayout:
+    """Many small messages that can be edited."""
+
+    max_characters: int
+    max_bytes: int | None = None
+    files_per_message: int = 1
+    streaming: bool = True
+    escape: Callable[[str], str] = str
+    """Applied before the text is measured."""
+
+
+@frozen
+class LetterLayout:
+    """One message with everything in it, sent when the answer is complete."""
+
+
+Layout = ChatLayout | LetterLayout
+
+
+def lay_out(answer: Answer, layout: Layout) -> list[Part]:
+    """The messages that show `answer`, in order."""
+    if isinstance(layout, LetterLayout):
+        text = "\n\n".join(filter(None, (answer.text.strip("\n"), answer.closing)))
+        kind = PartKind.CONTENT if answer.text or answer.files else PartKind.NOTICE
+        letter = Part(slot="letter", kind=kind, text=text, files=answer.files)
+        return [letter] if text.strip() or answer.files else []
+
+    def chunks(name: str, kind: PartKind, text: str) -> list[Part]:
+        if not text:
+            return []
+        texts = split(
+            layout.escape(text), max_characters=layout.max_characters, max_bytes=layout.max_bytes
+        )
+        return [Part(slot=f"{name}.{n}", kind=kind, text=text) for n, text in enumerate(texts)]
+
+    parts = []
+    for n, notice in enumerate(answer.notices):
+        parts += chunks(f"notice{n}", PartKind.NOTICE, notice)
+    parts += chunks("text", PartKind.CONTENT, answer.text)
+    for n in range(0, len(answer.files), layout.files_per_message):
+        files = answer.files[n : n + layout.files_per_message]
+        parts.append(Part(slot=f"files.{n}", kind=PartKind.CONTENT, files=files))
+    return parts + chunks("closing", PartKind.NOTICE, answer.closing)

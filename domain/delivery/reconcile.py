@@ -1,0 +1,167 @@
+"""Reconciling what should be visible with what is. See ADR/0002-delivery.md.
+
+1. An unsettled step is repeated under its own key before anything else is done.
+2. Otherwise the first part that is missing is posted, or the first that differs is edited.
+3. Messages that a complete answer no longer needs are deleted.
+4. A refused thread sends the answer flat, a refused file becomes a notice, a refused edit becomes
+   a new post, and a refused notice is dropped. Any other refusal ends the delivery.
+"""
+
+from collections.abc import Sequence
+
+from attrs import define, evolve, field, frozen
+
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.delivery.layout import ChatLayout, Layout, Part, PartKind, lay_out
+from threadwise.domain.delivery.steps import (
+    Action,
+    Delivered,
+    NotSent,
+    Outcome,
+    Rejected,
+    Step,
+    Unknown,
+)
+
+THREAD_GONE = "*The thread for this answer is no longer available.*"
+MAX_STREAM_EDITS = 30
+# Counted in tries, so that the gateway's own downtime is not: this is a day of them.
+MAX_FAILURES = 1440
+# Some recipients have it by then, and may be waiting for the session's next answer.
+MAX_FAILURES_FOR_THE_REST = 20
+
+
+@frozen
+class Undeliverable:
+    detail: str
+
+
+@define
+class _Screen:
+    """What the settled steps have left on the platform."""
+
+    shown: dict[str, tuple[str, Part]] = field(factory=dict)
+    outdated: dict[str, tuple[str, Part]] = field(factory=dict)
+    refused_files: list[File] = field(factory=list)
+    refused_slots: set[str] = field(factory=set)
+    edits: int = 0
+    opened: bool = False
+    flat: bool = False
+    failure: str | None = None
+
+    def apply(self, step: Step) -> None:
+        slot = step.part.slot
+        if step.retired:
+            return
+        if step.action is Action.DELETE:
+            if not self.outdated.pop(slot, None):
+                del self.shown[slot]
+        elif isinstance(step.outcome, Delivered):
+            self.shown[slot] = (step.message_id or step.outcome.message_id, step.part)
+            self.edits += step.action is Action.EDIT
+            self.opened |= step.part.kind is PartKind.CONTENT
+        elif isinstance(step.outcome, Rejected):
+            self._refuse(step, step.outcome)
+
+    def _refuse(self, step: Step, refusal: Rejected) -> None:
+        if refusal.thread_gone and not step.flat:
+            # A thread takes its messages with it.
+            self.flat, self.opened, self.shown = True, False, {}
+        elif refusal.file is not None:
+            self.refused_files.append(step.part.files[refusal.file])
+        elif step.action is Action.EDIT:
+            self.outdated[step.part.slot] = self.shown.pop(step.part.slot)
+            self.edits = MAX_STREAM_EDITS
+        elif step.part.slot.startswith("notice"):
+            self.refused_slots.add(step.part.slot)
+        else:
+            self.failure = refusal.detail
+
+
+def next_step(
+    job_id: str, answer: Answer, layout: Layout, steps: Sequence[Step], *, complete: bool
+) -> Step | Undeliverable | None:
+    """The next thing to do so that the platform shows `answer`, or None if it does."""
+    if steps and not steps[-1].settled:
+        return steps[-1]
+    screen = _Screen()
+    for step in steps:
+        screen.apply(step)
+    if screen.failure is not None:
+        return Undeliverable(screen.failure)
+
+    def do(action: Action, message_id: str | None, part: Part) -> Step:
+        return Step(
+            job_id=job_id,
+            number=len(steps),
+            action=action,
+            part=part,
+            message_id=message_id,
+            opens_response=part.kind is PartKind.CONTENT and not screen.opened,
+            flat=screen.flat,
+        )
+
+    if screen.outdated:
+        return do(Action.DELETE, *next(iter(screen.outdated.values())))
+    parts = lay_out(_showable(answer, layout, screen, complete), layout)
+    for part in parts:
+        message_id, shown = screen.shown.get(part.slot, (None, None))
+        if shown is None and part.slot not in screen.refused_slots:
+            return do(Action.POST, None, part)
+        if shown and part.kind is PartKind.CONTENT and shown.text != part.text:
+            return do(Action.EDIT, message_id, part)
+    # An answer that failed or was stopped has no text, and leaves what it had streamed.
+    if complete and (answer.text or answer.files):
+        wanted = {part.slot for part in parts}
+        for slot, (message_id, shown) in screen.shown.items():
+            if slot not in wanted and shown.kind is PartKind.CONTENT:
+                return do(Action.DELETE, message_id, shown)
+    return None
+
+
+def _showable(answer: Answer, layout: Layout, screen: _Screen, complete: bool) -> Answer:
+    if not complete:
+        streams = isinstance(layout, ChatLayout) and layout.streaming
+        text = answer.text if streams and screen.edits < MAX_STREAM_EDITS else ""
+        answer = Answer(text=text, notices=answer.notices)
+    if screen.refused_files:
+        names = ", ".join(file.name for file in screen.refused_files)
+        answer = evolve(
+            answer,
+            files=tuple(file for file in answer.files if file not in screen.refused_files),
+            closing=f"{answer.closing}\n\nThe server refused to take: {names}".strip(),
+        )
+    if screen.flat and (answer.text or answer.files):
+        answer = evolve(answer, text=f"{THREAD_GONE}\n\n{answer.text}")
+    return answer
+
+
+def is_failure(outcome: Outcome) -> bool:
+    """Whether a try went wrong, as opposed to being settled or asked to wait."""
+    if isinstance(outcome, NotSent):
+        return outcome.retry_after_seconds is None
+    return isinstance(outcome, Unknown)
+
+
+def after_try(step: Step, outcome: Outcome) -> Step:
+    """The step as it stands after one try. Too many failures count as a refusal."""
+    progress = (outcome.progress if isinstance(outcome, NotSent) else None) or step.progress
+    failed = is_failure(outcome)
+    failures = step.failures + failed
+    if failed and failures >= (MAX_FAILURES_FOR_THE_REST if progress else MAX_FAILURES):
+        outcome = Rejected(f"gave up after {failures} tries: {outcome.detail}")
+    return evolve(step, outcome=outcome, tries=step.tries + 1, failures=failures, progress=progress)
+
+
+def for_retry(answer: Answer | None, steps: Sequence[Step]) -> tuple[Answer | None, list[Step]]:
+    """A failed job as it starts again. Without an answer, the agent is asked once more."""
+    if not (answer and (answer.text or answer.files)):
+        # The apology stays where it is, and the new answer follows it.
+        return None, [evolve(step, retired=step.settled) for step in steps]
+    # Under the same key, since one of the tries that were given up may have arrived.
+    last = [
+        evolve(step, outcome=None, failures=0) if isinstance(step.outcome, Rejected) else step
+        for step in steps[-1:]
+    ]
+    return answer, [*steps[:-1], *last]

@@ -1,0 +1,50 @@
+"""Where a send that answers nothing goes."""
+
+from attrs import field, frozen
+
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.memory import Updates
+
+
+@frozen(kw_only=True)
+class Target:
+    """Where a send that answers nothing should go, as its caller names it."""
+
+    to: str | None = None
+    thread: str | None = None
+    reply_to: str | None = None
+    session: str | None = None
+    subject: str | None = None
+    send_id: str = ""
+    """Unique to this send."""
+
+    @property
+    def post(self) -> str | None:
+        """The message that decides the thread. A recorded thread wins over a `reply_to`."""
+        return self.thread or self.reply_to
+
+
+@frozen
+class Fold:
+    """Sends with the same key are joined while they keep coming."""
+
+    key: str
+    idle_seconds: float
+    max_wait_seconds: float
+
+    def due_at(self, first_at: float, latest_at: float) -> float:
+        return min(latest_at + self.idle_seconds, first_at + self.max_wait_seconds)
+
+
+@frozen(kw_only=True)
+class Destination:
+    """A resolved target. `session` is None while no conversation exists there yet."""
+
+    address: Json
+    session: str | None
+    fold: Fold | None = None
+    remember: Updates = field(factory=dict)
+
+
+class UnknownTarget(LookupError):
+    """The target names no conversation, or more than one."""
