@@ -47,7 +47,7 @@ class Gateway:
         limits = limits or Limits()
         clock = clock or SystemClock()
         self._secrets = secrets_of(agent, http, *accounts)
-        self._companions: list[AbstractAsyncContextManager[None]] = []
+        self._lifespans: list[AbstractAsyncContextManager[None]] = []
         if isinstance(store, str | PathLike):
             settings = StoreSettings.at(store)
             self._secrets |= settings.secrets()
@@ -59,7 +59,7 @@ class Gateway:
         if http:
             from threadwise.app.web.server import serving
 
-            self._companions.append(serving(http, self._service, settings, database, clock))
+            self._lifespans.append(serving(http, self._service, settings, database, clock))
         self._ready = asyncio.Event()
         self._served = False
         self._ignored_variables: Mapping[str, str] = {}
@@ -77,7 +77,7 @@ class Gateway:
         )
         gateway._ignored_variables = config.ignored_variables
         if config.store.url:
-            gateway._companions.insert(0, gateway._leaving_nothing_in(config.store.directory))
+            gateway._lifespans.insert(0, gateway._leaving_nothing_in(config.store.directory))
         return gateway
 
     def run(self, *, json_logs: bool = False) -> None:
@@ -92,7 +92,7 @@ class Gateway:
         self._served = True
         for name, fix in self._ignored_variables.items():
             logs.logger.warning("%s sets nothing; %s", name, fix)
-        await self._service.run(self._ready.set, *self._companions)
+        await self._service.run(self._ready.set, *self._lifespans)
 
     async def ready(self) -> None:
         """Wait until every account is listening and its starting position is stored."""
@@ -121,7 +121,7 @@ class Gateway:
         docs/sending.md explains the targets.
         """
         target = Target(to=to, thread=thread, reply_to=reply_to, session=session, subject=subject)
-        names = list(self._service.links)
+        names = list(self._service.connections)
         send = sending.checked(text, files, target, account=account, among=names, key=key)
         return await self._service.send(send)
 

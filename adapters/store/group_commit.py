@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 Work = Callable[[Transaction], Any]
 
 
-class StoreThread:
+class GroupCommit:
     def __init__(self, transact: Callable[[Work], Any], clock: Clock, *, patient: bool) -> None:
         self._transact = transact
         self._clock = clock

@@ -9,7 +9,7 @@ from uuid import uuid4
 import psycopg
 
 from threadwise.adapters.store.database import Outage, T, Transaction
-from threadwise.adapters.store.group_commit import StoreThread
+from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.schema import migrate
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
@@ -58,13 +58,13 @@ class Postgres:
 
     @property
     def outage(self) -> str | None:
-        return self._thread.outage
+        return self._commits.outage
 
     async def open(self) -> None:
-        self._thread = StoreThread(self._transact, self._clock, patient=not self._visitor)
+        self._commits = GroupCommit(self._transact, self._clock, patient=not self._visitor)
         migration = partial(migrate, types=_TYPES, visitor=self._visitor)
         try:
-            await self._thread.run(lambda: self._transact(migration))
+            await self._commits.run(lambda: self._transact(migration))
         except BaseException as error:
             await self.close()
             if isinstance(error, Outage | psycopg.Error):
@@ -72,10 +72,10 @@ class Postgres:
             raise
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._thread.transact(work)
+        return await self._commits.transact(work)
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
-        return await self._thread.run_patiently(lambda: self._transact(work, _BEGIN_READING))
+        return await self._commits.run_patiently(lambda: self._transact(work, _BEGIN_READING))
 
     async def has_gateway(self) -> bool:
         return True  # only its leases tell
@@ -154,8 +154,8 @@ class Postgres:
 
     async def close(self) -> None:
         await self._stop_listening()
-        await self._thread.run(self._disconnect)
-        self._thread.end()
+        await self._commits.run(self._disconnect)
+        self._commits.end()
 
 
 @lru_cache(maxsize=256)

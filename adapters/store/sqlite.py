@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from threadwise.adapters.store.database import NoState, Outage, T, Transaction
-from threadwise.adapters.store.group_commit import StoreThread
+from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.schema import migrate
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
@@ -49,16 +49,16 @@ class SqliteFile:
 
     @property
     def outage(self) -> str | None:
-        return self._thread.outage
+        return self._commits.outage
 
     async def open(self) -> None:
-        self._thread = StoreThread(
+        self._commits = GroupCommit(
             lambda work: _transact(self._connection, work, self._clock),
             self._clock,
             patient=not self._visitor,
         )
         try:
-            await self._thread.run(self._open)
+            await self._commits.run(self._open)
         except BaseException as error:
             await self.close()
             if isinstance(error, OSError | sqlite3.Error | Outage):
@@ -108,17 +108,17 @@ class SqliteFile:
             return not self._lock(holder, timeout=0, kind="DEFERRED")
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
-        return await self._thread.run_patiently(
+        return await self._commits.run_patiently(
             lambda: _transact(self._connection, work, self._clock, "BEGIN")
         )
 
     async def scrub(self) -> bool:
         """Empty the write-ahead log, which holds earlier versions of pages. False if it is in use."""
         sql = "PRAGMA wal_checkpoint(TRUNCATE)"
-        return not await self._thread.run(lambda: self._connection.execute(sql).fetchone()[0])
+        return not await self._commits.run(lambda: self._connection.execute(sql).fetchone()[0])
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._thread.transact(work)
+        return await self._commits.transact(work)
 
     async def changed(self) -> None:
         before = self._data_version
@@ -127,8 +127,8 @@ class SqliteFile:
             self._data_version = await self.read(lambda tx: tx.value("PRAGMA data_version"))
 
     async def close(self) -> None:
-        await self._thread.run(self._resources.close)
-        self._thread.end()
+        await self._commits.run(self._resources.close)
+        self._commits.end()
 
 
 class SqliteMemory:

@@ -94,8 +94,8 @@ def _send(options: Namespace) -> tuple[JobRecord, bool]:
     async def queue(database: Database) -> tuple[JobRecord, bool]:
         store = SqlStore(database, history_length=config.limits.history_length)
         try:
-            async with sending.side_link(account, store, SystemClock()) as link:
-                job_id = await sending.enqueue(send, link, store)
+            async with sending.side_connection(account, store, SystemClock()) as connection:
+                job_id = await sending.enqueue(send, connection, store)
         except TransportError as error:
             problem = redacted(str(error), secrets_of(account))
             raise TransportError(f"nothing was queued: {problem}") from None

@@ -8,8 +8,8 @@ from attrs import asdict
 from threadwise.adapters.store.database import Database, Transaction
 from threadwise.adapters.store.records import status as stored
 from threadwise.adapters.store.records.search import Found
-from threadwise.domain.audit.checks import trail
-from threadwise.domain.audit.records import AccountStatus, JobRecord, Story
+from threadwise.domain.audit.checks import checks_met
+from threadwise.domain.audit.records import AccountStatus, JobRecord, MessageTrace
 from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Rejected, Step
 from threadwise.domain.inputs.wire import Json
 
@@ -62,12 +62,12 @@ def _account(state: AccountStatus) -> Json:
 
 
 def found(records: Found) -> Json:
-    return {"messages": list(map(message, records.stories)), "sends": list(map(job, records.sends))}
+    return {"messages": list(map(message, records.traces)), "sends": list(map(job, records.sends))}
 
 
-def message(story: Story) -> Json:
-    record = story.message
-    checks = trail(record.reason, record.facts)
+def message(trace: MessageTrace) -> Json:
+    record = trace.message
+    checks = checks_met(record.reason, record.facts)
     return {
         "id": record.message_id,
         "account": record.account,
@@ -76,14 +76,14 @@ def message(story: Story) -> Json:
         "channel": record.channel,
         "thread": record.thread or None,
         "received_at": time(record.received_at),
-        "text": story.text,
+        "text": trace.text,
         "checks": list(map(asdict, checks)),
         "authentication": record.facts.get("authentication", []),
         "verdict": record.verdict,
         "reason": record.reason,
         "setting": checks[-1].setting,
         "session": record.session,
-        "jobs": list(map(job, story.jobs)),
+        "jobs": list(map(job, trace.jobs)),
     }
 
 

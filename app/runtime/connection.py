@@ -7,18 +7,18 @@ from typing import Any
 from attrs import frozen
 
 from threadwise.app.logs import redacted
-from threadwise.app.runtime.metrics import Tally
+from threadwise.app.runtime.metrics import AccountMetrics
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
 from threadwise.ports.transport import Account, Archive, Presence, Rules, Transport
 
 
-class Link:
+class Connection:
     def __init__(
         self, account: Account, store: Store, clock: Clock, secrets: Collection[str] = ()
     ) -> None:
         self.account = account
-        self.tally = Tally()
+        self.metrics = AccountMetrics()
         self._secrets = secrets
         self.name = account.name
         self.platform = account.platform

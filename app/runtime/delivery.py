@@ -6,8 +6,8 @@ from functools import partial
 from attrs import evolve, frozen
 
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Link
-from threadwise.app.runtime.pending import Journal
+from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.pending import PendingChanges
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.delivery.reconcile import Undeliverable, after_try, is_failure, next_step
 from threadwise.domain.delivery.steps import Delivered, Outcome, Step, Unknown
@@ -25,17 +25,19 @@ class TryAgain:
     """None if the server only asked to wait."""
 
 
-class Courier:
-    def __init__(self, journal: Journal, link: Link, rules: Rules, clock: Clock) -> None:
-        self._journal = journal
-        self._job = journal.job
-        self._link = link
+class Delivery:
+    def __init__(
+        self, pending: PendingChanges, connection: Connection, rules: Rules, clock: Clock
+    ) -> None:
+        self._pending = pending
+        self._job = pending.job
+        self._connection = connection
         self._rules = rules
         self._clock = clock
         # A stored step may have been performed by a process that died before it could say so.
         self.steps = [evolve(step, tries=max(step.tries, 1)) for step in self._job.steps]
 
-    async def show(self, answer: Answer, *, complete: bool) -> TryAgain | Undeliverable | None:
+    async def reconcile(self, answer: Answer, *, complete: bool) -> TryAgain | Undeliverable | None:
         """Returns None once the platform shows `answer`. The caller commits the last outcome."""
         while True:
             step = next_step(
@@ -46,19 +48,19 @@ class Courier:
             step = await self._commit_to(step)
             outcome = await self._perform(step)
             step = after_try(step, outcome)
-            self._journal.note(Stepped(partial(self._concluded, step)))
+            self._pending.note(Stepped(partial(self._concluded, step)))
             self.steps[step.number :] = [step]
             self._log(step, outcome)
             if not step.settled:
-                fault = self._link.redacted(outcome.detail) if is_failure(outcome) else None
+                fault = self._connection.redacted(outcome.detail) if is_failure(outcome) else None
                 return TryAgain(retry_delay_seconds(step), fault)
 
     async def _commit_to(self, step: Step) -> Step:
         """Storing the step also proves the lease, unless the process stalled on the way."""
         while True:
             began = self._clock.now()
-            step = await self._journal.commit(Stepped(partial(self._addressed, step))) or step
-            if not self._journal.is_shared or self._clock.now() - began < LEASE_SECONDS / 2:
+            step = await self._pending.commit(Stepped(partial(self._addressed, step))) or step
+            if not self._pending.is_shared or self._clock.now() - began < LEASE_SECONDS / 2:
                 return step
 
     def _addressed(self, step: Step, memory: Memory) -> tuple[Step, Updates]:
@@ -73,7 +75,7 @@ class Courier:
 
     async def _perform(self, step: Step) -> Outcome:
         try:
-            return await self._link.transport.perform(step)
+            return await self._connection.transport.perform(step)
         except LeaseLost:
             raise
         except Exception as error:
@@ -82,7 +84,7 @@ class Courier:
 
     def _log(self, step: Step, outcome: Outcome) -> None:
         name = type(outcome).__name__.lower()
-        self._link.tally.steps[step.action, name] += 1
+        self._connection.metrics.steps[step.action, name] += 1
         log(
             logging.WARNING if outcome.detail else logging.INFO,
             step.action,

@@ -8,8 +8,8 @@ from functools import partial
 
 from threadwise.app.config.limits import Limits
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Link
-from threadwise.app.runtime.tasks import alongside
+from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.tasks import background_tasks
 from threadwise.app.runtime.turns import Worker
 from threadwise.domain.routing.effects import Routed, Stop
 from threadwise.ports.agent import Agent
@@ -31,9 +31,14 @@ _BUSY_LOOK_SECONDS = 0.5  # not at every wake-up: under load, nearly all are abo
 
 class Dispatcher:
     def __init__(
-        self, links: Mapping[str, Link], agent: Agent, store: Store, clock: Clock, limits: Limits
+        self,
+        connections: Mapping[str, Connection],
+        agent: Agent,
+        store: Store,
+        clock: Clock,
+        limits: Limits,
     ) -> None:
-        self._links = links
+        self._connections = connections
         self._agent = agent
         self._store = store
         self._clock = clock
@@ -63,7 +68,7 @@ class Dispatcher:
 
     async def run(self) -> None:
         try:
-            async with alongside(
+            async with background_tasks(
                 self._store.watch(self.wake), self._dispatch(), self._renew_leases()
             ):
                 await self._closed.wait()
@@ -109,7 +114,9 @@ class Dispatcher:
             self._next_look_at = self._clock.now() + _BUSY_LOOK_SECONDS
             free, only = free + _SPARE_WORKERS, "without_agent"
         rules = {
-            name: link.rules for name, link in self._links.items() if link.can_work and link.rules
+            name: connection.rules
+            for name, connection in self._connections.items()
+            if connection.can_work and connection.rules
         }
         if not (free and rules):
             return None
@@ -122,7 +129,7 @@ class Dispatcher:
         for job in claims.jobs:
             worker = Worker(
                 job,
-                self._links[job.account],
+                self._connections[job.account],
                 rules[job.account],
                 self._agent,
                 self._store,

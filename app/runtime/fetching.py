@@ -6,7 +6,7 @@ from attrs import evolve
 
 from threadwise.app.config.limits import Limits
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Link
+from threadwise.app.runtime.connection import Connection
 from threadwise.domain.conversation.history import merge_context
 from threadwise.domain.conversation.turn import Context, File, Turn
 from threadwise.domain.inputs.text import one_line
@@ -15,12 +15,14 @@ from threadwise.ports.store import Job
 from threadwise.ports.transport import Rules, TransportError
 
 
-async def brief(job: Job, request: Request, link: Link, rules: Rules, limits: Limits) -> Turn:
+async def build_turn(
+    job: Job, request: Request, connection: Connection, rules: Rules, limits: Limits
+) -> Turn:
     """What cannot be fetched fails the attempt, but the last attempt goes on without it."""
     thread: tuple[Context, ...] = ()
     files = list(request.message.files)
     notes = list(job.notes)
-    if archive := link.archive:
+    if archive := connection.archive:
         try:
             if request.joins_thread and job.is_new_session:
                 thread = rules.thread_context(await archive.thread(job.address), request.message.id)
@@ -45,8 +47,8 @@ async def brief(job: Job, request: Request, link: Link, rules: Rules, limits: Li
         id=job.id,
         attempt=job.attempt,
         session=job.session or "",
-        platform=link.platform,
-        account=link.name,
+        platform=connection.platform,
+        account=connection.name,
         conversation=request.conversation,
         message=evolve(request.message, files=tuple(files)),
         context=merge_context(

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from uuid import uuid4
 
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Link
+from threadwise.app.runtime.connection import Connection
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.jobs.pacing import backoff_seconds
 from threadwise.domain.routing.effects import Routed
@@ -23,63 +23,71 @@ STEADY_AFTER_SECONDS = 30
 
 
 async def listen(
-    link: Link, store: Store, clock: Clock, on_stored: Callable[[Sequence[Routed]], None]
+    connection: Connection,
+    store: Store,
+    clock: Clock,
+    on_stored: Callable[[Sequence[Routed]], None],
 ) -> None:
     """Reconnects for ever. Raises AccountRefused only if the account has never worked."""
     failures = 0
     while True:
         began = clock.now()
         try:
-            await _receive(link, store, clock, on_stored)
+            await _receive(connection, store, clock, on_stored)
         except LeaseLost:
             raise
         except Exception as error:
             refused = isinstance(error, AccountRefused)
-            if refused and not link.has_worked:
+            if refused and not connection.has_worked:
                 raise
-            was_steady = not link.problem and clock.now() - began > STEADY_AFTER_SECONDS
+            was_steady = not connection.problem and clock.now() - began > STEADY_AFTER_SECONDS
             failures = 1 if was_steady else failures + 1
             delay = backoff_seconds(failures, longest=300 if refused else 15)
             trace = None if isinstance(error, TransportError) else error
             log(
                 logging.WARNING,
                 "down",
-                account=link.name,
+                account=connection.name,
                 retry_seconds=delay,
                 error=error,
                 trace=trace,
             )
-            link.problem = (
-                type(error).__name__ if trace else one_line(link.redacted(str(error)), 300)
+            connection.problem = (
+                type(error).__name__ if trace else one_line(connection.redacted(str(error)), 300)
             )
         finally:
-            link.can_work = False
-        await store.report(link.name, link.problem)
+            connection.can_work = False
+        await store.report(connection.name, connection.problem)
         await clock.sleep(delay)
 
 
 async def _receive(
-    link: Link, store: Store, clock: Clock, on_stored: Callable[[Sequence[Routed]], None]
+    connection: Connection,
+    store: Store,
+    clock: Clock,
+    on_stored: Callable[[Sequence[Routed]], None],
 ) -> NoReturn:
-    rules = link.rules = await link.transport.connect()
+    rules = connection.rules = await connection.transport.connect()
     is_listening = False
-    async with aclosing(link.transport.receive(await store.cursor(link.name))) as batches:
+    async with aclosing(
+        connection.transport.receive(await store.cursor(connection.name))
+    ) as batches:
         async for batch in batches:
             routes = [partial(_route, rules, event, clock.now()) for event in batch.events]
-            stored = await store.ingest(link.name, rules.identity, routes, batch.cursor)
+            stored = await store.ingest(connection.name, rules.identity, routes, batch.cursor)
             if not is_listening:
-                is_listening = link.can_work = link.has_worked = True
-                link.problem = None
-                log(logging.INFO, "listening", account=link.name, identity=rules.identity)
+                is_listening = connection.can_work = connection.has_worked = True
+                connection.problem = None
+                log(logging.INFO, "listening", account=connection.name, identity=rules.identity)
                 on_stored([])
             on_stored(stored)
             for routed in stored:
-                link.tally.messages[routed.decision.verdict, routed.decision.reason] += 1
+                connection.metrics.messages[routed.decision.verdict, routed.decision.reason] += 1
                 log(
                     _log_level(routed),
                     routed.decision.verdict,
                     reason=routed.decision.reason,
-                    account=link.name,
+                    account=connection.name,
                     id=routed.id,
                     sender=routed.sender,
                     session=routed.session,

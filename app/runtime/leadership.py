@@ -7,9 +7,9 @@ import logging
 from collections.abc import Callable, Sequence
 
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Link
+from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.intake import listen
-from threadwise.app.runtime.tasks import alongside
+from threadwise.app.runtime.tasks import background_tasks
 from threadwise.domain.jobs.pacing import backoff_seconds
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.clock import Clock
@@ -21,44 +21,56 @@ OnChange = Callable[[Sequence[Routed]], None]
 _RECONNECT_SECONDS = 300
 
 
-async def attend(link: Link, store: Store, clock: Clock, on_change: OnChange) -> None:
+async def lead_or_follow(
+    connection: Connection, store: Store, clock: Clock, on_change: OnChange
+) -> None:
     while True:
-        if not await store.take_seat(link.name):
-            async with alongside(_stand_by(link, store, clock, on_change)):
-                while not await store.take_seat(link.name):
+        if not await store.take_seat(connection.name):
+            async with background_tasks(_stand_by(connection, store, clock, on_change)):
+                while not await store.take_seat(connection.name):
                     await clock.sleep(RENEWAL_SECONDS)
         try:
-            async with alongside(_keep_seat(link, store, clock)):
-                await listen(link, store, clock, on_change)
+            async with background_tasks(_keep_seat(connection, store, clock)):
+                await listen(connection, store, clock, on_change)
         except LeaseLost:
-            log(logging.WARNING, "taken over", account=link.name)
-            if link.has_single_writer:
-                await link.start_afresh()
+            log(logging.WARNING, "taken over", account=connection.name)
+            if connection.has_single_writer:
+                await connection.start_afresh()
 
 
-async def _keep_seat(link: Link, store: Store, clock: Clock) -> None:
+async def _keep_seat(connection: Connection, store: Store, clock: Clock) -> None:
     while store.is_shared:
         await clock.sleep(RENEWAL_SECONDS)
-        if not await store.take_seat(link.name):
-            raise LeaseLost(link.name)
+        if not await store.take_seat(connection.name):
+            raise LeaseLost(connection.name)
 
 
-async def _stand_by(link: Link, store: Store, clock: Clock, on_change: OnChange) -> None:
+async def _stand_by(
+    connection: Connection, store: Store, clock: Clock, on_change: OnChange
+) -> None:
     # The listener logs in first, so that all share its device.
-    while await store.cursor(link.name) is None:
+    while await store.cursor(connection.name) is None:
         await clock.sleep(RENEWAL_SECONDS / 4)
-    log(logging.INFO, "standing by", account=link.name)
+    log(logging.INFO, "standing by", account=connection.name)
     failures = 0
     while True:
         try:
-            if not link.has_single_writer:
-                link.rules = await link.transport.connect()
-            link.can_work, link.problem, failures = not link.has_single_writer, None, 0
-            link.has_worked = True
+            if not connection.has_single_writer:
+                connection.rules = await connection.transport.connect()
+            connection.can_work, connection.problem, failures = (
+                not connection.has_single_writer,
+                None,
+                0,
+            )
+            connection.has_worked = True
             on_change([])
         except Exception as error:
-            if isinstance(error, AccountRefused) and not link.has_worked:
+            if isinstance(error, AccountRefused) and not connection.has_worked:
                 raise
-            link.can_work, link.problem, failures = False, link.redacted(str(error)), failures + 1
-            log(logging.WARNING, "down", account=link.name, error=error)
+            connection.can_work, connection.problem, failures = (
+                False,
+                connection.redacted(str(error)),
+                failures + 1,
+            )
+            log(logging.WARNING, "down", account=connection.name, error=error)
         await clock.sleep(backoff_seconds(failures, longest=15) if failures else _RECONNECT_SECONDS)

@@ -9,7 +9,7 @@ AGENT_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
 
 @define
-class Tally:
+class AccountMetrics:
     messages: Counter[tuple[str, str]] = Factory(Counter)
     """By verdict and reason."""
     steps: Counter[tuple[str, str]] = Factory(Counter)

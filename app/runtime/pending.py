@@ -8,7 +8,7 @@ from threadwise.domain.delivery.steps import Step
 from threadwise.ports.store import Change, Job, Store
 
 
-class Journal:
+class PendingChanges:
     def __init__(self, job: Job, store: Store) -> None:
         self.job = job
         self.is_shared = store.is_shared

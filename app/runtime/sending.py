@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from attrs import evolve, frozen
 
-from threadwise.app.runtime.connection import Link
+from threadwise.app.runtime.connection import Connection
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.routing.keys import digest, split_key
@@ -54,16 +54,16 @@ def checked(
     return Send(account, target, answer, key or uuid4().hex)
 
 
-async def enqueue(send: Send, link: Link, store: Store) -> str:
+async def enqueue(send: Send, connection: Connection, store: Store) -> str:
     """Resolve the target and store the send. Returns the job's id."""
-    if (rules := link.rules) is None:
-        raise TransportError(f"account {link.name} is not connected yet")
+    if (rules := connection.rules) is None:
+        raise TransportError(f"account {connection.name} is not connected yet")
     found = None
-    if link.archive and not send.target.session:
-        found = await link.archive.find(send.target)
-    job_id = digest(link.name, rules.identity, "send", send.key)
+    if connection.archive and not send.target.session:
+        found = await connection.archive.find(send.target)
+    job_id = digest(connection.name, rules.identity, "send", send.key)
     resolve = partial(rules.resolve, evolve(send.target, send_id=job_id), found=found)
-    await store.enqueue(link.name, job_id, send.answer, resolve)
+    await store.enqueue(connection.name, job_id, send.answer, resolve)
     return job_id
 
 
@@ -72,11 +72,13 @@ def offline_rules(account: Account) -> Rules | None:
 
 
 @asynccontextmanager
-async def side_link(account: Account, store: Store, clock: Clock) -> AsyncIterator[Link]:
-    """A link that only resolves targets, beside the gateway that listens."""
-    link = Link(getattr(account, "as_reader", account), store, clock)
+async def side_connection(
+    account: Account, store: Store, clock: Clock
+) -> AsyncIterator[Connection]:
+    """A connection that only resolves targets, beside the gateway that listens."""
+    connection = Connection(getattr(account, "as_reader", account), store, clock)
     try:
-        link.rules = offline_rules(account) or await link.transport.connect()
-        yield link
+        connection.rules = offline_rules(account) or await connection.transport.connect()
+        yield connection
     finally:
-        await link.transport.close()
+        await connection.transport.close()

@@ -7,7 +7,7 @@ from typing import Any
 
 
 @asynccontextmanager
-async def alongside(*coroutines: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+async def background_tasks(*coroutines: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     """Run them until the block ends. If one fails, the block is cancelled and raises its error."""
     try:
         async with asyncio.TaskGroup() as group:

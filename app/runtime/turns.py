@@ -14,10 +14,10 @@ from contextlib import suppress
 
 from threadwise.app.config.limits import Limits
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Link
-from threadwise.app.runtime.delivery import Courier, TryAgain
-from threadwise.app.runtime.fetching import brief
-from threadwise.app.runtime.pending import Journal
+from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.delivery import Delivery, TryAgain
+from threadwise.app.runtime.fetching import build_turn
+from threadwise.app.runtime.pending import PendingChanges
 from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.history import exchange
@@ -38,7 +38,7 @@ class Worker:
     def __init__(
         self,
         job: Job,
-        link: Link,
+        connection: Connection,
         rules: Rules,
         agent: Agent,
         store: Store,
@@ -46,13 +46,13 @@ class Worker:
         limits: Limits,
     ) -> None:
         self.job = job
-        self._link = link
+        self._connection = connection
         self._rules = rules
         self._agent = agent
-        self._journal = Journal(job, store)
+        self._pending = PendingChanges(job, store)
         self._clock = clock
         self._limits = limits
-        self._courier = Courier(self._journal, link, rules, clock)
+        self._delivery = Delivery(self._pending, connection, rules, clock)
         self._answer = job.answer or Answer()
         self._error = job.error
         self._stopped = job.stop_requested
@@ -84,7 +84,7 @@ class Worker:
                 await self._ask(request)
                 error = None
             except _Failed as failure:
-                error = one_line(self._link.redacted(str(failure)), 1000)
+                error = one_line(self._connection.redacted(str(failure)), 1000)
                 log(
                     logging.WARNING,
                     "agent failed",
@@ -94,24 +94,24 @@ class Worker:
                     trace=failure.__cause__,
                 )
                 if failure.worth_retrying and job.strikes < self._limits.agent_attempts:
-                    await self._journal.commit(Postponed(backoff_seconds(job.strikes), error))
+                    await self._pending.commit(Postponed(backoff_seconds(job.strikes), error))
                     return False
         said = exchange(self._turn, self._answer) if self._turn and not error else []
         if error or self._stopped:
             self._answer, self._error = Answer(closing=commands.FAILED if error else ""), error
-        self._journal.note(Answered(self._answer, said, error))
+        self._pending.note(Answered(self._answer, said, error))
         return True
 
     async def _ask(self, request: Request) -> None:
         thinking = asyncio.create_task(self._think(request))
         self._tasks = [thinking]
-        if presence := self._link.presence:
+        if presence := self._connection.presence:
             self._tasks.append(asyncio.create_task(presence.show_activity(self.job.address)))
         began = self._clock.now()
         try:
             await self._stream_until_done(thinking)
         finally:
-            self._link.tally.agent_ran(self._clock.now() - began)
+            self._connection.metrics.agent_ran(self._clock.now() - began)
             self._cancel_tasks()
         if self._stopped:
             return
@@ -130,13 +130,15 @@ class Worker:
                 return
             if self._clock.now() >= deadline:
                 raise _Failed(f"no complete answer within {timeout:g} s", worth_retrying=False)
-            delay = await self._courier.show(self._answer, complete=False)
-            await self._journal.commit()
-            pause = stream_pause_seconds(len(self._courier.steps))
+            delay = await self._delivery.reconcile(self._answer, complete=False)
+            await self._pending.commit()
+            pause = stream_pause_seconds(len(self._delivery.steps))
             pause = max(pause, delay.after_seconds) if isinstance(delay, TryAgain) else pause
 
     async def _think(self, request: Request) -> None:
-        self._turn = await brief(self.job, request, self._link, self._rules, self._limits)
+        self._turn = await build_turn(
+            self.job, request, self._connection, self._rules, self._limits
+        )
         try:
             await self._collect(self._agent(self._turn))
         except SystemExit as error:  # asyncio would let it end the process
@@ -158,11 +160,13 @@ class Worker:
             raise BadOutput("the agent is not async; define it with `async def`")
 
     async def _deliver(self) -> None:
-        match await self._courier.show(self._answer, complete=True):
+        match await self._delivery.reconcile(self._answer, complete=True):
             case TryAgain(seconds, fault):
-                await self._journal.commit(Postponed(seconds, fault))
+                await self._pending.commit(Postponed(seconds, fault))
             case Undeliverable(detail):
-                await self._fail(self._error or f"not delivered: {self._link.redacted(detail)}")
+                await self._fail(
+                    self._error or f"not delivered: {self._connection.redacted(detail)}"
+                )
             case None if self._error:
                 await self._fail(self._error)
             case None:
@@ -176,8 +180,8 @@ class Worker:
                     )
 
     async def _end(self, ended: Ended) -> None:
-        await self._journal.commit(ended)
-        self._link.tally.jobs[ended.ending,] += 1
+        await self._pending.commit(ended)
+        self._connection.metrics.jobs[ended.ending,] += 1
 
     async def _fail(self, error: str) -> None:
         await self._end(Ended("failed", error))

@@ -36,10 +36,10 @@ class Inspector:
     async def conversation(self, request: web.Request) -> web.Response:
         seq, until = _number(request, "of") or 0, _number(request, "until")
         found = await self._database.read(lambda tx: conversations.around(tx, seq, until))
-        if not found.stories:
+        if not found.traces:
             raise web.HTTPNotFound(text="There is no such conversation; it may have expired.")
-        first = found.stories[0].message.seq
-        is_cut = len(found.stories) == conversations.MESSAGES_SHOWN
+        first = found.traces[0].message.seq
+        is_cut = len(found.traces) == conversations.MESSAGES_SHOWN
         earlier = f"conversation?of={seq}&until={first - 1}" if is_cut else None
         return await self._page(request, "conversation", of=seq, tree=_tree(found), earlier=earlier)
 
@@ -71,18 +71,18 @@ class Inspector:
             f"{name}.html",
             **{"query": ""} | values,
             page=name,
-            accounts=await reports.accounts(self._database, list(self._service.links)),
+            accounts=await reports.accounts(self._database, list(self._service.connections)),
             signature=self._access.form_signature(request),
         )
 
 
 def _tree(found: Found) -> Sequence[Json]:
     """Messages and sends in the order of time. Below a thread's root hangs all that followed it."""
-    nodes = [(story.message.received_at, reports.message(story)) for story in found.stories]
+    nodes = [(trace.message.received_at, reports.message(trace)) for trace in found.traces]
     nodes += [(send.created_at, {"jobs": [reports.job(send)]}) for send in found.sends]
     nodes.sort(key=lambda pair: pair[0])
     first, *rest = [node | {"replies": ()} for _, node in nodes]
-    return [first | {"replies": rest}] if found.stories[-1].message.thread else [first, *rest]
+    return [first | {"replies": rest}] if found.traces[-1].message.thread else [first, *rest]
 
 
 def _number(request: web.Request, name: str) -> int | None:

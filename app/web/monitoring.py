@@ -16,7 +16,7 @@ from prometheus_client.core import (
 
 from threadwise.adapters.store.database import Database
 from threadwise.app.operations import reports
-from threadwise.app.runtime.connection import Link
+from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.metrics import AGENT_SECONDS
 from threadwise.app.runtime.service import Service
 from threadwise.domain.audit.records import AccountStatus
@@ -39,20 +39,20 @@ _COUNTERS = {
 
 class Monitor:
     def __init__(self, service: Service, database: Database, gateways_own: Database) -> None:
-        self._links = service.links
+        self._connections = service.connections
         self._database = database
         self._gateways_own = gateways_own
 
     async def health(self, _: web.Request) -> web.Response:
         """Anyone may ask, so it holds no error's text."""
         states = await self._states()
-        accounts = dict.fromkeys(self._links, "unknown") | {s.name: s.health for s in states}
+        accounts = dict.fromkeys(self._connections, "unknown") | {s.name: s.health for s in states}
         is_well = set(accounts.values()) == {"listening"}
         body = {"ok": is_well, "store": "ok" if states else "down", "accounts": accounts}
         return web.json_response(body, status=200 if is_well else 503)
 
     async def metrics(self, _: web.Request) -> web.Response:
-        snapshot = _Snapshot(await self._states(), list(self._links.values()))
+        snapshot = _Snapshot(await self._states(), list(self._connections.values()))
         kind = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=generate_latest(snapshot), headers={"Content-Type": kind})
 
@@ -62,11 +62,14 @@ class Monitor:
             return []
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                states = await reports.accounts(self._database, list(self._links))
+                states = await reports.accounts(self._database, list(self._connections))
         except (StoreError, TimeoutError):
             return []
         return [
-            evolve(state, listening_fault=state.listening_fault or self._links[state.name].problem)
+            evolve(
+                state,
+                listening_fault=state.listening_fault or self._connections[state.name].problem,
+            )
             for state in states
         ]
 
@@ -76,7 +79,7 @@ class _Snapshot:
     """Gauges are the whole store's. Counters are this process's."""
 
     states: Sequence[AccountStatus]
-    links: Sequence[Link]
+    connections: Sequence[Connection]
 
     def collect(self) -> Iterable[Metric]:
         return [*self._gauges(), *self._counters(), self._agent_seconds()]
@@ -85,8 +88,8 @@ class _Snapshot:
         yield GaugeMetricFamily("threadwise_store_up", "The store works.", int(bool(self.states)))
         listening = {state.name for state in self.states if state.health == "listening"}
         up = GaugeMetricFamily("threadwise_up", "It listens and can send.", labels=["account"])
-        for link in self.links:
-            up.add_metric([link.name], int(link.name in listening))
+        for connection in self.connections:
+            up.add_metric([connection.name], int(connection.name in listening))
         yield up
         for name, about in _GAUGES.items():
             gauge = GaugeMetricFamily(f"threadwise_{name}", about, labels=["account"])
@@ -97,17 +100,17 @@ class _Snapshot:
     def _counters(self) -> Iterator[Metric]:
         for name, (about, labels) in _COUNTERS.items():
             counter = CounterMetricFamily(f"threadwise_{name}", about, labels=["account", *labels])
-            for link in self.links:
-                for values, count in getattr(link.tally, name).items():
-                    counter.add_metric([link.name, *map(str, values)], count)
+            for connection in self.connections:
+                for values, count in getattr(connection.metrics, name).items():
+                    counter.add_metric([connection.name, *map(str, values)], count)
             yield counter
 
     def _agent_seconds(self) -> Metric:
         about = "How long the agent took."
         histogram = HistogramMetricFamily("threadwise_agent_seconds", about, labels=["account"])
         bounds = [*map(str, AGENT_SECONDS), "+Inf"]
-        for link in self.links:
-            counts = accumulate(link.tally.agent_runs[n] for n in range(len(bounds)))
+        for connection in self.connections:
+            counts = accumulate(connection.metrics.agent_runs[n] for n in range(len(bounds)))
             buckets = list(zip(bounds, counts, strict=True))
-            histogram.add_metric([link.name], buckets, link.tally.agent_seconds)
+            histogram.add_metric([connection.name], buckets, connection.metrics.agent_seconds)
         return histogram

@@ -26,10 +26,10 @@ class Sends:
         self._service = service
 
     async def post(self, request: web.Request) -> web.Response:
-        links = self._service.links
+        connections = self._service.connections
         try:
             body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
-            send = _read(body, request.headers.get("Idempotency-Key"), list(links))
+            send = _read(body, request.headers.get("Idempotency-Key"), list(connections))
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 return web.json_response({"id": await self._service.send(send)}, status=202)
         except web.HTTPRequestEntityTooLarge:
@@ -39,7 +39,10 @@ class Sends:
         except UnknownTarget as error:
             status, problem = 404, str(error)
         except TransportError as error:
-            status, problem = 503, f"nothing was queued: {links[send.account].redacted(str(error))}"
+            status, problem = (
+                503,
+                f"nothing was queued: {connections[send.account].redacted(str(error))}",
+            )
         except TimeoutError:
             status, problem = (
                 503,

@@ -76,7 +76,7 @@ _BY_THEMSELVES = {
 }
 
 
-def trail(reason: str, facts: Json) -> list[Check]:
+def checks_met(reason: str, facts: Json) -> list[Check]:
     """The last check is the one that decided."""
     by_itself = [check for each, check in _BY_THEMSELVES.items() if each == reason]
     if by_itself:

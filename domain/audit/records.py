@@ -72,7 +72,7 @@ class JobRecord:
 
 
 @frozen
-class Story:
+class MessageTrace:
     """A message and what came of it. Only one that was answered or observed has `text`."""
 
     message: MessageRecord

@@ -65,7 +65,7 @@ async def test_an_idle_gateway_claims_a_message_in_the_commit_that_stores_it(tmp
         return "Yes"
 
     async with serving(agent, account, store=SqlStore(database, history_length=10)):
-        await database._thread.run(
+        await database._commits.run(
             lambda: database._connection.set_trace_callback(statements.append)
         )
         for count in range(1, 11):  # the first ones may meet the work of starting up

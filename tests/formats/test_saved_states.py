@@ -5,13 +5,7 @@ import shutil
 
 import pytest
 
-from tests.formats.saving import (
-    FOLDER,
-    LIMITS,
-    NOTES,
-    new_accounts,
-    show_again,
-)
+from tests.formats.saving import FOLDER, LIMITS, NOTES, new_accounts, show_again
 from tests.postgres.conftest import postgres  # noqa: F401
 from tests.support.running import serving
 from tests.support.waiting import eventually

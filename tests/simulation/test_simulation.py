@@ -7,7 +7,7 @@ from attrs import evolve
 from tests.simulation.world import simulate
 from threadwise.adapters.store import queue
 from threadwise.adapters.store.sql import SqlStore
-from threadwise.app.runtime.delivery import Courier
+from threadwise.app.runtime.delivery import Delivery
 from threadwise.domain.chat import context, sessions
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.matrix import rules
@@ -30,9 +30,9 @@ def keys_that_change(patch):
 
 
 def no_look_before_a_resend(patch):
-    perform = Courier._perform
+    perform = Delivery._perform
     patch.setattr(
-        Courier, "_perform", lambda courier, step: perform(courier, evolve(step, tries=0))
+        Delivery, "_perform", lambda delivery, step: perform(delivery, evolve(step, tries=0))
     )
 
 

@@ -41,7 +41,7 @@ def listing(tx: Transaction, before: int | None) -> Listing:
 
 def search(tx: Transaction, query: str) -> Listing:
     """By anything that `why` takes, by a part of a sender, channel or reason, or by words."""
-    seqs = [story.message.seq for story in find(tx, query, MESSAGES_SHOWN).stories]
+    seqs = [trace.message.seq for trace in find(tx, query, MESSAGES_SHOWN).traces]
     seqs += _saying(tx, query)
     columns = ("sender", "channel", "reason")
     in_columns = " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in columns)
@@ -93,7 +93,7 @@ def around(tx: Transaction, seq: int, until: int | None) -> Found:
                 ORDER BY seq DESC LIMIT ?""",
             *(one.account, one.channel, one.thread, one.thread, until or 2**62, MESSAGES_SHOWN),
         )
-        return Found(rows.stories(tx, records[::-1]), _sends_into(tx, records))
+        return Found(rows.traces(tx, records[::-1]), _sends_into(tx, records))
     return Found()
 
 

@@ -20,7 +20,7 @@ def failed(tx: Transaction) -> list[JobRecord]:
 def named_by(tx: Transaction, reference: str) -> list[str]:
     """The ids of the failed jobs among what `why` would show of a message or a job."""
     found = search.message_or_job(tx, reference)
-    jobs = [*(job for story in found.stories for job in story.jobs), *found.sends]
+    jobs = [*(job for trace in found.traces for job in trace.jobs), *found.sends]
     return [job.id for job in jobs if job.can_be_retried]
 
 

@@ -8,7 +8,7 @@ from attrs import fields
 
 from threadwise.adapters.store.codec import load, load_without_files
 from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.domain.audit.records import JobRecord, MessageRecord, Story
+from threadwise.domain.audit.records import JobRecord, MessageRecord, MessageTrace
 from threadwise.domain.conversation.history import with_file_names
 from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.delivery.steps import Step
@@ -47,12 +47,12 @@ def _steps(tx: Transaction, job_id: str) -> tuple[Step, ...]:
     return tuple(load_without_files(step, Step) for (step,) in rows)
 
 
-def stories(tx: Transaction, records: Sequence[MessageRecord]) -> list[Story]:
+def traces(tx: Transaction, records: Sequence[MessageRecord]) -> list[MessageTrace]:
     def caused_by(record: MessageRecord) -> tuple[JobRecord, ...]:
         where = "account = ? AND message_id IN (?, ?) AND message_seq = ? ORDER BY seq"
         return tuple(jobs(tx, where, record.account, record.id, record.message_id, record.seq))
 
-    return [Story(record, caused_by(record), text_of(tx, record)) for record in records]
+    return [MessageTrace(record, caused_by(record), text_of(tx, record)) for record in records]
 
 
 def text_of(tx: Transaction, record: MessageRecord) -> str | None:

@@ -9,7 +9,7 @@ from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.records import rows
 from threadwise.adapters.store.records.rows import among, containing
 from threadwise.domain.audit import references
-from threadwise.domain.audit.records import JobRecord, MessageRecord, Story
+from threadwise.domain.audit.records import JobRecord, MessageRecord, MessageTrace
 from threadwise.domain.delivery.steps import Delivered
 from threadwise.domain.inputs.text import encodable
 from threadwise.domain.routing.verdict import Reason
@@ -17,21 +17,21 @@ from threadwise.domain.routing.verdict import Reason
 
 @frozen
 class Found:
-    stories: Sequence[Story] = ()
+    traces: Sequence[MessageTrace] = ()
     sends: Sequence[JobRecord] = ()
 
 
 def find(tx: Transaction, reference: str, limit: int) -> Found:
     """Oldest first. Of a sender, session or channel, the latest `limit` messages and sends."""
     found = message_or_job(tx, reference)
-    if found.stories or found.sends:
+    if found.traces or found.sends:
         return found
     senders = sender_ids(tx, reference)
     where = f"{among('sender', senders)} OR ? IN (session, channel) ORDER BY seq DESC LIMIT ?"
     records = rows.messages(tx, where, *senders, encodable(reference), limit)
     where = f"{rows.SENDS} AND session = ? ORDER BY seq DESC LIMIT ?"
     sends = rows.jobs(tx, where, encodable(reference), limit)
-    return Found(rows.stories(tx, records[::-1]), sends[::-1])
+    return Found(rows.traces(tx, records[::-1]), sends[::-1])
 
 
 def message_or_job(tx: Transaction, reference: str) -> Found:
@@ -44,7 +44,7 @@ def message_or_job(tx: Transaction, reference: str) -> Found:
     if jobs:
         causes = [job.message_seq for job in jobs if job.message_seq]
         records = rows.messages(tx, among("seq", causes), *causes)
-    return Found(rows.stories(tx, records), [job for job in jobs if job.kind == "send"])
+    return Found(rows.traces(tx, records), [job for job in jobs if job.kind == "send"])
 
 
 def sender_ids(tx: Transaction, reference: str) -> list[str]:

@@ -13,7 +13,7 @@ import aiohttp
 from benchmarks.speed.programs.matrix_floor import MESSAGES_ONLY
 from benchmarks.speed.rig import Rig, Unmeasured
 from benchmarks.speed.timing import Answers, Contestant, Exchange, in_thread, new_question
-from threadwise.app.runtime.tasks import alongside
+from threadwise.app.runtime.tasks import background_tasks
 from threadwise.domain.inputs.wire import Json
 from threadwise.testing.servers.synapse import Synapse
 
@@ -102,6 +102,6 @@ async def matrix(rig: Rig) -> AsyncIterator[Matrix]:
         ):
             platform = Matrix(rig, agent_url, server.url, http)
             await platform.populate()
-            async with alongside(platform.listen()):
+            async with background_tasks(platform.listen()):
                 yield platform
             platform.answers.check()

@@ -10,7 +10,7 @@ import aiohttp
 
 from benchmarks.speed.rig import Rig
 from benchmarks.speed.timing import Answers, Contestant, Exchange, in_thread, new_question
-from threadwise.app.runtime.tasks import alongside
+from threadwise.app.runtime.tasks import background_tasks
 from threadwise.domain.inputs.wire import Json
 
 
@@ -85,6 +85,6 @@ async def mattermost(rig: Rig, agent_seconds: float = 0) -> AsyncIterator[Matter
             http.ws_connect("websocket") as socket,
         ):
             platform = Mattermost(rig, agent_url, server, http)
-            async with alongside(platform.listen(socket)):
+            async with background_tasks(platform.listen(socket)):
                 yield platform
             platform.answers.check()

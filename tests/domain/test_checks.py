@@ -4,7 +4,7 @@ from attrs import fields_dict
 from tests.domain.desk import ANN, BOT, Desk, letter, mail_desk
 from threadwise.adapters.email.account import EmailAccount
 from threadwise.domain import ChatMessage, ChatPolicy, ChatRules, Decision, MatrixPolicy, admit
-from threadwise.domain.audit.checks import trail
+from threadwise.domain.audit.checks import checks_met
 from threadwise.domain.routing.verdict import Reason
 
 CHAT, MAIL = {"kind": "chat"}, {"kind": "mail"}
@@ -13,7 +13,7 @@ FROM_BOT = ChatMessage(id="0", channel="c", sender="bot", author="self")
 
 
 def trail_of(routed):
-    return trail(routed.decision.reason, routed.facts)
+    return checks_met(routed.decision.reason, routed.facts)
 
 
 def in_chat(fields, **settings):
@@ -28,7 +28,7 @@ def outline(checks):
 
 @pytest.mark.parametrize("reason", Reason)
 def test_every_reason_has_a_check_of_ours_and_names_only_settings_that_exist(reason):
-    trails = [trail(str(reason), facts) for facts in (CHAT, MAIL)]
+    trails = [checks_met(str(reason), facts) for facts in (CHAT, MAIL)]
     ours = [checks for checks in trails if outline(checks) != BY_YOURS]
     assert ours
     known = {None, *fields_dict(MatrixPolicy), *fields_dict(EmailAccount)}
@@ -39,7 +39,7 @@ def test_every_reason_has_a_check_of_ours_and_names_only_settings_that_exist(rea
 
 @pytest.mark.parametrize("facts", [CHAT, MAIL])
 def test_no_two_reasons_look_alike(facts):
-    trails = [tuple(trail(reason, facts)) for reason in Reason]
+    trails = [tuple(checks_met(reason, facts)) for reason in Reason]
     assert len(set(trails)) == len(trails)
 
 
@@ -111,4 +111,4 @@ def test_your_own_function_is_named_only_where_it_overruled_ours():
     assert in_chat({}, admission=admit) == in_chat({})
     assert outline(trail_of(mail_desk(admission=no_strangers_to_it).receive(letter()))) == BY_YOURS
     assert len(trail_of(mail_desk(admission=admit).receive(letter()))) > 1
-    assert "'off_hours'" in trail("off_hours", CHAT)[0].question
+    assert "'off_hours'" in checks_met("off_hours", CHAT)[0].question
