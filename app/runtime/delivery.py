@@ -84,7 +84,7 @@ class Delivery:
 
     def _log(self, step: Step, outcome: Outcome) -> None:
         name = type(outcome).__name__.lower()
-        self._connection.metrics.steps[step.action, name] += 1
+        self._connection.metrics.step_tried(step.action, name)
         log(
             logging.WARNING if outcome.detail else logging.INFO,
             step.action,

@@ -82,7 +82,7 @@ async def _receive(
                 on_stored([])
             on_stored(stored)
             for routed in stored:
-                connection.metrics.messages[routed.decision.verdict, routed.decision.reason] += 1
+                connection.metrics.message_routed(routed.decision.verdict, routed.decision.reason)
                 log(
                     _log_level(routed),
                     routed.decision.verdict,

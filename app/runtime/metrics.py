@@ -1,25 +1,13 @@
-"""What one account has done since this process started."""
-
-from bisect import bisect_left
-from collections import Counter
-
-from attrs import Factory, define
-
-AGENT_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+"""What the runtime reports about one account."""
 
 
-@define
 class AccountMetrics:
-    messages: Counter[tuple[str, str]] = Factory(Counter)
-    """By verdict and reason."""
-    steps: Counter[tuple[str, str]] = Factory(Counter)
-    """By action and outcome."""
-    jobs: Counter[tuple[str]] = Factory(Counter)
-    """By ending."""
-    agent_runs: Counter[int] = Factory(Counter)
-    """By the index of the first of `AGENT_SECONDS` that a run stayed within."""
-    agent_seconds: float = 0
+    """It counts nothing. Where /metrics is served, a subclass does."""
 
-    def agent_ran(self, seconds: float) -> None:
-        self.agent_runs[bisect_left(AGENT_SECONDS, seconds)] += 1
-        self.agent_seconds += seconds
+    def message_routed(self, verdict: str, reason: str) -> None: ...
+
+    def step_tried(self, action: str, outcome: str) -> None: ...
+
+    def job_ended(self, ending: str) -> None: ...
+
+    def agent_ran(self, seconds: float) -> None: ...

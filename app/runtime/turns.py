@@ -181,7 +181,7 @@ class Worker:
 
     async def _end(self, ended: Ended) -> None:
         await self._pending.commit(ended)
-        self._connection.metrics.jobs[ended.ending,] += 1
+        self._connection.metrics.job_ended(ended.ending)
 
     async def _fail(self, error: str) -> None:
         await self._end(Ended("failed", error))

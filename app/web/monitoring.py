@@ -2,22 +2,16 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from typing import Any
 
 from aiohttp import web
 from attrs import evolve, frozen
-from prometheus_client import generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 from threadwise.adapters.store.database import Database
 from threadwise.app.operations import reports
-from threadwise.app.runtime.connection import Connection
-from threadwise.app.runtime.metrics import AGENT_SECONDS
+from threadwise.app.runtime.metrics import AccountMetrics
 from threadwise.app.runtime.service import Service
 from threadwise.domain.audit.records import AccountStatus
 from threadwise.ports.store import StoreError
@@ -30,11 +24,47 @@ _GAUGES = {
     "failed": "Turns and sends that have failed, and were not retried.",
     "bounced": "Mails that came back.",
 }
-_COUNTERS = {
-    "messages": ("Inbound messages.", ["verdict", "reason"]),
-    "steps": ("Tries to post, edit or delete.", ["action", "outcome"]),
-    "jobs": ("Turns, notices and sends that ended.", ["ending"]),
-}
+_AGENT_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+
+
+class _Counters:
+    """What this process has done since it started."""
+
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        ours: dict[str, Any] = {"namespace": "threadwise", "registry": self._registry}
+        by_reason, by_outcome = ["account", "verdict", "reason"], ["account", "action", "outcome"]
+        self.messages = Counter("messages", "Inbound messages.", by_reason, **ours)
+        self.steps = Counter("steps", "Tries to post, edit or delete.", by_outcome, **ours)
+        about = "Turns, notices and sends that ended."
+        self.jobs = Counter("jobs", about, ["account", "ending"], **ours)
+        about = "How long the agent took."
+        self.agent = Histogram("agent_seconds", about, ["account"], buckets=_AGENT_SECONDS, **ours)
+
+    def collect(self) -> Iterator[Metric]:
+        for metric in self._registry.collect():
+            metric.samples = [s for s in metric.samples if not s.name.endswith("_created")]
+            for labels in (sample.labels for sample in metric.samples if "le" in sample.labels):
+                labels["le"] = labels["le"].removesuffix(".0")  # users' queries name le="1"
+            yield metric
+
+
+class _Counting(AccountMetrics):
+    def __init__(self, account: str, counters: _Counters) -> None:
+        self._account, self._counters = account, counters
+        self._agent_seconds = counters.agent.labels(account)
+
+    def message_routed(self, verdict: str, reason: str) -> None:
+        self._counters.messages.labels(self._account, verdict, reason).inc()
+
+    def step_tried(self, action: str, outcome: str) -> None:
+        self._counters.steps.labels(self._account, action, outcome).inc()
+
+    def job_ended(self, ending: str) -> None:
+        self._counters.jobs.labels(self._account, ending).inc()
+
+    def agent_ran(self, seconds: float) -> None:
+        self._agent_seconds.observe(seconds)
 
 
 class Monitor:
@@ -42,6 +72,9 @@ class Monitor:
         self._connections = service.connections
         self._database = database
         self._gateways_own = gateways_own
+        self._counters = _Counters()
+        for name, connection in self._connections.items():
+            connection.metrics = _Counting(name, self._counters)
 
     async def health(self, _: web.Request) -> web.Response:
         """Anyone may ask, so it holds no error's text."""
@@ -52,7 +85,7 @@ class Monitor:
         return web.json_response(body, status=200 if is_well else 503)
 
     async def metrics(self, _: web.Request) -> web.Response:
-        snapshot = _Snapshot(await self._states(), list(self._connections.values()))
+        snapshot = _Snapshot(await self._states(), list(self._connections), self._counters)
         kind = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=generate_latest(snapshot), headers={"Content-Type": kind})
 
@@ -79,38 +112,21 @@ class _Snapshot:
     """Gauges are the whole store's. Counters are this process's."""
 
     states: Sequence[AccountStatus]
-    connections: Sequence[Connection]
+    accounts: Sequence[str]
+    counters: _Counters
 
     def collect(self) -> Iterable[Metric]:
-        return [*self._gauges(), *self._counters(), self._agent_seconds()]
+        return [*self._gauges(), *self.counters.collect()]
 
     def _gauges(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("threadwise_store_up", "The store works.", int(bool(self.states)))
         listening = {state.name for state in self.states if state.health == "listening"}
         up = GaugeMetricFamily("threadwise_up", "It listens and can send.", labels=["account"])
-        for connection in self.connections:
-            up.add_metric([connection.name], int(connection.name in listening))
+        for name in self.accounts:
+            up.add_metric([name], int(name in listening))
         yield up
         for name, about in _GAUGES.items():
             gauge = GaugeMetricFamily(f"threadwise_{name}", about, labels=["account"])
             for state in self.states:
                 gauge.add_metric([state.name], getattr(state, name))
             yield gauge
-
-    def _counters(self) -> Iterator[Metric]:
-        for name, (about, labels) in _COUNTERS.items():
-            counter = CounterMetricFamily(f"threadwise_{name}", about, labels=["account", *labels])
-            for connection in self.connections:
-                for values, count in getattr(connection.metrics, name).items():
-                    counter.add_metric([connection.name, *map(str, values)], count)
-            yield counter
-
-    def _agent_seconds(self) -> Metric:
-        about = "How long the agent took."
-        histogram = HistogramMetricFamily("threadwise_agent_seconds", about, labels=["account"])
-        bounds = [*map(str, AGENT_SECONDS), "+Inf"]
-        for connection in self.connections:
-            counts = accumulate(connection.metrics.agent_runs[n] for n in range(len(bounds)))
-            buckets = list(zip(bounds, counts, strict=True))
-            histogram.add_metric([connection.name], buckets, connection.metrics.agent_seconds)
-        return histogram
