@@ -32,7 +32,7 @@ async def visit(settings: StoreSettings, clock: Clock) -> tuple[Finding, Databas
 async def _open(settings: StoreSettings, clock: Clock) -> tuple[Finding, Database | None]:
     topic = "PostgreSQL" if settings.url else "SQLite"
     place = "the database" if settings.url else settings.directory
-    database = settings.database(clock, visitor=True)
+    database = settings.database(clock, as_operator=True)
     try:
         if settings.directory and not settings.url:
             _require_writable(settings.directory)

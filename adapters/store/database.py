@@ -60,7 +60,7 @@ class Database(Protocol):
         """Run `work` on a snapshot. However long it takes, it holds up no other connection."""
 
     async def has_gateway(self) -> bool:
-        """For a visitor: False if it is certain that no gateway is running."""
+        """For an operator: False if it is certain that no gateway is running."""
 
     async def scrub(self) -> bool:
         """Remove what copies of deleted rows can be removed. False if some may be left."""
@@ -76,11 +76,11 @@ class Outage(Exception):
 
 
 class NoState(StoreError):
-    """A visitor found that no gateway has run here."""
+    """An operator found that no gateway has run here."""
 
 
 class OlderState(StoreError):
-    """A visitor found state that only a gateway may upgrade."""
+    """An operator found state that only a gateway may upgrade."""
 
 
 def placeholders(count: int) -> str:

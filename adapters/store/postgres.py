@@ -47,8 +47,8 @@ _POLL_SECONDS = 2
 class Postgres:
     is_shared = True
 
-    def __init__(self, url: str, clock: Clock, *, visitor: bool = False) -> None:
-        self._visitor = visitor
+    def __init__(self, url: str, clock: Clock, *, as_operator: bool = False) -> None:
+        self._as_operator = visitor
         self._url = url
         self._clock = clock
         self._name = uuid4().hex
@@ -61,8 +61,8 @@ class Postgres:
         return self._commits.outage
 
     async def open(self) -> None:
-        self._commits = GroupCommit(self._transact, self._clock, patient=not self._visitor)
-        migration = partial(migrate, types=_TYPES, visitor=self._visitor)
+        self._commits = GroupCommit(self._transact, self._clock, patient=not self._as_operator)
+        migration = partial(migrate, types=_TYPES, as_operator=self._as_operator)
         try:
             await self._commits.run(lambda: self._transact(migration))
         except BaseException as error:

@@ -94,10 +94,10 @@ MIGRATIONS = (
 )
 
 
-def migrate(tx: Transaction, types: dict[str, str], *, visitor: bool = False) -> None:
+def migrate(tx: Transaction, types: dict[str, str], *, as_operator: bool = False) -> None:
     """Bring the schema up to date. `types` spells the column types that databases disagree on.
 
-    A visitor changes nothing, since an older gateway may be running.
+    An operator changes nothing, since an older gateway may be running.
     """
     tx.run("CREATE TABLE IF NOT EXISTS schema_version (version INTEGER NOT NULL)")
     version = tx.value("SELECT MAX(version) FROM schema_version") or 0
@@ -106,9 +106,9 @@ def migrate(tx: Transaction, types: dict[str, str], *, visitor: bool = False) ->
             f"the state has format {version}, from a newer threadwise; "
             f"this one reads up to format {len(MIGRATIONS)}"
         )
-    if visitor and version == 0:
+    if as_operator and version == 0:
         raise NoState("there is no state in the database; the gateway has not run yet")
-    if visitor and version < len(MIGRATIONS):
+    if as_operator and version < len(MIGRATIONS):
         raise OlderState(
             f"the state has the older format {version}; start the gateway to upgrade it"
         )

@@ -45,12 +45,14 @@ class StoreSettings(Settings):
         written = (password[1] or password[2]) if password else ""
         return {self.url or "", written, unquote(written)} - {""}
 
-    def database(self, clock: Clock, *, visitor: bool = False) -> Database:
+    def database(self, clock: Clock, *, as_operator: bool = False) -> Database:
         if self.url is None:
-            return SqliteFile(self.directory or Path("threadwise-state"), clock, visitor=visitor)
+            return SqliteFile(
+                self.directory or Path("threadwise-state"), clock, as_operator=visitor
+            )
         from threadwise.adapters.store.postgres import Postgres
 
-        return Postgres(self.url, clock, visitor=visitor)
+        return Postgres(self.url, clock, as_operator=visitor)
 
 
 def _is_readable(url: str) -> bool:

@@ -36,14 +36,14 @@ def holds_state(directory: Path | None) -> bool:
 
 
 class SqliteFile:
-    """One gateway uses a directory at a time. A `visitor`, such as a command, may look in meanwhile."""
+    """One gateway uses a directory at a time. Commands open it `as_operator` meanwhile."""
 
     is_shared = False
 
-    def __init__(self, directory: Path, clock: Clock, *, visitor: bool = False) -> None:
+    def __init__(self, directory: Path, clock: Clock, *, as_operator: bool = False) -> None:
         self._directory = directory
         self._clock = clock
-        self._visitor = visitor
+        self._as_operator = visitor
         self._resources = ExitStack()
         self._data_version = None
 
@@ -55,7 +55,7 @@ class SqliteFile:
         self._commits = GroupCommit(
             lambda work: _transact(self._connection, work, self._clock),
             self._clock,
-            patient=not self._visitor,
+            patient=not self._as_operator,
         )
         try:
             await self._commits.run(self._open)
@@ -68,17 +68,17 @@ class SqliteFile:
     def _open(self) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
             raise StoreError(f"SQLite 3.35 or later is needed, not {sqlite3.sqlite_version}")
-        if self._visitor and not holds_state(self._directory):
+        if self._as_operator and not holds_state(self._directory):
             raise NoState(f"there is no state in {self._directory}; the gateway has not run yet")
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (self._visitor or self._lock(self._resources, timeout=1)):
+        if not (self._as_operator or self._lock(self._resources, timeout=1)):
             problem = f"another threadwise is running on {self._directory}"
             raise StoreError(f"{problem}; stop it first. Only PostgreSQL serves several")
         self._connection = self._resources.enter_context(self._connect(STATE_FILE, timeout=5))
-        begin = "BEGIN" if self._visitor else "BEGIN IMMEDIATE"
+        begin = "BEGIN" if self._as_operator else "BEGIN IMMEDIATE"
         _transact(
             self._connection,
-            partial(migrate, types=_TYPES, visitor=self._visitor),
+            partial(migrate, types=_TYPES, as_operator=self._as_operator),
             self._clock,
             begin,
         )

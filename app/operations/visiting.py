@@ -12,7 +12,7 @@ from threadwise.ports.clock import Clock
 
 @asynccontextmanager
 async def visiting(settings: StoreSettings, clock: Clock) -> AsyncIterator[Database]:
-    database = settings.database(clock, visitor=True)
+    database = settings.database(clock, as_operator=True)
     await database.open()
     try:
         yield database
