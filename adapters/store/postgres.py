@@ -48,7 +48,7 @@ class Postgres:
     is_shared = True
 
     def __init__(self, url: str, clock: Clock, *, as_operator: bool = False) -> None:
-        self._as_operator = visitor
+        self._as_operator = as_operator
         self._url = url
         self._clock = clock
         self._name = uuid4().hex

@@ -48,11 +48,11 @@ class StoreSettings(Settings):
     def database(self, clock: Clock, *, as_operator: bool = False) -> Database:
         if self.url is None:
             return SqliteFile(
-                self.directory or Path("threadwise-state"), clock, as_operator=visitor
+                self.directory or Path("threadwise-state"), clock, as_operator=as_operator
             )
         from threadwise.adapters.store.postgres import Postgres
 
-        return Postgres(self.url, clock, as_operator=visitor)
+        return Postgres(self.url, clock, as_operator=as_operator)
 
 
 def _is_readable(url: str) -> bool:

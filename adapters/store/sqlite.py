@@ -43,7 +43,7 @@ class SqliteFile:
     def __init__(self, directory: Path, clock: Clock, *, as_operator: bool = False) -> None:
         self._directory = directory
         self._clock = clock
-        self._as_operator = visitor
+        self._as_operator = as_operator
         self._resources = ExitStack()
         self._data_version = None
 
