@@ -1,13 +1,19 @@
-"""What the adapters on HTTP share."""
+"""What the adapters on HTTP share: the client session, and what each failure means."""
 
+from collections.abc import Awaitable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 
 from threadwise.adapters import lenient_json
 from threadwise.adapters.tls import tls_context
+from threadwise.domain.delivery.steps import NotSent, Rejected, Unknown
+from threadwise.domain.inputs.text import one_line
 from threadwise.ports.transport import TransportError
+
+T = TypeVar("T")
 
 
 class NoAnswer(TransportError):
@@ -19,6 +25,39 @@ class NoAnswer(TransportError):
             )
         else:
             super().__init__(f"no answer from the server: {str(cause) or type(cause).__name__}")
+
+
+class HttpError(TransportError):
+    """The server answered with an error. One without the platform's `code` comes from a proxy."""
+
+    def __init__(self, status: int, code: str, text: str, wait_seconds: float) -> None:
+        super().__init__(one_line(f"HTTP {status} {code} {text}", 300))
+        self.status = status
+        self.retry_after_seconds = wait_seconds if status == 429 else None
+        may_pass = status in (401, 408, 429) or (status >= 500 and status != 501)
+        self.is_final = (bool(code) or status == 413) and not may_pass
+        """Asking again will not help."""
+
+
+def outcome_of(error: NoAnswer | HttpError) -> NotSent | Rejected | Unknown:
+    """What became of a step whose request failed."""
+    if isinstance(error, NoAnswer):
+        return Unknown(str(error)) if error.request_was_sent else NotSent(str(error))
+    if error.is_final:
+        return Rejected(str(error))
+    if error.status >= 500:
+        return Unknown(str(error))
+    return NotSent(str(error), error.retry_after_seconds)
+
+
+async def unless_refused(request: Awaitable[T]) -> T | None:
+    """None for what is missing or forbidden. A failure that may pass is raised."""
+    try:
+        return await request
+    except HttpError as error:
+        if error.is_final:
+            return None
+        raise
 
 
 def open_session(
@@ -36,6 +75,13 @@ def open_session(
 async def read_json(response: aiohttp.ClientResponse) -> Any:
     """The body, or None if it is empty. Raises ValueError if it is not JSON."""
     return await response.json(content_type=None, loads=lenient_json.loads)
+
+
+async def read_error(response: aiohttp.ClientResponse) -> object:
+    """The body of an error, or None if it is a proxy's page or other text."""
+    with suppress(ValueError):
+        return await read_json(response)
+    return None
 
 
 async def read_up_to(response: aiohttp.ClientResponse, max_bytes: int) -> bytes | None:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -12,30 +11,19 @@ from mautrix.errors import MatrixConnectionError
 from mautrix.util.logging import TraceLogger
 from yarl import URL
 
-from threadwise.adapters.http import NoAnswer, read_json
-from threadwise.domain.inputs.text import one_line
+from threadwise.adapters.http import HttpError, NoAnswer, read_error, read_json, unless_refused
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
-from threadwise.ports.transport import TransportError
 
 CLIENT = "_matrix/client/v3"
 
 _DEFAULT_RETRY_AFTER_SECONDS = 5.0
 
 
-class ServerError(TransportError):
-    """The homeserver answered with an error."""
-
+class ServerError(HttpError):
     def __init__(self, status: int, body: object, headers: Mapping[str, str]) -> None:
-        self.status = status
         self.errcode = text_at(body, "errcode")
-        self.retry_after_seconds = _retry_after(dict_at(body), headers) if status == 429 else None
-        super().__init__(one_line(f"HTTP {status} {self.errcode} {text_at(body, 'error')}", 300))
-
-    @property
-    def is_final(self) -> bool:
-        """Asking again will not help. An error without an errcode comes from a proxy."""
-        from_homeserver = bool(self.errcode) or self.status == 413
-        return from_homeserver and self.status < 500 and self.status not in (401, 408, 429)
+        wait = _retry_after(dict_at(body), headers)
+        super().__init__(status, self.errcode, text_at(body, "error"), wait)
 
 
 class Api(HTTPAPI):
@@ -66,12 +54,7 @@ class Api(HTTPAPI):
 
     async def find(self, *path: str, **query: str) -> Json:
         """Like `get`, but what is missing or forbidden is empty."""
-        try:
-            return await self.get(*path, **query)
-        except ServerError as error:
-            if error.is_final:
-                return {}
-            raise
+        return await unless_refused(self.get(*path, **query)) or {}
 
     def url(self, *path: str) -> URL:
         return self.base_url.with_path(self._full_path(_join(*path)), encoded=True)
@@ -94,10 +77,7 @@ class Api(HTTPAPI):
 
 async def raise_for_status(response: aiohttp.ClientResponse) -> None:
     if not 200 <= response.status < 300:
-        body = None
-        with suppress(ValueError):
-            body = await read_json(response)
-        raise ServerError(response.status, body, response.headers)
+        raise ServerError(response.status, await read_error(response), response.headers)
 
 
 def _join(prefix: str, *ids: str) -> str:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import aiohttp
 from mautrix.api import Method
+from yarl import URL
 
-from threadwise.adapters.http import NoAnswer, read_up_to
-from threadwise.adapters.matrix.api import Api, ServerError, raise_for_status
+from threadwise.adapters.http import NoAnswer, read_up_to, unless_refused
+from threadwise.adapters.matrix.api import Api, raise_for_status
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.inputs.wire import Json, text_at
 
@@ -38,18 +39,17 @@ async def download(
     if not (media := _MXC.fullmatch(text_at(source, "url"))):
         return None
     url = api.url("_matrix/client/v1/media/download", *media.groups())
-    try:
-        async with api.session.get(
-            url, headers={"Authorization": f"Bearer {api.token}"}
-        ) as response:
-            await raise_for_status(response)
-            data = await read_up_to(response, max_bytes)
-    except ServerError as error:
-        if error.is_final:
-            return None
-        raise
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise NoAnswer(error) from None
+    data = await unless_refused(_read(api, url, max_bytes))
     if data is None or "key" not in source:
         return data
     return encryption.decrypt_file(data, source) if encryption else None
+
+
+async def _read(api: Api, url: URL, max_bytes: int) -> bytes | None:
+    headers = {"Authorization": f"Bearer {api.token}"}
+    try:
+        async with api.session.get(url, headers=headers) as response:
+            await raise_for_status(response)
+            return await read_up_to(response, max_bytes)
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise NoAnswer(error) from None

@@ -5,22 +5,14 @@ from typing import TYPE_CHECKING
 
 from mautrix.api import Method
 
-from threadwise.adapters.http import NoAnswer
+from threadwise.adapters.http import NoAnswer, outcome_of
 from threadwise.adapters.matrix import media
 from threadwise.adapters.matrix.api import Api, ServerError
 from threadwise.adapters.matrix.content import STEP_KEY, file_content, in_the_clear, text_content
 from threadwise.adapters.matrix.rooms import ROOMS, is_encrypted, pages
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import PartKind
-from threadwise.domain.delivery.steps import (
-    Action,
-    Delivered,
-    NotSent,
-    Outcome,
-    Rejected,
-    Step,
-    Unknown,
-)
+from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Outcome, Rejected, Step
 from threadwise.domain.inputs.wire import Json, text_at
 from threadwise.ports.clock import Clock
 
@@ -48,21 +40,14 @@ class Sender:
         try:
             return await self._perform(step)
         except NoAnswer as error:
-            return Unknown(str(error)) if error.request_was_sent else NotSent(str(error))
+            return outcome_of(error)
         except ServerError as error:
-            if error.is_final:
-                # Synapse has no errcode for a root that it does not accept.
-                in_thread = text_at(step.envelope, "relates_to", "rel_type") == "m.thread"
-                root_was_taken = step.part.kind is PartKind.CONTENT and not step.opens_response
-                thread_gone = in_thread and error.status == 400 and not root_was_taken
-                return Rejected(str(error), thread_gone=thread_gone)
             if error.retry_after_seconds is not None:
                 self._limited_until = self._clock.now() + error.retry_after_seconds
-            return (
-                Unknown(str(error))
-                if error.status >= 500
-                else NotSent(str(error), error.retry_after_seconds)
-            )
+            # Synapse has no errcode for a root that it does not accept.
+            if error.is_final and error.status == 400 and _root_is_untried(step):
+                return Rejected(str(error), thread_gone=True)
+            return outcome_of(error)
 
     async def _perform(self, step: Step) -> Outcome:
         room_id = step.envelope["room_id"]
@@ -114,3 +99,8 @@ class Sender:
                 if text_at(event, "content", STEP_KEY) == step.key:
                     return text_at(event, "event_id")
         return None
+
+
+def _root_is_untried(step: Step) -> bool:
+    in_thread = text_at(step.envelope, "relates_to", "rel_type") == "m.thread"
+    return in_thread and (step.opens_response or step.part.kind is not PartKind.CONTENT)

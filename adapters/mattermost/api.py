@@ -9,37 +9,27 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
-from threadwise.adapters.http import NoAnswer, read_json
-from threadwise.domain.inputs.text import one_line
+from threadwise.adapters.http import (
+    HttpError,
+    NoAnswer,
+    read_error,
+    read_json,
+    read_up_to,
+    unless_refused,
+)
 from threadwise.domain.inputs.wire import text_at
 from threadwise.ports.clock import Clock
-from threadwise.ports.transport import TransportError
 
 # A step may take several requests, and would never get through if each 429 started it over.
 _WAIT_IN_PLACE_SECONDS = 30
 
 
-class ServerError(TransportError):
-    """The server answered with an error."""
-
+class ServerError(HttpError):
     def __init__(self, status: int, body: object, headers: Mapping[str, str]) -> None:
-        self.status = status
         self.id = text_at(body, "id")
-        wait = headers.get("Retry-After", "")
-        self.retry_after_seconds = (
-            (max(int(wait), 1) if wait.isdecimal() else 1) if status == 429 else None
-        )
-        super().__init__(one_line(f"HTTP {status} {self.id} {text_at(body, 'message')}", 300))
-
-    @property
-    def is_final(self) -> bool:
-        """Asking again will not help. An error without an id comes from a proxy."""
-        from_server = bool(self.id) or self.status == 413
-        return (
-            from_server
-            and (self.status < 500 or self.status == 501)
-            and self.status not in (401, 408, 429)
-        )
+        header = headers.get("Retry-After", "")
+        wait = max(int(header), 1) if header.isdecimal() else 1
+        super().__init__(status, self.id, text_at(body, "message"), wait)
 
 
 class Api:
@@ -69,12 +59,11 @@ class Api:
 
     async def find(self, *path: str, **query: str | int) -> Any:
         """Like `get`, but what is missing or forbidden is None."""
-        try:
-            return await self.get(*path, **query)
-        except ServerError as error:
-            if error.is_final:
-                return None
-            raise
+        return await unless_refused(self.get(*path, **query))
+
+    async def read(self, *path: str, max_bytes: int) -> bytes | None:
+        async with self.request("GET", *path) as response:
+            return await read_up_to(response, max_bytes)
 
     @asynccontextmanager
     async def request(
@@ -100,7 +89,7 @@ class Api:
                         yield response
                         return
                     error = ServerError(
-                        response.status, await _json_or_none(response), response.headers
+                        response.status, await read_error(response), response.headers
                     )
             except (aiohttp.ClientError, TimeoutError, ValueError) as failure:
                 raise NoAnswer(failure) from None
@@ -114,10 +103,3 @@ class Api:
             self._server_ahead_seconds = (
                 parsedate_to_datetime(response.headers["Date"]).timestamp() - self._clock.now()
             )
-
-
-async def _json_or_none(response: aiohttp.ClientResponse) -> object:
-    try:
-        return await read_json(response)
-    except ValueError:
-        return None

@@ -4,19 +4,11 @@ from functools import partial
 
 import aiohttp
 
-from threadwise.adapters.http import NoAnswer
+from threadwise.adapters.http import NoAnswer, outcome_of
 from threadwise.adapters.mattermost.api import Api, ServerError
 from threadwise.adapters.mattermost.reading import posts_since
 from threadwise.domain.conversation.turn import File
-from threadwise.domain.delivery.steps import (
-    Action,
-    Delivered,
-    NotSent,
-    Outcome,
-    Rejected,
-    Step,
-    Unknown,
-)
+from threadwise.domain.delivery.steps import Action, Delivered, Outcome, Rejected, Step
 from threadwise.domain.inputs.wire import list_at, text_at
 
 STEP_PROP = "threadwise_step"
@@ -39,16 +31,10 @@ async def perform(api: Api, user_id: str, step: Step) -> Outcome:
         else:
             await api.call("DELETE", "posts", step.message_id)
         return Delivered(step.message_id)
-    except NoAnswer as error:
-        return Unknown(str(error)) if error.request_was_sent else NotSent(str(error))
-    except ServerError as error:
-        if error.is_final:
-            return Rejected(str(error), thread_gone=error.id in _BAD_ROOT)
-        return (
-            Unknown(str(error))
-            if error.status >= 500
-            else NotSent(str(error), error.retry_after_seconds)
-        )
+    except (NoAnswer, ServerError) as error:
+        if isinstance(error, ServerError) and error.is_final and error.id in _BAD_ROOT:
+            return Rejected(str(error), thread_gone=True)
+        return outcome_of(error)
 
 
 async def _post(api: Api, user_id: str, step: Step) -> Outcome:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import aiohttp
 
-from threadwise.adapters.http import open_session, read_up_to
+from threadwise.adapters.http import open_session, unless_refused
 from threadwise.adapters.mattermost import sending
 from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.adapters.mattermost.api import Api, ServerError
@@ -94,13 +94,7 @@ class MattermostTransport:
         return await self._directory.describe([(post, "posted") for post in posts])
 
     async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
-        try:
-            async with self._api.request("GET", "files", file.source["id"]) as response:
-                return await read_up_to(response, max_bytes)
-        except ServerError as error:
-            if error.is_final:
-                return None
-            raise
+        return await unless_refused(self._api.read("files", file.source["id"], max_bytes=max_bytes))
 
     async def show_activity(self, address: Json) -> None:
         await self._clock.sleep(_TYPING_AFTER_SECONDS)
