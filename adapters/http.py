@@ -60,16 +60,18 @@ async def unless_refused(request: Awaitable[T]) -> T | None:
         raise
 
 
+def new_session(**options: Any) -> aiohttp.ClientSession:
+    """Every session is made here. It keeps no cookies: one person's would go out with another's."""
+    return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), **options)
+
+
 def open_session(
     url: str, ca_file: Path | None, headers: dict[str, str] | None = None
 ) -> aiohttp.ClientSession:
+    """A session for a chat server."""
     tls = tls_context(ca_file) if url.lower().startswith("https") else True
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=tls),
-        timeout=aiohttp.ClientTimeout(total=600, sock_connect=10, sock_read=60),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers=headers,
-    )
+    timeout = aiohttp.ClientTimeout(total=600, sock_connect=10, sock_read=60)
+    return new_session(timeout=timeout, connector=aiohttp.TCPConnector(ssl=tls), headers=headers)
 
 
 async def read_json(response: aiohttp.ClientResponse) -> Any:

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import aiohttp
 
 from threadwise.adapters.checks import failure
-from threadwise.adapters.http import read_up_to
+from threadwise.adapters.http import new_session, read_up_to
 from threadwise.domain.inputs.wire import list_at, text_at
 from threadwise.ports.checks import Finding
 
@@ -55,7 +55,7 @@ async def check_openai(base_url: str, api_key: str | None, model: str) -> Findin
 async def _ask(method: str, url: str, token: str | None) -> tuple[int, bytes]:
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     async with (
-        aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=10)) as session,
+        new_session(timeout=aiohttp.ClientTimeout(sock_connect=10)) as session,
         session.request(method, url, headers=headers, allow_redirects=False) as response,
     ):
         return response.status, await read_up_to(response, _MAX_LIST_BYTES) or b""

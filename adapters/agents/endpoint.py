@@ -7,6 +7,7 @@ from typing import Self
 import aiohttp
 from attrs import field, frozen
 
+from threadwise.adapters.http import new_session
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
 from threadwise.domain.inputs.settings import Settings
 from threadwise.domain.inputs.text import one_line
@@ -27,9 +28,7 @@ class Endpoint(Settings):
     async def __aenter__(self) -> Self:
         # The gateway limits the turn's time and the number of turns.
         timeout = aiohttp.ClientTimeout(total=None, sock_connect=10)
-        self._sessions.append(
-            aiohttp.ClientSession(timeout=timeout, connector=aiohttp.TCPConnector(limit=0))
-        )
+        self._sessions.append(new_session(timeout=timeout, connector=aiohttp.TCPConnector(limit=0)))
         return self
 
     async def __aexit__(self, *_: object) -> None:

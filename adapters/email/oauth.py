@@ -61,12 +61,12 @@ class Tokens:
     async def _request(self, form: dict[str, str]) -> tuple[int, Json]:
         import aiohttp  # a mail bot with a password has no other use for it
 
+        from threadwise.adapters.http import new_session
+
         account = self._account
         try:
             async with (
-                aiohttp.ClientSession(
-                    timeout=aiohttp.ClientTimeout(account.timeout_seconds)
-                ) as session,
+                new_session(timeout=aiohttp.ClientTimeout(account.timeout_seconds)) as session,
                 session.post(
                     str(account.oauth_token_url),
                     data=form,

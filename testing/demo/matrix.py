@@ -9,6 +9,7 @@ from uuid import uuid4
 import aiohttp
 from rich.tree import Tree
 
+from threadwise.adapters.http import new_session
 from threadwise.domain.inputs.wire import Json
 from threadwise.testing.demo.scene import PASSWORD, Scene, eventually, line
 from threadwise.testing.servers.synapse import Synapse
@@ -19,9 +20,8 @@ BOT = "@bot:localhost"
 @asynccontextmanager
 async def matrix_scene(directory: Path) -> AsyncIterator[Scene]:
     with Synapse(directory / "synapse") as synapse:
-        async with aiohttp.ClientSession(
-            f"{synapse.url}/_matrix/client/v3/", raise_for_status=True
-        ) as http:
+        api = f"{synapse.url}/_matrix/client/v3/"
+        async with new_session(base_url=api, raise_for_status=True) as http:
             scene = _MatrixScene(synapse.url, http)
             await asyncio.gather(*map(scene.register, ("bot", "ann", "bo")))
             yield scene

@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 from rich.tree import Tree
 
+from threadwise.adapters.http import new_session
 from threadwise.domain.inputs.wire import Json
 from threadwise.testing.demo.scene import Scene, eventually, line
 from threadwise.testing.servers.mattermost import MattermostStandIn
@@ -17,7 +18,7 @@ from threadwise.testing.servers.mattermost import MattermostStandIn
 async def mattermost_scene(directory: Path) -> AsyncIterator[Scene]:
     async with (
         MattermostStandIn() as server,
-        aiohttp.ClientSession(f"{server.url}/api/v4/", raise_for_status=True) as http,
+        new_session(base_url=f"{server.url}/api/v4/", raise_for_status=True) as http,
     ):
         scene = _MattermostScene(server, http)
         await scene.create_channel()

@@ -214,3 +214,22 @@ def test_nobody_can_forge_another_speakers_line():
 )
 def test_markdown_becomes_html_that_runs_and_fetches_nothing(markdown, html):
     assert to_html(markdown) == html
+
+
+async def test_a_cookie_set_in_one_turn_is_not_sent_with_the_next():
+    cookies = []
+
+    async def handle(request):
+        cookies.append(dict(request.cookies))
+        return web.Response(
+            text='{"type": "text", "text": "hi"}', headers={"Set-Cookie": "who=ann"}
+        )
+
+    application = web.Application()
+    application.router.add_post("/", handle)
+    # By name, since aiohttp takes no cookie from an IP address.
+    async with TestServer(application) as server:
+        async with HttpAgent(url=f"http://localhost:{server.port}/") as agent:
+            for _ in range(2):
+                assert [output async for output in agent(TURN)] == ["hi"]
+    assert cookies == [{}, {}]
