@@ -13,7 +13,7 @@ from threadwise.adapters.store.records import erase, search
 from threadwise.adapters.store.sqlite import holds_state
 from threadwise.app.cli.options import add_config, add_json, something
 from threadwise.app.cli.terminal import complain, counted, show
-from threadwise.app.config.file import load_for_visit
+from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations.visiting import visit
 
 _NOUNS = {
@@ -60,7 +60,7 @@ def run(options: Namespace) -> int:
         except _RolledBack as rehearsal:
             return rehearsal.erased, True
 
-    store = load_for_visit(options.config).store
+    store = load_operator_config(options.config).store
     erased, is_scrubbed = visit(store, forget)
     has_old_state = bool(store.url) and holds_state(store.directory)
     counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())

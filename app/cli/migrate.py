@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.migrate import move
 from threadwise.app.cli.options import add_config
-from threadwise.app.config.file import load_for_visit
+from threadwise.app.config.file import load_operator_config
 from threadwise.domain.inputs.settings import ConfigError
 
 
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    store, clock = load_for_visit(options.config).store, SystemClock()
+    store, clock = load_operator_config(options.config).store, SystemClock()
     if not (store.url and store.directory):
         raise ConfigError([("store.url", "is required: it names the database to move to")])
     rows = asyncio.run(move(store.directory, store.database(clock), clock))

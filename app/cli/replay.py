@@ -18,7 +18,7 @@ from threadwise.adapters.store.database import NoState, Transaction
 from threadwise.adapters.store.records import rows
 from threadwise.app.cli.options import DEFAULT_CONFIG, add_json
 from threadwise.app.cli.terminal import complain, counted, indented, show
-from threadwise.app.config.file import load_for_visit
+from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations.visiting import visit
 from threadwise.domain.audit.records import MessageRecord
 from threadwise.domain.audit.replay import Difference, replay
@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    accounts = load_for_visit(options.config).accounts
+    accounts = load_operator_config(options.config).accounts
     policies = {a.name: a for a in accounts if isinstance(a, ChatPolicy | EmailPolicy)}
     recorded = _recorded(options.source, options.config)
     for name in sorted(recorded.keys() - policies.keys()):
@@ -66,7 +66,9 @@ def _recorded(source: Path | None, tried: Path) -> dict[str, list[MessageRecord]
         return {name: rows.messages(tx, "account = ? ORDER BY seq", name) for name in names}
 
     try:
-        return visit(load_for_visit(source or tried).store, lambda database: database.read(read))
+        return visit(
+            load_operator_config(source or tried).store, lambda database: database.read(read)
+        )
     except NoState as none:
         beside = tried.with_name(DEFAULT_CONFIG)
         if source or not beside.exists():

@@ -11,7 +11,7 @@ from threadwise.adapters.store.database import Database, Transaction
 from threadwise.adapters.store.records import retrying
 from threadwise.app.cli.options import add_config, add_json, something
 from threadwise.app.cli.terminal import complain, counted, show, trouble_lines
-from threadwise.app.config.file import load_for_visit
+from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations import reports
 from threadwise.app.operations.visiting import visit
 from threadwise.domain.inputs.wire import Json
@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    store = load_for_visit(options.config).store
+    store = load_operator_config(options.config).store
     if not (options.ids or options.all):
         failed = visit(store, lambda database: database.read(retrying.failed))
         listing = {"failed": list(map(reports.job, failed))}

@@ -20,7 +20,7 @@ from threadwise.adapters.store.records import rows
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.app.cli.options import add_config, add_json, positive, something
 from threadwise.app.cli.terminal import complain, show
-from threadwise.app.config.file import load_for_visit
+from threadwise.app.config.file import load_operator_config
 from threadwise.app.logs import redacted
 from threadwise.app.operations import reports
 from threadwise.app.operations.visiting import visit
@@ -77,7 +77,7 @@ def run(options: Namespace) -> int:
 
 
 def _send(options: Namespace) -> tuple[JobRecord, bool]:
-    config = load_for_visit(options.config)
+    config = load_operator_config(options.config)
     names = ("to", "thread", "reply_to", "session", "subject")
     send = sending.checked(
         _text(options),
@@ -88,7 +88,7 @@ def _send(options: Namespace) -> tuple[JobRecord, bool]:
         key=options.key,
     )
     if not sending.offline_rules(config.account(send.account)):
-        config = load_for_visit(options.config, connecting_to=send.account)
+        config = load_operator_config(options.config, connecting_to=send.account)
     account = config.account(send.account)
 
     async def queue(database: Database) -> tuple[JobRecord, bool]:

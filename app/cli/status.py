@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from threadwise.app.cli.options import add_config, add_json
 from threadwise.app.cli.terminal import counted, indented, show, trouble_lines
-from threadwise.app.config.file import load_for_visit
+from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations import reports
 from threadwise.app.operations.visiting import visit
 from threadwise.domain.inputs.wire import Json
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    config = load_for_visit(options.config)
+    config = load_operator_config(options.config)
     names = [account.name for account in config.accounts]
     report = visit(config.store, lambda database: reports.status(database, names))
     show(report, _lines(report), as_json=options.json)

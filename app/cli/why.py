@@ -15,7 +15,7 @@ from threadwise.adapters.store.database import Database
 from threadwise.adapters.store.records import search
 from threadwise.app.cli.options import add_config, add_json, positive, something
 from threadwise.app.cli.terminal import complain, indented, job_lines, show
-from threadwise.app.config.file import VisitConfig, load_for_visit
+from threadwise.app.config.file import OperatorConfig, load_operator_config
 from threadwise.app.operations import reports
 from threadwise.app.operations.visiting import visit
 from threadwise.domain.audit.records import AccountStatus
@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    config = load_for_visit(options.config)
+    config = load_operator_config(options.config)
 
     async def look(database: Database) -> tuple[Json, list[AccountStatus]]:
         found = await database.read(lambda tx: search.find(tx, options.reference, options.last))
@@ -57,7 +57,7 @@ def run(options: Namespace) -> int:
     return 0 if is_found else 1
 
 
-def _lines(report: Json, config: VisitConfig) -> Iterator[str]:
+def _lines(report: Json, config: OperatorConfig) -> Iterator[str]:
     for number, message in enumerate(report["messages"]):
         yield from [""] if number else []
         yield f"{message['id']}  on {message['account']}, {message['received_at']}"
@@ -66,7 +66,7 @@ def _lines(report: Json, config: VisitConfig) -> Iterator[str]:
         yield from job_lines(send)
 
 
-def _message_lines(message: Json, config: VisitConfig) -> Iterator[str]:
+def _message_lines(message: Json, config: OperatorConfig) -> Iterator[str]:
     if message["sender"]:
         yield f"from {message['sender_name']} in {message['channel']}"
     if message["text"]:
@@ -85,7 +85,7 @@ def _message_lines(message: Json, config: VisitConfig) -> Iterator[str]:
         yield from job_lines(job)
 
 
-def _value_now(message: Json, config: VisitConfig) -> str:
+def _value_now(message: Json, config: OperatorConfig) -> str:
     for account in config.accounts:
         value = getattr(account, message["setting"], None)
         if account.name == message["account"] and isinstance(value, bool | int | tuple):
@@ -93,7 +93,9 @@ def _value_now(message: Json, config: VisitConfig) -> str:
     return ""
 
 
-def _no_record(reference: str, accounts: list[AccountStatus], config: VisitConfig) -> Iterator[str]:
+def _no_record(
+    reference: str, accounts: list[AccountStatus], config: OperatorConfig
+) -> Iterator[str]:
     yield f"there is no record of {reference}"
     for account in accounts:
         if account.health not in ("listening", "cannot_send"):

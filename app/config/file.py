@@ -36,7 +36,7 @@ _SINGLE_TABLES = ("agent", "store", "limits", "http")
 
 
 @frozen(kw_only=True)
-class VisitConfig:
+class OperatorConfig:
     accounts: list[Account]
     store: StoreSettings
     limits: Limits
@@ -46,7 +46,7 @@ class VisitConfig:
 
 
 @frozen(kw_only=True)
-class Config(VisitConfig):
+class Config(OperatorConfig):
     agent: Agent | None
     http: HttpServer | None
     ignored_variables: Mapping[str, str]
@@ -87,14 +87,14 @@ def load_config(
     )
 
 
-def load_for_visit(path: Path, *, connecting_to: str | None = None) -> VisitConfig:
+def load_operator_config(path: Path, *, connecting_to: str | None = None) -> OperatorConfig:
     """For commands on the state. They need no agent, and the secrets of one account at most."""
     document, reader = _open(path, os.environ)
     store, limits = _store_and_limits(reader, document, path)
     accounts = _accounts(reader, document, connects=lambda name: name == connecting_to)
     if reader.faults or not (store and limits):
         raise ConfigError(reader.faults)
-    return VisitConfig(accounts=accounts, store=store, limits=limits)
+    return OperatorConfig(accounts=accounts, store=store, limits=limits)
 
 
 def load_accounts(path: Path) -> list[Account]:

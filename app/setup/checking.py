@@ -22,7 +22,7 @@ from threadwise.app.config.http import HttpServer
 from threadwise.app.logs import redacted
 from threadwise.app.runtime.threads import DaemonThreads
 from threadwise.app.setup.http import check_address
-from threadwise.app.setup.state import ScratchVault, Visit
+from threadwise.app.setup.state import ScratchVault, StateCheck
 from threadwise.domain.inputs.settings import secrets_of
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.agent import Agent
@@ -67,15 +67,15 @@ async def check_all(
 ) -> list[Part]:
     clock = SystemClock()
     secrets = secrets_of(agent, *accounts) | (store.secrets() if store else set())
-    visit = Visit(store, clock)
-    checks = [(account.name, _account(account, visit, clock)) for account in accounts]
+    state = StateCheck(store, clock)
+    checks = [(account.name, _account(account, state, clock)) for account in accounts]
     checks += [("agent", _agent(agent))] if agent else []
-    checks += [("store", visit.check())]
+    checks += [("store", state.check())]
     checks += [("http", check_address(http))] if http else []
     try:
         found = await asyncio.gather(*(_collect(findings) for _, findings in checks))
     finally:
-        await visit.close()
+        await state.close()
     return [
         Part(name, [_safe(finding, secrets) for finding in findings])
         for (name, _), findings in zip(checks, found, strict=True)
@@ -101,8 +101,8 @@ async def _collect(findings: AsyncIterator[Finding]) -> list[Finding]:
     return found
 
 
-async def _account(account: Account, visit: Visit, clock: Clock) -> AsyncIterator[Finding]:
-    vault = await visit.vault(account.name)
+async def _account(account: Account, state: StateCheck, clock: Clock) -> AsyncIterator[Finding]:
+    vault = await state.vault(account.name)
     match account:
         case MatrixAccount():
             findings = matrix.check(account, ScratchVault(vault))

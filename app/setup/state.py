@@ -31,7 +31,7 @@ class ScratchVault:
         self._saved[key] = value
 
 
-class Visit:
+class StateCheck:
     """`vault` waits for `check`, which opens the store if there is one."""
 
     def __init__(self, settings: StoreSettings | None, clock: Clock) -> None:
