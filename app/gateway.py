@@ -59,7 +59,9 @@ class Gateway:
         if http:
             from threadwise.app.web.server import serving
 
-            self._lifespans.append(serving(http, self._service, settings, database, clock))
+            self._lifespans.append(
+                serving(http, self._service, settings.open_records, lambda: database.outage, clock)
+            )
         self._ready = asyncio.Event()
         self._served = False
         self._ignored_variables: Mapping[str, str] = {}

@@ -1,7 +1,6 @@
 """An agent in any language: the turn goes out as JSON, the answer streams back as NDJSON."""
 
 from base64 import b64encode
-from binascii import a2b_base64
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing
 from typing import Any
@@ -10,13 +9,11 @@ from attrs import field, frozen
 from cattrs import Converter
 
 from threadwise.adapters.agents.endpoint import Endpoint, json_object
-from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.conversation.answer import BadOutput, read_file
 from threadwise.domain.conversation.turn import File, Notice, Turn
 from threadwise.domain.inputs.settings import Fault, token_faults, url_faults
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.agent import Output
-
-_NO_WHITE_SPACE = str.maketrans("", "", " \t\r\n")
 
 _converter = Converter()
 _converter.register_unstructure_hook(
@@ -61,16 +58,3 @@ def _output(line: Json) -> Output:
             raise BadOutput(f'a {line["type"]} line needs "text", a string')
         case _:
             raise BadOutput('the "type" of a line must be "text", "notice" or "file"')
-
-
-def read_file(file: Any) -> File:
-    match file:
-        case {"name": str(name), "data": str(data)}:
-            try:
-                content = a2b_base64(data.translate(_NO_WHITE_SPACE), strict_mode=True)
-            except ValueError:
-                raise BadOutput("the data of a file is not base64") from None
-            media_type = str(file.get("media_type", ""))
-            return File(name, content, media_type, resend=file.get("resend") is True)
-        case _:
-            raise BadOutput('a file needs "name" and "data", both strings')

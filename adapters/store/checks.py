@@ -3,13 +3,14 @@
 import os
 from pathlib import Path
 
-from threadwise.adapters.store.database import Database, NoState, OlderState
-from threadwise.adapters.store.migrate import refuse_to_leave_behind
+from threadwise.adapters.store.database import Database, OlderState
+from threadwise.adapters.store.migrate import StateLeftBehind, refuse_to_leave_behind
 from threadwise.adapters.store.settings import StoreSettings
-from threadwise.domain.inputs.settings import ConfigError
+from threadwise.adapters.store.sql import SqlStore
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import StoreError
+from threadwise.ports.records import NoState
+from threadwise.ports.store import Store, StoreError
 
 _FIXES = {
     "PostgreSQL": "correct url under [store], start the server, and let the user create tables",
@@ -17,16 +18,15 @@ _FIXES = {
 }
 
 
-async def visit(settings: StoreSettings, clock: Clock) -> tuple[Finding, Database | None]:
-    """The database is open if there is state to read."""
+async def check(settings: StoreSettings, clock: Clock) -> tuple[Finding, Store | None]:
+    """If there is state to read, it comes as a store to `close`, and never to `open`."""
     finding, database = await _open(settings, clock)
     if settings.url and finding.status == "ok":
         try:
             await refuse_to_leave_behind(settings.directory, database)
-        except ConfigError as error:
-            problem, _, fix = str(error).rpartition("; ")
-            finding = Finding("fault", "PostgreSQL", problem, fix)
-    return finding, database
+        except StateLeftBehind as left:
+            finding = Finding("fault", "PostgreSQL", f"store.url: {left.problem}", left.fix)
+    return finding, SqlStore(database, history_length=0) if database else None
 
 
 async def _open(settings: StoreSettings, clock: Clock) -> tuple[Finding, Database | None]:

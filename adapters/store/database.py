@@ -75,10 +75,6 @@ class Outage(Exception):
     """The database cannot be used just now."""
 
 
-class NoState(StoreError):
-    """An operator found that no gateway has run here."""
-
-
 class OlderState(StoreError):
     """An operator found state that only a gateway may upgrade."""
 

@@ -13,6 +13,14 @@ from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 
 
+class StateLeftBehind(ConfigError):
+    fix = "run `threadwise migrate`, or move that folder away to start afresh"
+
+    def __init__(self, directory: Path | None) -> None:
+        self.problem = f"names an empty database, but {directory} holds a state"
+        super().__init__([("store.url", f"{self.problem}; {self.fix}")])
+
+
 async def move(directory: Path, target: Database, clock: Clock) -> int:
     """In one transaction, with the source locked and left as it is. Returns the number of rows."""
     if not holds_state(directory):
@@ -36,9 +44,7 @@ async def refuse_to_leave_behind(directory: Path | None, target: Database | None
     if target is None or not await target.read(
         lambda tx: tx.value("SELECT 1 FROM accounts LIMIT 1")
     ):
-        problem = f"names an empty database, but {directory} holds a state"
-        fix = "run `threadwise migrate`, or move that folder away to start afresh"
-        raise ConfigError([("store.url", f"{problem}; {fix}")])
+        raise StateLeftBehind(directory)
 
 
 def _copy(path: Path, tx: Transaction) -> int:

@@ -3,7 +3,8 @@
 A released migration is never changed. Add another, and save a state of its format in tests/formats/.
 """
 
-from threadwise.adapters.store.database import NoState, OlderState, Transaction
+from threadwise.adapters.store.database import OlderState, Transaction
+from threadwise.ports.records import NoState
 from threadwise.ports.store import StoreError
 
 TABLES = (

@@ -1,7 +1,8 @@
 """The `[store]` table."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -11,9 +12,10 @@ from urllib.parse import unquote
 from attrs import field, frozen
 
 from threadwise.adapters.store.database import Database
-from threadwise.adapters.store.sqlite import SqliteFile
+from threadwise.adapters.store.sqlite import SqliteFile, holds_state
 from threadwise.domain.inputs.settings import Fault, Settings
 from threadwise.ports.clock import Clock
+from threadwise.ports.records import Records
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 
@@ -53,6 +55,20 @@ class StoreSettings(Settings):
         from threadwise.adapters.store.postgres import Postgres
 
         return Postgres(self.url, clock, as_operator=as_operator)
+
+    @asynccontextmanager
+    async def open_records(self, clock: Clock) -> AsyncIterator[Records]:
+        from threadwise.adapters.store.records.sql import SqlRecords
+
+        database = self.database(clock, as_operator=True)
+        await database.open()
+        try:
+            yield SqlRecords(database)
+        finally:
+            await database.close()
+
+    def has_unused_state(self) -> bool:
+        return bool(self.url) and holds_state(self.directory)
 
 
 def _is_readable(url: str) -> bool:

@@ -7,10 +7,11 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from threadwise.adapters.store.database import NoState, Outage, T, Transaction
+from threadwise.adapters.store.database import Outage, T, Transaction
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.schema import migrate
 from threadwise.ports.clock import Clock
+from threadwise.ports.records import NoState
 from threadwise.ports.store import StoreError
 
 STATE_FILE = "state.db"

@@ -6,15 +6,12 @@ or if copies may be left.
 """
 
 from argparse import ArgumentParser, Namespace
-from collections import Counter
 
-from threadwise.adapters.store.database import Database, Transaction
-from threadwise.adapters.store.records import erase, search
-from threadwise.adapters.store.sqlite import holds_state
 from threadwise.app.cli.options import add_config, add_json, something
+from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, counted, show
 from threadwise.app.config.file import load_operator_config
-from threadwise.app.operations.visiting import visit
+from threadwise.app.operations.forget import forget
 
 _NOUNS = {
     "messages": ("message record",),
@@ -25,11 +22,6 @@ _NOUNS = {
 _USERNAMES_EXPIRE = (
     "  A username is known only while its messages are on record; a user id always is."
 )
-
-
-class _RolledBack(Exception):
-    def __init__(self, erased: Counter[str]) -> None:
-        self.erased = erased
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,25 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    def erase_all(tx: Transaction) -> Counter[str]:
-        erased: Counter[str] = Counter()
-        if options.session:
-            erased += erase.forget_session(tx, options.session)
-        for sender in search.people(tx, options.person) if options.person else ():
-            erased += erase.forget_person(tx, sender)
-        if options.dry_run:
-            raise _RolledBack(erased)
-        return erased
-
-    async def forget(database: Database) -> tuple[Counter[str], bool]:
-        try:
-            return await database.transact(erase_all), await database.scrub()
-        except _RolledBack as rehearsal:
-            return rehearsal.erased, True
-
     store = load_operator_config(options.config).store
-    erased, is_scrubbed = visit(store, forget)
-    has_old_state = bool(store.url) and holds_state(store.directory)
+    erased, is_scrubbed = with_records(
+        store,
+        lambda records: forget(records, options.session, options.person, dry_run=options.dry_run),
+    )
+    has_old_state = store.has_unused_state()
     counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())
     summary = [f"{'Would erase' if options.dry_run else 'Erased'} {counts}."] if erased else []
     show({name: erased[name] for name in _NOUNS}, summary, as_json=options.json)

@@ -12,19 +12,14 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from attrs import asdict
-
-from threadwise.adapters.store.database import NoState, Transaction
-from threadwise.adapters.store.records import rows
 from threadwise.app.cli.options import DEFAULT_CONFIG, add_json
+from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, counted, indented, show
 from threadwise.app.config.file import load_operator_config
-from threadwise.app.operations.visiting import visit
-from threadwise.domain.audit.records import MessageRecord
-from threadwise.domain.audit.replay import Difference, replay
-from threadwise.domain.chat.policy import ChatPolicy
-from threadwise.domain.email.policy import EmailPolicy
+from threadwise.app.operations.replay import compare
 from threadwise.domain.inputs.wire import Json
+from threadwise.ports.records import NoState
+from threadwise.ports.transport import Account
 
 _SHOWN = 20
 
@@ -46,51 +41,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     accounts = load_operator_config(options.config).accounts
-    policies = {a.name: a for a in accounts if isinstance(a, ChatPolicy | EmailPolicy)}
-    recorded = _recorded(options.source, options.config)
-    for name in sorted(recorded.keys() - policies.keys()):
+    report, left_out = _compare(options.source, options.config, accounts)
+    for name in left_out:
         complain(f"the traffic of account {name} is left out: there are no rules for it to replay")
-    report = {
-        "accounts": [
-            {"name": name, **_described(replay(recorded.get(name, []), policy))}
-            for name, policy in policies.items()
-        ]
-    }
     show(report, _lines(report), as_json=options.json)
     return 0
 
 
-def _recorded(source: Path | None, tried: Path) -> dict[str, list[MessageRecord]]:
-    def read(tx: Transaction) -> dict[str, list[MessageRecord]]:
-        names = [name for (name,) in tx.rows("SELECT name FROM accounts")]
-        return {name: rows.messages(tx, "account = ? ORDER BY seq", name) for name in names}
-
+def _compare(source: Path | None, tried: Path, accounts: list[Account]) -> tuple[Json, list[str]]:
+    store = load_operator_config(source or tried).store
     try:
-        return visit(
-            load_operator_config(source or tried).store, lambda database: database.read(read)
-        )
+        return with_records(store, lambda records: compare(records, accounts))
     except NoState as none:
         beside = tried.with_name(DEFAULT_CONFIG)
         if source or not beside.exists():
             raise NoState(f"{none}; name the running configuration with --from") from None
-        return _recorded(beside, tried)
-
-
-def _described(difference: Difference) -> Json:
-    return {
-        "compared": difference.compared,
-        "changed": [
-            {
-                "id": each.record.message_id,
-                "sender": each.record.sender_name,
-                "was": {"verdict": each.record.verdict, "reason": each.record.reason},
-                "would_be": asdict(each.decision),
-            }
-            for each in difference.verdicts
-        ],
-        "merges": [{"sessions": each.several, "into": each.one} for each in difference.merges],
-        "splits": [{"session": each.one, "into": each.several} for each in difference.splits],
-    }
+        return _compare(beside, tried, accounts)
 
 
 def _lines(report: Json) -> Iterator[str]:

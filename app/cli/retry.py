@@ -7,14 +7,14 @@ where it stopped. Exits 1 if an id names nothing that can be retried.
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from threadwise.adapters.store.database import Database, Transaction
-from threadwise.adapters.store.records import retrying
 from threadwise.app.cli.options import add_config, add_json, something
+from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, counted, show, trouble_lines
 from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations import reports
-from threadwise.app.operations.visiting import visit
+from threadwise.app.operations.retry import retry, retryable
 from threadwise.domain.inputs.wire import Json
+from threadwise.ports.records import Records
 
 _NONE_FAILED = "Nothing has failed."
 
@@ -37,18 +37,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     store = load_operator_config(options.config).store
     if not (options.ids or options.all):
-        failed = visit(store, lambda database: database.read(retrying.failed))
-        listing = {"failed": list(map(reports.job, failed))}
+        listing = {"failed": list(map(reports.job, with_records(store, retryable)))}
         show(listing, _listing_lines(listing["failed"]), as_json=options.json)
         return 0
 
-    async def retry(database: Database) -> tuple[Json, bool]:
-        chosen, unknown = await database.read(lambda tx: _choose(tx, options.ids))
-        # One at a time, so that a running gateway is never held up for long.
-        retried = [id_ for id_ in chosen if await retrying.retry(database, id_)]
-        return {"retried": retried, "unknown": unknown}, await database.has_gateway()
+    async def put_back(records: Records) -> tuple[Json, bool]:
+        return await retry(records, options.ids), await records.has_gateway()
 
-    report, has_gateway = visit(store, retry)
+    report, has_gateway = with_records(store, put_back)
     summary = [_NONE_FAILED] if options.all else []
     if report["retried"]:
         count = counted(len(report["retried"]), "turn or send", "turns or sends")
@@ -57,14 +53,6 @@ def run(options: Namespace) -> int:
     for reference in report["unknown"]:
         complain(f"{reference} names no failed turn or send")
     return 1 if report["unknown"] else 0
-
-
-def _choose(tx: Transaction, references: list[str]) -> tuple[list[str], list[str]]:
-    if not references:
-        return [job.id for job in retrying.failed(tx)], []
-    named = {reference: retrying.named_by(tx, reference) for reference in references}
-    unknown = [reference for reference, ids in named.items() if not ids]
-    return [id_ for ids in named.values() for id_ in ids], unknown
 
 
 def _listing_lines(failed: list[Json]) -> Iterator[str]:

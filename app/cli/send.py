@@ -7,31 +7,24 @@
 Prints the send's id, for `threadwise why`. Exits 1 if the target is unknown.
 """
 
-import asyncio
 import mimetypes
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from time import monotonic
 
-from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.store.database import Database
-from threadwise.adapters.store.records import rows
-from threadwise.adapters.store.sql import SqlStore
 from threadwise.app.cli.options import add_config, add_json, positive, something
+from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, show
 from threadwise.app.config.file import load_operator_config
-from threadwise.app.logs import redacted
+from threadwise.app.config.registry import SystemClock
 from threadwise.app.operations import reports
-from threadwise.app.operations.visiting import visit
+from threadwise.app.operations.send import outcome, queue
 from threadwise.app.runtime import sending
 from threadwise.domain.audit.records import JobRecord
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
 from threadwise.domain.conversation.turn import File
-from threadwise.domain.inputs.settings import secrets_of
 from threadwise.domain.routing.targets import Target, UnknownTarget
-from threadwise.ports.store import StoreError
-from threadwise.ports.transport import TransportError
+from threadwise.ports.records import Records
 
 _TARGETS = {
     "--to": ("WHERE", 'a room or channel id, a mail address, or "home"'),
@@ -89,29 +82,14 @@ def _send(options: Namespace) -> tuple[JobRecord, bool]:
     )
     if not sending.offline_rules(config.account(send.account)):
         config = load_operator_config(options.config, connecting_to=send.account)
-    account = config.account(send.account)
+    account, clock = config.account(send.account), SystemClock()
 
-    async def queue(database: Database) -> tuple[JobRecord, bool]:
-        store = SqlStore(database, history_length=config.limits.history_length)
-        try:
-            async with sending.side_connection(account, store, SystemClock()) as connection:
-                job_id = await sending.enqueue(send, connection, store)
-        except TransportError as error:
-            problem = redacted(str(error), secrets_of(account))
-            raise TransportError(f"nothing was queued: {problem}") from None
-        (state,) = await reports.accounts(database, [account.name])
-        return await _outcome(database, job_id, options.wait or 0), state.is_held
+    async def queue_and_wait(records: Records) -> tuple[JobRecord, bool]:
+        job_id = await queue(send, account, records.as_store(config.limits.history_length), clock)
+        (state,) = await records.accounts([account.name])
+        return await outcome(records, job_id, options.wait or 0, clock), state.is_held
 
-    return visit(config.store, queue)
-
-
-async def _outcome(database: Database, job_id: str, seconds: int) -> JobRecord:
-    deadline = monotonic() + seconds
-    while found := await database.read(lambda tx: rows.job_named(tx, job_id)):
-        if not found[0].is_open or monotonic() >= deadline:
-            return found[0]
-        await asyncio.sleep(0.2)
-    raise StoreError("the send's record has been erased, or has expired")
+    return with_records(config.store, queue_and_wait)
 
 
 def _text(options: Namespace) -> str:

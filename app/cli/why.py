@@ -11,14 +11,11 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from threadwise.adapters.store.database import Database
-from threadwise.adapters.store.records import search
 from threadwise.app.cli.options import add_config, add_json, positive, something
+from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, indented, job_lines, show
 from threadwise.app.config.file import OperatorConfig, load_operator_config
-from threadwise.app.operations import reports
-from threadwise.app.operations.visiting import visit
-from threadwise.domain.audit.records import AccountStatus
+from threadwise.app.operations.why import why
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 
@@ -43,17 +40,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     config = load_operator_config(options.config)
-
-    async def look(database: Database) -> tuple[Json, list[AccountStatus]]:
-        found = await database.read(lambda tx: search.find(tx, options.reference, options.last))
-        names = [account.name for account in config.accounts]
-        return reports.found(found), await reports.accounts(database, names)
-
-    report, accounts = visit(config.store, look)
+    report = with_records(
+        config.store, lambda records: why(records, options.reference, options.last)
+    )
     is_found = any(report.values())
     show(report, _lines(report, config), as_json=options.json)
     if not is_found:
-        complain(*_no_record(options.reference, accounts, config))
+        complain(*_no_record(options.reference, config))
     return 0 if is_found else 1
 
 
@@ -93,11 +86,10 @@ def _value_now(message: Json, config: OperatorConfig) -> str:
     return ""
 
 
-def _no_record(
-    reference: str, accounts: list[AccountStatus], config: OperatorConfig
-) -> Iterator[str]:
+def _no_record(reference: str, config: OperatorConfig) -> Iterator[str]:
     yield f"there is no record of {reference}"
-    for account in accounts:
+    names = [account.name for account in config.accounts]
+    for account in with_records(config.store, lambda records: records.accounts(names)):
         if account.health not in ("listening", "cannot_send"):
             yield f"  account {account.name} is {account.health}; see `threadwise status`"
     yield "  Every message that reaches the gateway is recorded, answered or not. So this one is"

@@ -10,9 +10,9 @@ from typing import Any, cast
 
 from attrs import evolve, frozen
 
-from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.limits import Limits
+from threadwise.app.config.registry import StoreSettings
 from threadwise.app.config.tables import TableReader, read_toml, unknown
 from threadwise.app.config.variables import ignored_variables
 from threadwise.domain.inputs.settings import ConfigError, Settings

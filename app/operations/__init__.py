@@ -1,1 +1,1 @@
-"""What the commands and the inspector share: looking into the state, and mending it."""
+"""What an operator can ask and do, over ports. The commands and the inspector draw the results."""

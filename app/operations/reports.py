@@ -5,64 +5,13 @@ from datetime import UTC, datetime
 
 from attrs import asdict
 
-from threadwise.adapters.store.database import Database, Transaction
-from threadwise.adapters.store.records import status as stored
-from threadwise.adapters.store.records.search import Found
 from threadwise.domain.audit.checks import checks_met
-from threadwise.domain.audit.records import AccountStatus, JobRecord, MessageTrace
+from threadwise.domain.audit.records import JobRecord, MessageTrace
 from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Rejected, Step
 from threadwise.domain.inputs.wire import Json
 
-LISTED = 20
-
 _STATES = {Delivered: "delivered", Rejected: "rejected", NotSent: "not sent yet"}
 _NOT_A_PLACE = ("attach", "postscript", "auto_submitted", "references", "message_id")
-
-
-async def accounts(database: Database, names: Sequence[str]) -> list[AccountStatus]:
-    has_gateway = await database.has_gateway()
-    return await database.read(
-        lambda tx: [stored.account(tx, name, has_gateway=has_gateway) for name in names]
-    )
-
-
-async def status(database: Database, names: Sequence[str]) -> Json:
-    def troubles(tx: Transaction) -> Json:
-        return {
-            "failed": list(map(job, stored.failures(tx, LISTED))),
-            "delayed": list(map(job, stored.delayed(tx, LISTED))),
-            "unauthenticated": [
-                asdict(sender) | {"latest_at": time(sender.latest_at)}
-                for sender in stored.unauthenticated(tx, names, LISTED)
-            ],
-        }
-
-    states = await accounts(database, names)
-    return {
-        "ok": all(state.health == "listening" for state in states),
-        "accounts": list(map(_account, states)),
-        **await database.read(troubles),
-    }
-
-
-def _account(state: AccountStatus) -> Json:
-    return {
-        "name": state.name,
-        "health": state.health,
-        "problem": state.problem,
-        "agent_problem": state.agent_fault,
-        "last_contact_at": time(state.last_contact_at),
-        "last_message_at": time(state.last_message_at),
-        "lag_seconds": round(state.lag_seconds, 1),
-        "waiting_turns": state.waiting_turns,
-        "waiting_deliveries": state.waiting_deliveries,
-        "failed": state.failed,
-        "bounced": state.bounced,
-    }
-
-
-def found(records: Found) -> Json:
-    return {"messages": list(map(message, records.traces)), "sends": list(map(job, records.sends))}
 
 
 def message(trace: MessageTrace) -> Json:

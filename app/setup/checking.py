@@ -17,8 +17,8 @@ from threadwise.adapters.matrix import checks as matrix
 from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.mattermost import checks as mattermost
 from threadwise.adapters.mattermost.account import MattermostAccount
-from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.config.http import HttpServer
+from threadwise.app.config.registry import StoreSettings
 from threadwise.app.logs import redacted
 from threadwise.app.runtime.threads import DaemonThreads
 from threadwise.app.setup.http import check_address

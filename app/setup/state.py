@@ -6,12 +6,11 @@ from typing import Any
 
 from attrs import define, field
 
-from threadwise.adapters.store.checks import visit
-from threadwise.adapters.store.settings import StoreSettings
-from threadwise.adapters.store.sql import SqlStore
+from threadwise.app.config.registry import StoreSettings, check_store
 from threadwise.app.runtime.connection import AccountVault
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
+from threadwise.ports.store import Store
 from threadwise.ports.transport import Vault
 
 
@@ -37,15 +36,13 @@ class StateCheck:
     def __init__(self, settings: StoreSettings | None, clock: Clock) -> None:
         self._settings = settings
         self._clock = clock
-        self._store: SqlStore | None = None
+        self._store: Store | None = None
         self._is_settled = asyncio.Event()
 
     async def check(self) -> AsyncIterator[Finding]:
         try:
             if self._settings:
-                finding, database = await visit(self._settings, self._clock)
-                # Never `open`ed: that would take over the gateway's running turns.
-                self._store = SqlStore(database, history_length=0) if database else None
+                finding, self._store = await check_store(self._settings, self._clock)
                 yield finding
         finally:
             self._is_settled.set()

@@ -4,54 +4,46 @@ from collections.abc import Sequence
 
 from aiohttp import web
 
-from threadwise.adapters.store.database import Database, Transaction
-from threadwise.adapters.store.records import conversations, retrying, status
-from threadwise.adapters.store.records.search import Found
 from threadwise.app.operations import reports
 from threadwise.app.runtime.service import Service
 from threadwise.app.web import pages
 from threadwise.app.web.access import Access, form
+from threadwise.domain.audit.records import Found
 from threadwise.domain.inputs.text import encodable, one_line
 from threadwise.domain.inputs.wire import Json
+from threadwise.ports.records import Records
 
+PAGE = 50
+MESSAGES_SHOWN = 200
 _MAX_QUERY_CHARACTERS = 500
 
 
 class Inspector:
-    def __init__(self, service: Service, database: Database, access: Access) -> None:
+    def __init__(self, service: Service, records: Records, access: Access) -> None:
         self._service = service
-        self._database = database
+        self._records = records
         self._access = access
 
     async def conversations(self, request: web.Request) -> web.Response:
         query = one_line(request.query.get("q", ""), _MAX_QUERY_CHARACTERS)
         before = _number(request, "before")
-        listing = await self._database.read(
-            lambda tx: (
-                conversations.search(tx, query) if query else conversations.listing(tx, before)
-            )
-        )
+        listing = await self._records.conversations(query, before, PAGE)
         return await self._page(request, "conversations", listing=listing, query=query)
 
     async def conversation(self, request: web.Request) -> web.Response:
         seq, until = _number(request, "of") or 0, _number(request, "until")
-        found = await self._database.read(lambda tx: conversations.around(tx, seq, until))
+        found = await self._records.conversation(seq, until, MESSAGES_SHOWN)
         if not found.traces:
             raise web.HTTPNotFound(text="There is no such conversation; it may have expired.")
         first = found.traces[0].message.seq
-        is_cut = len(found.traces) == conversations.MESSAGES_SHOWN
+        is_cut = len(found.traces) == MESSAGES_SHOWN
         earlier = f"conversation?of={seq}&until={first - 1}" if is_cut else None
         return await self._page(request, "conversation", of=seq, tree=_tree(found), earlier=earlier)
 
     async def outbox(self, request: web.Request) -> web.Response:
-        def look(tx: Transaction) -> Json:
-            return {
-                "failed": status.failures(tx, conversations.PAGE),
-                "delayed": status.delayed(tx, conversations.PAGE),
-                "sends": conversations.latest_sends(tx),
-            }
-
-        groups = await self._database.read(look)
+        troubles = await self._records.troubles([], PAGE)
+        sends = await self._records.latest_sends(PAGE)
+        groups = {"failed": troubles.failed, "delayed": troubles.delayed, "sends": sends}
         described = {
             name: [(job.message_seq, reports.job(job)) for job in jobs]
             for name, jobs in groups.items()
@@ -61,7 +53,7 @@ class Inspector:
     async def retry(self, request: web.Request) -> web.Response:
         conversation = _number(request, "of")
         job_id = encodable((await form(request)).get("job", ""))
-        if not await retrying.retry(self._database, job_id):
+        if not await self._records.retry(job_id):
             raise web.HTTPConflict(text="That has not failed, or has been retried already.")
         self._service.wake()
         return pages.see_other(f"conversation?of={conversation}" if conversation else "outbox")
@@ -71,7 +63,7 @@ class Inspector:
             f"{name}.html",
             **{"query": ""} | values,
             page=name,
-            accounts=await reports.accounts(self._database, list(self._service.connections)),
+            accounts=await self._records.accounts(list(self._service.connections)),
             signature=self._access.form_signature(request),
         )
 

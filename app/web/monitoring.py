@@ -1,7 +1,7 @@
 """/healthz and /metrics."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from aiohttp import web
@@ -9,11 +9,10 @@ from attrs import evolve, frozen
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from threadwise.adapters.store.database import Database
-from threadwise.app.operations import reports
 from threadwise.app.runtime.metrics import AccountMetrics
 from threadwise.app.runtime.service import Service
 from threadwise.domain.audit.records import AccountStatus
+from threadwise.ports.records import Records
 from threadwise.ports.store import StoreError
 
 _PATIENCE_SECONDS = 3
@@ -68,10 +67,12 @@ class _Counting(AccountMetrics):
 
 
 class Monitor:
-    def __init__(self, service: Service, database: Database, gateways_own: Database) -> None:
+    def __init__(
+        self, service: Service, records: Records, outage: Callable[[], str | None]
+    ) -> None:
         self._connections = service.connections
-        self._database = database
-        self._gateways_own = gateways_own
+        self._records = records
+        self._outage = outage
         self._counters = _Counters()
         for name, connection in self._connections.items():
             connection.metrics = _Counting(name, self._counters)
@@ -91,11 +92,11 @@ class Monitor:
 
     async def _states(self) -> Sequence[AccountStatus]:
         """What the store knows, and what only this process does. Empty if the store is down."""
-        if self._gateways_own.outage:
+        if self._outage():
             return []
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                states = await reports.accounts(self._database, list(self._connections))
+                states = await self._records.accounts(list(self._connections))
         except (StoreError, TimeoutError):
             return []
         return [

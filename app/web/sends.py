@@ -6,11 +6,10 @@ from collections.abc import Sequence
 
 from aiohttp import web
 
-from threadwise.adapters.agents.http import read_file
 from threadwise.app.config.tables import unknown
 from threadwise.app.runtime import sending
 from threadwise.app.runtime.service import Service
-from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.conversation.answer import BadOutput, read_file
 from threadwise.domain.inputs.text import encodable
 from threadwise.domain.routing.targets import Target, UnknownTarget
 from threadwise.ports.transport import TransportError

@@ -1,17 +1,14 @@
 """The routes, who may use them, and the socket."""
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from errno import EADDRINUSE
 from os import strerror
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from threadwise.adapters.store.database import Database
-from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.config.http import HttpServer
-from threadwise.app.operations.visiting import visiting
 from threadwise.app.runtime.service import Service
 from threadwise.app.web import pages
 from threadwise.app.web.access import Access
@@ -20,6 +17,7 @@ from threadwise.app.web.monitoring import Monitor
 from threadwise.app.web.sends import Sends
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.clock import Clock
+from threadwise.ports.records import Records
 from threadwise.ports.store import StoreError
 from threadwise.ports.transport import TransportError
 
@@ -38,19 +36,23 @@ _HEADERS = {
 
 @asynccontextmanager
 async def serving(
-    settings: HttpServer, service: Service, store: StoreSettings, own: Database, clock: Clock
+    settings: HttpServer,
+    service: Service,
+    open_records: Callable[[Clock], AbstractAsyncContextManager[Records]],
+    outage: Callable[[], str | None],
+    clock: Clock,
 ) -> AsyncIterator[None]:
-    """`own` is the gateway's connection. Pages and probes have one each, and hold up nobody."""
+    """`outage` is of the gateway's connection. Pages and probes have their own, and hold up nobody."""
     async with AsyncExitStack() as stack:
-        for_pages = await stack.enter_async_context(visiting(store, clock))
-        for_probes = await stack.enter_async_context(visiting(store, clock))
+        for_pages = await stack.enter_async_context(open_records(clock))
+        for_probes = await stack.enter_async_context(open_records(clock))
         access = Access(settings.token, settings.port, clock)
         application = web.Application(middlewares=[_outages], client_max_size=_MAX_FORM_BYTES)
         application.on_response_prepare.append(_add_headers)
         application.add_routes(
             routes(
                 access,
-                Monitor(service, for_probes, own),
+                Monitor(service, for_probes, outage),
                 Sends(service),
                 Inspector(service, for_pages, access),
             )

@@ -7,6 +7,15 @@ from threadwise.domain.email.addresses import canonical, is_address
 from threadwise.domain.routing.keys import join_key, split_key
 
 
+def is_person(name: str, *, is_known: bool) -> bool:
+    """A bare word must be on record. Otherwise it could be any part of other people's keys."""
+    return is_known or "@" in name
+
+
+def is_session(name: str, *, is_known: bool) -> bool:
+    return is_known or "/" in name
+
+
 def is_theirs(key: str, name: str) -> bool:
     """Whether `name` is a part of the key or of a key within it. A key's first part is its kind."""
     return any(part == name or is_theirs(part, name) for part in split_key(key)[1:])

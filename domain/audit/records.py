@@ -1,5 +1,6 @@
 """What the store tells an operator about the past and the present."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from attrs import frozen
@@ -120,3 +121,32 @@ class Unauthenticated:
     count: int
     latest_at: float
     results: tuple[str, ...]
+
+
+@frozen
+class Troubles:
+    failed: Sequence[JobRecord]
+    """What failed or bounced, newest first."""
+    delayed: Sequence[JobRecord]
+    """What went wrong and will be tried again, oldest first."""
+    unauthenticated: Sequence[Unauthenticated]
+
+
+@frozen
+class Found:
+    traces: Sequence[MessageTrace] = ()
+    sends: Sequence[JobRecord] = ()
+
+
+@frozen(kw_only=True)
+class Summary:
+    latest: MessageRecord
+    title: str | None
+    count: int
+
+
+@frozen
+class Listing:
+    summaries: Sequence[Summary]
+    older: int | None
+    """What to give as `before` for the next page, if there may be one."""

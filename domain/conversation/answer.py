@@ -1,6 +1,8 @@
 """An answer as it grows, and the limits on what an agent may put in it."""
 
+from binascii import a2b_base64
 from functools import reduce
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -12,6 +14,8 @@ MAX_FILES = 100
 MAX_FILE_BYTES = 100 * 2**20
 MAX_NOTICES = 20
 MAX_NOTICE_CHARACTERS = 1_000
+
+_NO_WHITE_SPACE = str.maketrans("", "", " \t\r\n")
 
 
 class BadOutput(ValueError):
@@ -60,3 +64,17 @@ def _tidy(file: File) -> File:
     readable = kind.isalpha() and subtype and subtype.isascii() and " " not in subtype
     media_type = f"{kind}/{subtype}" if readable else "application/octet-stream"
     return evolve(file, name=one_line(file.name) or "file", media_type=media_type)
+
+
+def read_file(file: Any) -> File:
+    """As an agent's line or a POST to /send gives it."""
+    match file:
+        case {"name": str(name), "data": str(data)}:
+            try:
+                content = a2b_base64(data.translate(_NO_WHITE_SPACE), strict_mode=True)
+            except ValueError:
+                raise BadOutput("the data of a file is not base64") from None
+            media_type = str(file.get("media_type", ""))
+            return File(name, content, media_type, resend=file.get("resend") is True)
+        case _:
+            raise BadOutput('a file needs "name" and "data", both strings')

@@ -11,10 +11,8 @@ from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.migrate import move
-from threadwise.adapters.store.records import retrying
 from threadwise.adapters.store.schema import MIGRATIONS
 from threadwise.adapters.store.settings import StoreSettings
-from threadwise.app.operations.visiting import visiting
 
 CLOCK = SystemClock()
 
@@ -55,10 +53,10 @@ async def test_a_saved_state_carries_on(saved, store):
         )
 
     async with serving(agent, *accounts, store=store, limits=LIMITS, clock=CLOCK):
-        async with visiting(StoreSettings.at(store), CLOCK) as database:
-            failed = await database.read(retrying.failed)
+        async with StoreSettings.at(store).open_records(CLOCK) as records:
+            failed = await records.failed()
             assert [job.error for job in failed] == ["RuntimeError: out of order"] * 3
-            assert [await retrying.retry(database, job.id) for job in failed] == [True] * 3
+            assert [await records.retry(job.id) for job in failed] == [True] * 3
         for account in accounts:
             account.say(
                 "ann", "more", thread=post(account, "saved answer to first ünïcödé"), cc=["bo"]

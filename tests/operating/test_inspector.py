@@ -12,7 +12,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from tests.email.office import ANN, BO, text
 from tests.operating.site import TOKEN, Flaky
 from tests.support.browser import chromium, prefer
-from threadwise.adapters.store.records import conversations
+from threadwise.app.web import inspector as pages
 
 MARKUP = '<script>document.title = "ran"</script><img src=x onerror=alert(1)> "&amp; {{ 7 * 7 }}'
 
@@ -164,8 +164,8 @@ async def test_a_form_on_another_site_does_nothing_and_our_own_does(cast, site, 
 
 
 async def test_long_lists_go_on_over_pages(cast, site, tab, monkeypatch):
-    monkeypatch.setattr(conversations, "PAGE", 2)
-    monkeypatch.setattr(conversations, "MESSAGES_SHOWN", 2)
+    monkeypatch.setattr(pages, "PAGE", 2)
+    monkeypatch.setattr(pages, "MESSAGES_SHOWN", 2)
     channel = await cast.channel()
     async with site.serving(mattermost=cast.table(), http=True):
         root = await cast.ann.say(channel, f"{cast.at} one")

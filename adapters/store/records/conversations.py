@@ -3,51 +3,36 @@
 import json
 from collections.abc import Sequence
 
-from attrs import frozen
-
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.records import rows
 from threadwise.adapters.store.records.rows import among, containing
-from threadwise.adapters.store.records.search import Found, find
-from threadwise.domain.audit.records import JobRecord, MessageRecord
+from threadwise.adapters.store.records.search import find
+from threadwise.domain.audit.records import Found, JobRecord, Listing, MessageRecord, Summary
 
-PAGE = 50
-MESSAGES_SHOWN = 200
+_FOUND_BY_NAME = 200
 _LOOKED_AT = 5_000
 _THEIRS = "reason NOT IN ('own_message', 'forgotten')"
 
 
-@frozen(kw_only=True)
-class Summary:
-    latest: MessageRecord
-    title: str | None
-    count: int
-
-
-@frozen
-class Listing:
-    summaries: Sequence[Summary]
-    older: int | None
-    """What to give as `before` for the next page, if there may be one."""
-
-
-def listing(tx: Transaction, before: int | None) -> Listing:
-    """Those with messages among the few thousand before `before`, the latest first."""
-    summaries = _summaries(tx, "seq < ?", before or 2**62)
+def listing(tx: Transaction, query: str, before: int | None, limit: int) -> Listing:
+    """A page looks at only the few thousand messages before `before`."""
+    if query:
+        return Listing(_matching(tx, query, limit), older=None)
+    summaries = _summaries(tx, limit, "seq < ?", before or 2**62)
     looked_at = sum(each.count for each in summaries)
-    is_cut = len(summaries) == PAGE or looked_at == _LOOKED_AT
+    is_cut = len(summaries) == limit or looked_at == _LOOKED_AT
     return Listing(summaries, summaries[-1].latest.seq if is_cut else None)
 
 
-def search(tx: Transaction, query: str) -> Listing:
+def _matching(tx: Transaction, query: str, limit: int) -> list[Summary]:
     """By anything that `why` takes, by a part of a sender, channel or reason, or by words."""
-    seqs = [trace.message.seq for trace in find(tx, query, MESSAGES_SHOWN).traces]
+    seqs = [trace.message.seq for trace in find(tx, query, _FOUND_BY_NAME).traces]
     seqs += _saying(tx, query)
     columns = ("sender", "channel", "reason")
     in_columns = " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in columns)
     where = f"({among('seq', seqs)} OR {in_columns})"
     pattern = containing(query.replace(" ", "_"))  # pages write a reason with spaces
-    return Listing(_summaries(tx, where, *seqs, *[pattern] * 3), older=None)
+    return _summaries(tx, limit, where, *seqs, *[pattern] * 3)
 
 
 def _saying(tx: Transaction, words: str) -> list[int]:
@@ -66,13 +51,13 @@ def _saying(tx: Transaction, words: str) -> list[int]:
     ]
 
 
-def _summaries(tx: Transaction, where: str, *parameters: object) -> list[Summary]:
+def _summaries(tx: Transaction, limit: int, where: str, *parameters: object) -> list[Summary]:
     groups = tx.rows(
         f"""SELECT MAX(seq), MIN(CASE WHEN verdict != 'ignore' THEN seq END), COUNT(*)
             FROM (SELECT seq, account, channel, thread, verdict FROM messages
                   WHERE {where} AND {_THEIRS} ORDER BY seq DESC LIMIT ?) AS recent
             GROUP BY account, channel, thread ORDER BY MAX(seq) DESC LIMIT ?""",
-        *(*parameters, _LOOKED_AT, PAGE),
+        *(*parameters, _LOOKED_AT, limit),
     )
     return [
         Summary(
@@ -84,24 +69,23 @@ def _summaries(tx: Transaction, where: str, *parameters: object) -> list[Summary
     ]
 
 
-def around(tx: Transaction, seq: int, until: int | None) -> Found:
-    """The latest of that message's conversation, with the sends into its sessions."""
+def around(tx: Transaction, seq: int, until: int | None, limit: int) -> Found:
     for one in rows.messages(tx, "seq = ?", seq):
         records = rows.messages(
             tx,
             f"""account = ? AND channel = ? AND (thread = ? OR id = ?) AND seq <= ? AND {_THEIRS}
                 ORDER BY seq DESC LIMIT ?""",
-            *(one.account, one.channel, one.thread, one.thread, until or 2**62, MESSAGES_SHOWN),
+            *(one.account, one.channel, one.thread, one.thread, until or 2**62, limit),
         )
-        return Found(rows.traces(tx, records[::-1]), _sends_into(tx, records))
+        return Found(rows.traces(tx, records[::-1]), _sends_into(tx, records, limit))
     return Found()
 
 
-def _sends_into(tx: Transaction, records: Sequence[MessageRecord]) -> list[JobRecord]:
+def _sends_into(tx: Transaction, records: Sequence[MessageRecord], limit: int) -> list[JobRecord]:
     sessions = list({record.session for record in records if record.session})
     where = f"{rows.SENDS} AND {among('session', sessions)} ORDER BY seq DESC LIMIT ?"
-    return rows.jobs(tx, where, *sessions, MESSAGES_SHOWN)[::-1]
+    return rows.jobs(tx, where, *sessions, limit)[::-1]
 
 
-def latest_sends(tx: Transaction) -> list[JobRecord]:
-    return rows.jobs(tx, f"{rows.SENDS} AND error IS NULL ORDER BY seq DESC LIMIT ?", PAGE)
+def latest_sends(tx: Transaction, limit: int) -> list[JobRecord]:
+    return rows.jobs(tx, f"{rows.SENDS} AND error IS NULL ORDER BY seq DESC LIMIT ?", limit)

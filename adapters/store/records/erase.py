@@ -11,6 +11,7 @@ from threadwise.adapters.store import queue
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.records.rows import containing
+from threadwise.adapters.store.records.search import people
 from threadwise.adapters.store.retention import delete_jobs
 from threadwise.domain.audit import erasure
 from threadwise.domain.routing.keys import join_key
@@ -19,7 +20,21 @@ from threadwise.domain.routing.verdict import Reason, Verdict
 _AT_ONCE = 500
 
 
-def forget_session(tx: Transaction, session: str) -> Counter[str]:
+class RolledBack(Exception):
+    def __init__(self, erased: Counter[str]) -> None:
+        self.erased = erased
+
+
+def erase(tx: Transaction, session: str | None, person: str | None, dry_run: bool) -> Counter[str]:
+    erased = _erase_session(tx, session) if session else Counter[str]()
+    for sender in people(tx, person) if person else ():
+        erased += _erase_person(tx, sender)
+    if dry_run:
+        raise RolledBack(erased)
+    return erased
+
+
+def _erase_session(tx: Transaction, session: str) -> Counter[str]:
     erased = Counter(
         jobs=_erase_jobs(tx, "session = ?", session),
         lines=tx.run("DELETE FROM history WHERE session = ?", session)
@@ -27,16 +42,16 @@ def forget_session(tx: Transaction, session: str) -> Counter[str]:
         messages=_blank_messages(tx, "session = ?", session),
     )
     tx.run("DELETE FROM sessions WHERE key = ?", session)
-    if erased.total() or "/" in session:  # a bare word could be a part of every key
+    if erasure.is_session(session, is_known=erased.total() > 0):
         erased["routing_entries"] = _scrub_memory(tx, session)
     return erased
 
 
-def forget_person(tx: Transaction, sender: str) -> Counter[str]:
+def _erase_person(tx: Transaction, sender: str) -> Counter[str]:
     """Sessions that are theirs alone go whole. In shared ones, their words and the answers do."""
     erased: Counter[str] = Counter()
     for session in _sessions_of(tx, sender):
-        erased += forget_session(tx, session)
+        erased += _erase_session(tx, session)
     theirs = "message_seq IN (SELECT seq FROM messages WHERE sender = ?)"
     erased["jobs"] += _erase_jobs(tx, theirs, sender)
     for table in ("history", "observed"):

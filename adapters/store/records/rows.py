@@ -37,9 +37,14 @@ def jobs(tx: Transaction, where: str, *parameters: Any) -> list[JobRecord]:
     ]
 
 
-def job_named(tx: Transaction, job_id: str) -> list[JobRecord]:
-    """That job, or the send that it was folded into."""
-    return jobs(tx, "id = (SELECT COALESCE(folded_into, id) FROM jobs WHERE id = ?)", job_id)
+def job_named(tx: Transaction, job_id: str) -> JobRecord | None:
+    found = jobs(tx, "id = (SELECT COALESCE(folded_into, id) FROM jobs WHERE id = ?)", job_id)
+    return found[0] if found else None
+
+
+def traffic(tx: Transaction) -> dict[str, list[MessageRecord]]:
+    names = tx.rows("SELECT name FROM accounts")
+    return {name: messages(tx, "account = ? ORDER BY seq", name) for (name,) in names}
 
 
 def _steps(tx: Transaction, job_id: str) -> tuple[Step, ...]:

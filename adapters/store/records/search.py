@@ -3,30 +3,21 @@
 import json
 from collections.abc import Sequence
 
-from attrs import frozen
-
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.records import rows
 from threadwise.adapters.store.records.rows import among, containing
-from threadwise.domain.audit import references
-from threadwise.domain.audit.records import JobRecord, MessageRecord, MessageTrace
+from threadwise.domain.audit import erasure, references
+from threadwise.domain.audit.records import Found, JobRecord, MessageRecord
 from threadwise.domain.delivery.steps import Delivered
 from threadwise.domain.inputs.text import encodable
 from threadwise.domain.routing.verdict import Reason
 
 
-@frozen
-class Found:
-    traces: Sequence[MessageTrace] = ()
-    sends: Sequence[JobRecord] = ()
-
-
 def find(tx: Transaction, reference: str, limit: int) -> Found:
-    """Oldest first. Of a sender, session or channel, the latest `limit` messages and sends."""
-    found = message_or_job(tx, reference)
+    found = _message_or_job(tx, reference)
     if found.traces or found.sends:
         return found
-    senders = sender_ids(tx, reference)
+    senders = _sender_ids(tx, reference)
     where = f"{among('sender', senders)} OR ? IN (session, channel) ORDER BY seq DESC LIMIT ?"
     records = rows.messages(tx, where, *senders, encodable(reference), limit)
     where = f"{rows.SENDS} AND session = ? ORDER BY seq DESC LIMIT ?"
@@ -34,20 +25,21 @@ def find(tx: Transaction, reference: str, limit: int) -> Found:
     return Found(rows.traces(tx, records[::-1]), sends[::-1])
 
 
-def message_or_job(tx: Transaction, reference: str) -> Found:
+def _message_or_job(tx: Transaction, reference: str) -> Found:
     """One of the bot's own messages leads to the message that it answered."""
     ids = references.message_ids(reference)
     records = _by_id(tx, ids)
     jobs = []
     if all(record.reason == Reason.OWN_MESSAGE for record in records):
-        jobs = rows.job_named(tx, ids[0].partition(".")[0]) or _that_sent(tx, ids)
+        named = rows.job_named(tx, ids[0].partition(".")[0])
+        jobs = [named] if named else _that_sent(tx, ids)
     if jobs:
         causes = [job.message_seq for job in jobs if job.message_seq]
         records = rows.messages(tx, among("seq", causes), *causes)
     return Found(rows.traces(tx, records), [job for job in jobs if job.kind == "send"])
 
 
-def sender_ids(tx: Transaction, reference: str) -> list[str]:
+def _sender_ids(tx: Transaction, reference: str) -> list[str]:
     """With the id of whoever last wrote under that username, in each account."""
     senders = references.senders(reference)
     fact = containing(f'"username":{json.dumps(senders[-1])}')
@@ -62,14 +54,13 @@ def sender_ids(tx: Transaction, reference: str) -> list[str]:
 
 
 def people(tx: Transaction, reference: str) -> list[str]:
-    """A bare word must be a sender's id. Otherwise it could be any part of other people's keys."""
     has_written = " UNION ALL ".join(
         f"SELECT 1 FROM {table} WHERE sender = ?" for table in ("messages", "history", "observed")
     )
     return [
         each
-        for each in sender_ids(tx, reference)
-        if "@" in each or tx.value(f"{has_written} LIMIT 1", each, each, each)
+        for each in _sender_ids(tx, reference)
+        if erasure.is_person(each, is_known=bool(tx.value(f"{has_written} LIMIT 1", *[each] * 3)))
     ]
 
 

@@ -8,7 +8,7 @@ from attrs import evolve
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
 from threadwise.adapters.store.records import rows
-from threadwise.domain.audit.records import AccountStatus, JobRecord, Unauthenticated
+from threadwise.domain.audit.records import AccountStatus, Troubles, Unauthenticated
 
 _ACTIVE = "state IN ('ready', 'running')"
 
@@ -49,19 +49,15 @@ def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
     return status
 
 
-def failures(tx: Transaction, limit: int) -> list[JobRecord]:
-    """What failed or bounced, newest first."""
-    return rows.jobs(
-        tx, f"error IS NOT NULL AND NOT {OPEN} ORDER BY created_at DESC LIMIT ?", limit
+def troubles(tx: Transaction, accounts: Sequence[str], limit: int) -> Troubles:
+    return Troubles(
+        rows.jobs(tx, f"error IS NOT NULL AND NOT {OPEN} ORDER BY created_at DESC LIMIT ?", limit),
+        rows.jobs(tx, f"{_ACTIVE} AND fault IS NOT NULL ORDER BY created_at LIMIT ?", limit),
+        _unauthenticated(tx, accounts, limit),
     )
 
 
-def delayed(tx: Transaction, limit: int) -> list[JobRecord]:
-    """What went wrong and will be tried again, oldest first."""
-    return rows.jobs(tx, f"{_ACTIVE} AND fault IS NOT NULL ORDER BY created_at LIMIT ?", limit)
-
-
-def unauthenticated(tx: Transaction, accounts: Sequence[str], limit: int) -> list[Unauthenticated]:
+def _unauthenticated(tx: Transaction, accounts: Sequence[str], limit: int) -> list[Unauthenticated]:
     found = tx.rows(
         f"""SELECT account, sender, count, received_at, facts FROM messages JOIN (
                 SELECT MAX(seq) AS latest, COUNT(*) AS count FROM messages

@@ -1,0 +1,56 @@
+"""The records port over SQL."""
+
+from collections import Counter
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, Concatenate, ParamSpec
+
+from threadwise.adapters.store.database import Database, T, Transaction
+from threadwise.adapters.store.records import conversations, erase, retrying, rows, search, status
+from threadwise.adapters.store.sql import SqlStore
+from threadwise.domain.audit.records import AccountStatus
+
+P = ParamSpec("P")
+
+
+def _reading(
+    query: Callable[Concatenate[Transaction, P], T],
+) -> Callable[Concatenate["SqlRecords", P], Coroutine[Any, Any, T]]:
+    async def method(self: "SqlRecords", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._database.read(lambda tx: query(tx, *args, **kwargs))
+
+    return method
+
+
+class SqlRecords:
+    troubles = _reading(status.troubles)
+    find = _reading(search.find)
+    job = _reading(rows.job_named)
+    failed = _reading(retrying.failed)
+    latest_sends = _reading(conversations.latest_sends)
+    conversation = _reading(conversations.around)
+    conversations = _reading(conversations.listing)
+    traffic = _reading(rows.traffic)
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.has_gateway, self.scrub = database.has_gateway, database.scrub
+
+    async def accounts(self, names: Sequence[str]) -> list[AccountStatus]:
+        has_gateway = await self.has_gateway()
+        return await self._database.read(
+            lambda tx: [status.account(tx, name, has_gateway=has_gateway) for name in names]
+        )
+
+    async def retry(self, job_id: str) -> bool:
+        return await self._database.transact(lambda tx: retrying.put_back(tx, job_id))
+
+    async def erase(self, session: str | None, person: str | None, dry_run: bool) -> Counter[str]:
+        try:
+            return await self._database.transact(
+                lambda tx: erase.erase(tx, session, person, dry_run)
+            )
+        except erase.RolledBack as rehearsal:
+            return rehearsal.erased
+
+    def as_store(self, history_length: int) -> SqlStore:
+        return SqlStore(self._database, history_length=history_length)

@@ -1,0 +1,27 @@
+"""Trying failed turns and sends again."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from threadwise.domain.audit.records import JobRecord
+from threadwise.domain.inputs.wire import Json
+from threadwise.ports.records import Records
+
+
+async def retryable(records: Records, reference: str | None = None) -> list[JobRecord]:
+    """All, or those of one message or job. A sender, session or channel names none."""
+    if reference is None:
+        jobs = await records.failed()
+    else:
+        found = await records.find(reference, limit=0)
+        jobs = [*(job for trace in found.traces for job in trace.jobs), *found.sends]
+    return [job for job in jobs if job.can_be_retried]
+
+
+async def retry(records: Records, references: Sequence[str]) -> Json:
+    """Without references, everything that has failed."""
+    named = {each: await retryable(records, each) for each in references}
+    chosen = chain(*named.values()) if references else await retryable(records)
+    # One at a time, so that a running gateway is never held up for long.
+    retried = [job.id for job in chosen if await records.retry(job.id)]
+    return {"retried": retried, "unknown": [each for each in named if not named[each]]}

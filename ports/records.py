@@ -1,0 +1,63 @@
+"""The operator's side of the store. It works whether or not a gateway is running.
+
+Each call is one transaction, and no read holds up a gateway. It is not public yet.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Protocol
+
+from threadwise.domain.audit.records import (
+    AccountStatus,
+    Found,
+    JobRecord,
+    Listing,
+    MessageRecord,
+    Troubles,
+)
+from threadwise.ports.store import Store, StoreError
+
+
+class NoState(StoreError):
+    """No gateway has run here, so there are no records to open."""
+
+
+class Records(Protocol):
+    async def has_gateway(self) -> bool:
+        """False if it is certain that no gateway is running."""
+
+    async def accounts(self, names: Sequence[str]) -> list[AccountStatus]: ...
+
+    async def troubles(self, accounts: Sequence[str], limit: int) -> Troubles:
+        """At most `limit` of each kind. Jobs are of any account, senders only of `accounts`."""
+
+    async def find(self, reference: str, limit: int) -> Found:
+        """A message or a job; or else the latest `limit` of a sender, session or channel."""
+
+    async def job(self, job_id: str) -> JobRecord | None:
+        """That job, or the send that it was folded into."""
+
+    async def failed(self) -> list[JobRecord]: ...
+
+    async def latest_sends(self, limit: int) -> list[JobRecord]: ...
+
+    async def conversations(self, query: str, before: int | None, limit: int) -> Listing:
+        """Those that match `query`, or without one a page of all. The latest first."""
+
+    async def conversation(self, seq: int, until: int | None, limit: int) -> Found:
+        """The latest of that message's conversation, with the sends into its sessions."""
+
+    async def traffic(self) -> dict[str, list[MessageRecord]]:
+        """Every recorded message by account, oldest first."""
+
+    async def retry(self, job_id: str) -> bool:
+        """Put a job at the back of its lane, if it `can_be_retried`."""
+
+    async def erase(self, session: str | None, person: str | None, dry_run: bool) -> Counter[str]:
+        """Counts the messages, lines, jobs and routing_entries that go."""
+
+    async def scrub(self) -> bool:
+        """Remove the copies of what was erased. False if some may be left."""
+
+    def as_store(self, history_length: int) -> Store:
+        """For sends and vaults. Never `open` it: that would take over a gateway's running turns."""
