@@ -68,6 +68,8 @@ class Job:
 
 @frozen
 class Claims:
+    """The jobs that one `claim` took."""
+
     jobs: Sequence[Job]
     wait_seconds: float | None
     """Until the next job is due."""
@@ -107,6 +109,7 @@ class Ended:
 
 
 Change = Answered | Stepped | Postponed | Ended
+"""What `advance` stores about a job."""
 
 
 class Store(Protocol):

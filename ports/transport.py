@@ -108,12 +108,7 @@ class Presence(Protocol):
 
 
 class Account(Protocol):
-    """One table of the configuration. It may also have these properties:
-
-    - `has_single_writer: bool`: of several gateways, only the one that listens may send.
-    - `as_reader: Account`: what other processes connect with to look a send's target up.
-    - `offline_rules: Rules`: resolves a target without connecting. Not for an `Archive`.
-    """
+    """One table of the configuration."""
 
     @property
     def platform(self) -> str: ...
@@ -122,3 +117,27 @@ class Account(Protocol):
     def name(self) -> str: ...
 
     def transport(self, vault: Vault, clock: Clock) -> Transport: ...
+
+
+@runtime_checkable
+class SingleWriter(Protocol):
+    """Optional, for an account that only the gateway that listens may send with."""
+
+    @property
+    def has_single_writer(self) -> bool: ...
+
+
+@runtime_checkable
+class HasReader(Protocol):
+    """Optional, for an account whose other processes look a send's target up as another account."""
+
+    @property
+    def as_reader(self) -> Account: ...
+
+
+@runtime_checkable
+class ResolvesOffline(Protocol):
+    """Optional, for an account that resolves a target without connecting. Not with an `Archive`."""
+
+    @property
+    def offline_rules(self) -> Rules: ...

@@ -10,7 +10,7 @@ from threadwise.app.logs import redacted
 from threadwise.app.runtime.metrics import AccountMetrics
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
-from threadwise.ports.transport import Account, Archive, Presence, Rules, Transport
+from threadwise.ports.transport import Account, Archive, Presence, Rules, SingleWriter, Transport
 
 
 class Connection:
@@ -22,7 +22,7 @@ class Connection:
         self._secrets = secrets
         self.name = account.name
         self.platform = account.platform
-        self.has_single_writer: bool = getattr(account, "has_single_writer", False)
+        self.has_single_writer = isinstance(account, SingleWriter) and account.has_single_writer
         vault = AccountVault(store, account.name, self.has_single_writer)
         self._new_transport = partial(account.transport, vault, clock)
         self._use(self._new_transport())

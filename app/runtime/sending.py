@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial, reduce
-from typing import cast
 from uuid import uuid4
 
 from attrs import evolve, frozen
@@ -15,7 +14,7 @@ from threadwise.domain.routing.keys import digest, split_key
 from threadwise.domain.routing.targets import Target, UnknownTarget
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
-from threadwise.ports.transport import Account, Rules, TransportError
+from threadwise.ports.transport import Account, HasReader, ResolvesOffline, Rules, TransportError
 
 
 @frozen
@@ -68,7 +67,7 @@ async def enqueue(send: Send, connection: Connection, store: Store) -> str:
 
 
 def offline_rules(account: Account) -> Rules | None:
-    return cast(Rules | None, getattr(account, "offline_rules", None))
+    return account.offline_rules if isinstance(account, ResolvesOffline) else None
 
 
 @asynccontextmanager
@@ -76,7 +75,8 @@ async def side_connection(
     account: Account, store: Store, clock: Clock
 ) -> AsyncIterator[Connection]:
     """A connection that only resolves targets, beside the gateway that listens."""
-    connection = Connection(getattr(account, "as_reader", account), store, clock)
+    reader = account.as_reader if isinstance(account, HasReader) else account
+    connection = Connection(reader, store, clock)
     try:
         connection.rules = offline_rules(account) or await connection.transport.connect()
         yield connection

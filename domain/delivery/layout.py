@@ -11,6 +11,8 @@ from threadwise.domain.delivery.splitting import split
 
 
 class PartKind(StrEnum):
+    """The answer itself, or a line about it."""
+
     CONTENT = "content"
     NOTICE = "notice"
 
@@ -43,6 +45,7 @@ class LetterLayout:
 
 
 Layout = ChatLayout | LetterLayout
+"""The messages that a platform can carry."""
 
 
 def lay_out(answer: Answer, layout: Layout) -> list[Part]:

@@ -45,9 +45,12 @@ class Unknown:
 
 
 Outcome = Delivered | NotSent | Rejected | Unknown
+"""How a step ended."""
 
 
 class Action(StrEnum):
+    """What a step does to a message."""
+
     POST = "post"
     EDIT = "edit"
     DELETE = "delete"

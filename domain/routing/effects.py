@@ -107,6 +107,7 @@ class Bounce:
 
 
 Effect = Ask | Say | Reset | Stop | Observe | Note | Amend | Retract | Bounce
+"""What a store does about a routed message."""
 
 
 def command_or(ask: Ask) -> Effect:
