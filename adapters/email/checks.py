@@ -9,11 +9,11 @@ from attrs import evolve
 
 from threadwise.adapters.checks import causes, failure
 from threadwise.adapters.email import responses
-from threadwise.adapters.email.account import EmailAccount, Server
 from threadwise.adapters.email.composing import on_the_wire
 from threadwise.adapters.email.imap import Imap, Refusal, quoted
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read_headers_only
+from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.email.smtp import open_smtp
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.email.admission import admit
@@ -29,7 +29,7 @@ _SILENCE_SECONDS = 8
 _SCHEMES = "{0}s:// is TLS from the start (port {1}), {0}:// is STARTTLS (port {2}): see {0}_url"
 
 
-async def check(account: EmailAccount, vault: Vault, clock: Clock) -> AsyncIterator[Finding]:
+async def check(account: EmailSettings, vault: Vault, clock: Clock) -> AsyncIterator[Finding]:
     account = evolve(account, timeout_seconds=min(account.timeout_seconds, _SILENCE_SECONDS))
     tokens = Tokens(account, vault, clock) if account.oauth_token_url else None
     try:
@@ -47,7 +47,7 @@ async def check(account: EmailAccount, vault: Vault, clock: Clock) -> AsyncItera
         smtp.cancel()
 
 
-async def recent_mail(account: EmailAccount, vault: Vault, clock: Clock) -> list[Mail]:
+async def recent_mail(account: EmailSettings, vault: Vault, clock: Clock) -> list[Mail]:
     """The headers of the newest mail from others."""
     token = await Tokens(account, vault, clock).get() if account.oauth_token_url else None
     async with _connected(account) as imap:
@@ -56,14 +56,14 @@ async def recent_mail(account: EmailAccount, vault: Vault, clock: Clock) -> list
 
 
 @asynccontextmanager
-async def _connected(account: EmailAccount) -> AsyncIterator[Imap]:
+async def _connected(account: EmailSettings) -> AsyncIterator[Imap]:
     with closing(Imap(min(account.timeout_seconds, _SILENCE_SECONDS))) as imap:
         server, tls = Server.at(account.imap_url), tls_context(account.ca_file)
         await imap.open(server, tls, allow_cleartext=account.allow_cleartext)
         yield imap
 
 
-async def _imap(account: EmailAccount, token: str | None) -> AsyncIterator[Finding]:
+async def _imap(account: EmailSettings, token: str | None) -> AsyncIterator[Finding]:
     topic, fix = "IMAP", _SCHEMES.format("imap", 993, 143)
     try:
         async with _connected(account) as imap:
@@ -83,13 +83,13 @@ async def _imap(account: EmailAccount, token: str | None) -> AsyncIterator[Findi
         yield finding
 
 
-def _login_fix(account: EmailAccount) -> str:
+def _login_fix(account: EmailSettings) -> str:
     if account.oauth_token_url:
         return "give the OAuth client access to this mailbox, and see to oauth_scope and username"
     return "correct password or username; most hosted providers want an app password"
 
 
-def _abilities(imap: Imap, account: EmailAccount) -> Iterator[Finding]:
+def _abilities(imap: Imap, account: EmailSettings) -> Iterator[Finding]:
     if "IDLE" in imap.capabilities:
         yield Finding("ok", "IDLE", "new mail is pushed")
     else:
@@ -100,7 +100,7 @@ def _abilities(imap: Imap, account: EmailAccount) -> Iterator[Finding]:
         yield Finding("warning", "session_keying", detail, 'set session_keying = "thread"')
 
 
-async def _recent(imap: Imap, account: EmailAccount) -> list[Mail]:
+async def _recent(imap: Imap, account: EmailSettings) -> list[Mail]:
     await imap.command("EXAMINE", quoted(responses.encode_mailbox(account.mailbox)))
     uids = responses.uids(await imap.command("SEARCH", "ALL"))[-RECENT_MAILS:]
     if not uids:
@@ -111,7 +111,7 @@ async def _recent(imap: Imap, account: EmailAccount) -> list[Mail]:
     return [mail for mail in mails if not account.is_own(mail.sender)]
 
 
-def _authentication(mails: Sequence[Mail], account: EmailAccount) -> Iterator[Finding]:
+def _authentication(mails: Sequence[Mail], account: EmailSettings) -> Iterator[Finding]:
     topic = "senders"
     if account.sender_authentication == "off":
         fix = 'unless the server refuses forged mail, set sender_authentication = "required"'
@@ -150,7 +150,7 @@ def _trust_fix(mails: Sequence[Mail]) -> str:
     return f"set trusted_authserv_ids = [{ids}], if that is your server"
 
 
-async def _smtp(account: EmailAccount, tokens: Tokens | None) -> Finding:
+async def _smtp(account: EmailSettings, tokens: Tokens | None) -> Finding:
     try:
         smtp = await open_smtp(account, tokens)
     except TransportError as error:

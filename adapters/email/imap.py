@@ -14,7 +14,7 @@ from typing import Any
 
 from aioimaplib import aioimaplib
 
-from threadwise.adapters.email.account import Server
+from threadwise.adapters.email.settings import Server
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.transport import AccountRefused, TransportError
 

@@ -16,10 +16,10 @@ from hashlib import sha256
 from attrs import evolve
 
 from threadwise.adapters.email import responses
-from threadwise.adapters.email.account import EmailAccount
 from threadwise.adapters.email.imap import Imap, Refusal, quoted
 from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read, read_headers_only
 from threadwise.adapters.email.responses import Fetched
+from threadwise.adapters.email.settings import EmailSettings
 from threadwise.domain.email.catch_up import RESCAN_SECONDS, may_be_news
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.inputs.wire import Json
@@ -41,7 +41,7 @@ Tries = dict[int, tuple[int, float]]
 
 class Inbox:
     def __init__(
-        self, imap: Imap, account: EmailAccount, vault: Vault, clock: Clock, tries: Tries
+        self, imap: Imap, account: EmailSettings, vault: Vault, clock: Clock, tries: Tries
     ) -> None:
         self._imap = imap
         self._tries = tries

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from threadwise.adapters.email.account import EmailAccount
+from threadwise.adapters.email.settings import EmailSettings
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
@@ -14,7 +14,7 @@ _RENEW_EARLY_SECONDS = 60
 
 
 class Tokens:
-    def __init__(self, account: EmailAccount, vault: Vault, clock: Clock) -> None:
+    def __init__(self, account: EmailSettings, vault: Vault, clock: Clock) -> None:
         self._account = account
         self._vault = vault
         self._clock = clock

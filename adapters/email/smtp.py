@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import aiosmtplib
 
-from threadwise.adapters.email.account import EmailAccount, Server
 from threadwise.adapters.email.composing import on_the_wire
 from threadwise.adapters.email.oauth import Tokens
+from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.delivery.steps import Delivered, NotSent, Outcome, Rejected, Step, Unknown
 from threadwise.domain.inputs.text import one_line
@@ -22,7 +22,7 @@ _SLOWEST_BYTES_PER_SECOND = 50_000
 
 class Submission:
     def __init__(
-        self, step: Step, mail: bytes, account: EmailAccount, tokens: Tokens | None
+        self, step: Step, mail: bytes, account: EmailSettings, tokens: Tokens | None
     ) -> None:
         self._step = step
         self._mail = mail
@@ -98,7 +98,7 @@ class Submission:
         return Rejected(detail)
 
 
-async def open_smtp(account: EmailAccount, tokens: Tokens | None) -> aiosmtplib.SMTP:
+async def open_smtp(account: EmailSettings, tokens: Tokens | None) -> aiosmtplib.SMTP:
     """Connected and logged in. A failure here is no fault of any one mail, so it is not final."""
     server = Server.at(account.smtp_url)
     smtp = aiosmtplib.SMTP(

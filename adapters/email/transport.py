@@ -6,11 +6,11 @@ from collections.abc import AsyncGenerator
 from contextlib import closing
 
 from threadwise.adapters.email import responses
-from threadwise.adapters.email.account import EmailAccount, Server
 from threadwise.adapters.email.composing import compose
 from threadwise.adapters.email.imap import Imap, Refusal, quoted
 from threadwise.adapters.email.inbox import Inbox, Tries
 from threadwise.adapters.email.oauth import Tokens
+from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.email.smtp import Submission
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.delivery.steps import Outcome, Step
@@ -27,7 +27,7 @@ _LAST_COPIES_SECONDS = 3
 
 
 class EmailTransport:
-    def __init__(self, account: EmailAccount, vault: Vault, clock: Clock) -> None:
+    def __init__(self, account: EmailSettings, vault: Vault, clock: Clock) -> None:
         self._account = account
         self._vault = vault
         self._clock = clock

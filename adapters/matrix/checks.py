@@ -11,10 +11,10 @@ from mautrix.api import Method
 
 from threadwise.adapters.checks import causes, failure
 from threadwise.adapters.http import open_session
-from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
 from threadwise.adapters.matrix.login import Login, log_in, login_slot
 from threadwise.adapters.matrix.rooms import is_encrypted, read_room
+from threadwise.adapters.matrix.settings import MatrixSettings
 from threadwise.domain.chat.policy import CHANNEL_SETTINGS
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import dict_at, list_at, text_at
@@ -30,7 +30,7 @@ _PASSING_DEVICE = "THREADWISECHECK"
 _OWN_DEVICE = "log in with password instead of access_token, so that the bot gets its own device"
 
 
-async def check(account: MatrixAccount, vault: Vault) -> AsyncIterator[Finding]:
+async def check(account: MatrixSettings, vault: Vault) -> AsyncIterator[Finding]:
     """What is saved to `vault` must not reach the gateway's."""
     async with AsyncExitStack() as stack:
         session = open_session(account.homeserver, account.ca_file)
@@ -51,7 +51,7 @@ async def check(account: MatrixAccount, vault: Vault) -> AsyncIterator[Finding]:
             yield finding
 
 
-async def _log_in(api: Api, account: MatrixAccount, vault: Vault, stack: AsyncExitStack) -> Login:
+async def _log_in(api: Api, account: MatrixSettings, vault: Vault, stack: AsyncExitStack) -> Login:
     """Logins are rationed, so the gateway's token is used if it works. Its device is never."""
     if account.access_token:
         return await log_in(api, account, vault)
@@ -76,7 +76,7 @@ async def _log_out(api: Api, device: str) -> None:
         raise TransportError(f"could not log out; remove the device {device} by hand") from None
 
 
-def _login_fix(account: MatrixAccount, error: TransportError) -> str:
+def _login_fix(account: MatrixSettings, error: TransportError) -> str:
     answer = next((e for e in causes(error) if isinstance(e, ServerError)), None)
     if answer is None and isinstance(error, AccountRefused):
         return "correct user_id, or give that user's own login"
@@ -101,7 +101,7 @@ async def _device(api: Api, login: Login, vault: Vault) -> Finding:
     return Finding("ok", "encryption", f"no other client has keys on the device {login.device_id}")
 
 
-async def _people(api: Api, account: MatrixAccount) -> AsyncIterator[Finding]:
+async def _people(api: Api, account: MatrixSettings) -> AsyncIterator[Finding]:
     """Only those on the bot's own server: asking about others would wait for theirs."""
     own_server = account.user_id.partition(":")[2]
     for key in ("allow", "allow_bots"):
@@ -120,7 +120,7 @@ async def _is_unknown(api: Api, user: str) -> bool:
     return False
 
 
-async def _rooms(api: Api, account: MatrixAccount, login: Login) -> AsyncIterator[Finding]:
+async def _rooms(api: Api, account: MatrixSettings, login: Login) -> AsyncIterator[Finding]:
     joined = list_at(await api.get(f"{CLIENT}/joined_rooms"), "joined_rooms")
     yield Finding("ok", "rooms", f"the bot is in {len(joined)} room{'s' * (len(joined) != 1)}")
     for key in CHANNEL_SETTINGS:
@@ -141,7 +141,7 @@ async def _rooms(api: Api, account: MatrixAccount, login: Login) -> AsyncIterato
 
 
 async def _unreadable(
-    api: Api, account: MatrixAccount, login: Login, room_id: str
+    api: Api, account: MatrixSettings, login: Login, room_id: str
 ) -> Finding | None:
     if not await is_encrypted(api, room_id):
         return None

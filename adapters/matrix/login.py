@@ -5,8 +5,8 @@ from uuid import uuid4
 from attrs import frozen
 from mautrix.api import Method
 
-from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
+from threadwise.adapters.matrix.settings import MatrixSettings
 from threadwise.domain.inputs.wire import text_at
 from threadwise.ports.transport import AccountRefused, Vault
 
@@ -18,7 +18,7 @@ class Login:
     device_id: str
 
 
-async def log_in(api: Api, account: MatrixAccount, vault: Vault) -> Login:
+async def log_in(api: Api, account: MatrixSettings, vault: Vault) -> Login:
     try:
         if account.access_token:
             login = await _who_am_i(api, account.access_token)
@@ -36,7 +36,7 @@ async def log_in(api: Api, account: MatrixAccount, vault: Vault) -> Login:
     return login
 
 
-def login_slot(account: MatrixAccount) -> str:
+def login_slot(account: MatrixSettings) -> str:
     return f"login {account.user_id.lower()}"
 
 
@@ -46,7 +46,7 @@ async def _who_am_i(api: Api, token: str) -> Login:
     return Login(text_at(me, "user_id"), text_at(me, "device_id"))
 
 
-async def _with_password(api: Api, account: MatrixAccount, vault: Vault) -> Login:
+async def _with_password(api: Api, account: MatrixSettings, vault: Vault) -> Login:
     slot = login_slot(account)
     saved = await vault.load(slot) or {"device_id": f"THREADWISE{uuid4().hex[:8].upper()}"}
     if saved.get("homeserver") == account.homeserver:  # a token goes only where it came from

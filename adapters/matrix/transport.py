@@ -9,11 +9,11 @@ from mautrix.api import Method
 
 from threadwise.adapters.http import open_session
 from threadwise.adapters.matrix import media
-from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.matrix.api import Api
 from threadwise.adapters.matrix.login import Login, log_in
 from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS, read_event
 from threadwise.adapters.matrix.sending import Sender
+from threadwise.adapters.matrix.settings import MatrixSettings
 from threadwise.adapters.matrix.sync import Sync
 from threadwise.adapters.matrix.timeline import Timelines
 from threadwise.domain.conversation.turn import RemoteFile
@@ -33,7 +33,7 @@ _TYPING_RENEWAL_SECONDS = 20
 
 
 class MatrixTransport:
-    def __init__(self, account: MatrixAccount, vault: Vault, clock: Clock) -> None:
+    def __init__(self, account: MatrixSettings, vault: Vault, clock: Clock) -> None:
         self._account = account
         self._vault = vault
         self._clock = clock

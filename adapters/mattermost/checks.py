@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 
 from threadwise.adapters.checks import failure
 from threadwise.adapters.http import open_session
-from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.adapters.mattermost.api import Api, ServerError
 from threadwise.adapters.mattermost.reading import own_channels
+from threadwise.adapters.mattermost.settings import MattermostSettings
 from threadwise.adapters.mattermost.socket import open_socket
 from threadwise.domain.chat.policy import CHANNEL_SETTINGS
 from threadwise.domain.inputs.wire import text_at
@@ -20,7 +20,7 @@ _NEW_TOKEN = "set token to a current one, from Integrations > Bot Accounts > Cre
 _RIGHT_URL = "set url to the server's own address, with its sub-path but without a team's name"
 
 
-async def check(account: MattermostAccount, clock: Clock) -> AsyncIterator[Finding]:
+async def check(account: MattermostSettings, clock: Clock) -> AsyncIterator[Finding]:
     headers = {"Authorization": f"Bearer {account.token}"}
     async with open_session(account.url, account.ca_file, headers) as session:
         api = Api(account.url, session, clock)
@@ -45,7 +45,7 @@ async def check(account: MattermostAccount, clock: Clock) -> AsyncIterator[Findi
         yield await _websocket(api)
 
 
-async def _people(api: Api, account: MattermostAccount) -> AsyncIterator[Finding]:
+async def _people(api: Api, account: MattermostSettings) -> AsyncIterator[Finding]:
     named = await _users(api, "usernames", account.usernames())
     resolved = account.with_ids({user["username"]: user["id"] for user in named})
     entries = {key: getattr(resolved, key) for key in ("allow", "allow_bots")}
@@ -63,7 +63,7 @@ async def _users(api: Api, by: str, wanted: set[str]) -> list[dict[str, str]]:
     return list(await api.call("POST", "users", by, json=sorted(wanted))) if wanted else []
 
 
-async def _channels(api: Api, account: MattermostAccount, user_id: str) -> AsyncIterator[Finding]:
+async def _channels(api: Api, account: MattermostSettings, user_id: str) -> AsyncIterator[Finding]:
     joined = {c["id"] for c in await own_channels(api, user_id) if not c.get("delete_at")}
     yield Finding(
         "ok", "channels", f"the bot is in {len(joined)} channel{'s' * (len(joined) != 1)}"

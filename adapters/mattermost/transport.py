@@ -8,10 +8,10 @@ import aiohttp
 
 from threadwise.adapters.http import open_session, unless_refused
 from threadwise.adapters.mattermost import sending
-from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.adapters.mattermost.api import Api, ServerError
 from threadwise.adapters.mattermost.listener import Listener
 from threadwise.adapters.mattermost.reading import Directory, thread_posts
+from threadwise.adapters.mattermost.settings import MattermostSettings
 from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.delivery.steps import Outcome, Step
 from threadwise.domain.inputs.wire import Json, text_at
@@ -29,7 +29,7 @@ _TYPING_RENEWAL_SECONDS = 4
 
 
 class MattermostTransport:
-    def __init__(self, account: MattermostAccount, clock: Clock) -> None:
+    def __init__(self, account: MattermostSettings, clock: Clock) -> None:
         self._account = account
         self._clock = clock
         self._session: aiohttp.ClientSession | None = None

@@ -7,8 +7,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.email.account import EmailAccount, Server
+from threadwise.adapters.email.account import EmailAccount
 from threadwise.adapters.email.checks import recent_mail
+from threadwise.adapters.email.settings import Server
 from threadwise.app.setup.checking import in_time, wait_for
 from threadwise.app.setup.draft import Table
 from threadwise.app.setup.interview import Interview, anything, as_setting, one_of, say, words

@@ -1,0 +1,85 @@
+"""The `[email]` table."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from attrs import field, frozen
+
+from threadwise.adapters.tls import ca_file_faults
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.inputs.settings import Fault, at_least, url_faults
+
+_PORTS = {"imap": 143, "imaps": 993, "smtp": 587, "smtps": 465}
+
+
+@frozen
+class Server:
+    host: str
+    port: int
+    implicit_tls: bool
+
+    @classmethod
+    def at(cls, url: str) -> "Server":
+        parts = urlsplit(url)
+        return cls(
+            parts.hostname or "", parts.port or _PORTS[parts.scheme], parts.scheme.endswith("s")
+        )
+
+
+@frozen(kw_only=True)
+class EmailSettings(EmailPolicy):
+    imap_url: str
+    smtp_url: str
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    oauth_token_url: str | None = None
+    oauth_client_id: str | None = None
+    oauth_client_secret: str | None = field(default=None, repr=False)
+    oauth_refresh_token: str | None = field(default=None, repr=False)
+    oauth_scope: str | None = None
+    ca_file: Path | None = None
+    allow_cleartext: bool = False
+    mailbox: str = "INBOX"
+    sent_mailbox: str | None = None
+    save_sent: bool | None = None
+    recheck_seconds: float = 120
+    poll_seconds: float = 10
+    timeout_seconds: float = 30
+    max_mail_bytes: int = 36 * 2**20
+
+    @property
+    def login(self) -> str:
+        return self.username or self.address
+
+    @classmethod
+    def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
+        yield from super().faults(values)
+        yield from url_faults(values, "imap_url", "imaps", "imap")
+        yield from url_faults(values, "smtp_url", "smtps", "smtp")
+        yield from url_faults(
+            values, "oauth_token_url", "https", *["http"] * bool(values.get("allow_cleartext"))
+        )
+        yield from ca_file_faults(values)
+        yield from at_least(0.1, values, "recheck_seconds", "poll_seconds", "timeout_seconds")
+        yield from at_least(1024, values, "max_mail_bytes")
+        yield from _login_faults(values)
+
+
+def _login_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
+    def lacks(key: str) -> bool:
+        return key in values and not values[key]
+
+    if lacks("password") and lacks("oauth_token_url"):
+        yield "password", "is required, unless oauth_token_url is set"
+    if values.get("oauth_token_url"):
+        if values.get("password"):
+            yield "password", "cannot be used together with oauth_token_url"
+        if lacks("oauth_client_id"):
+            yield "oauth_client_id", "is required with oauth_token_url"
+        if lacks("oauth_refresh_token") and lacks("oauth_client_secret"):
+            yield "oauth_refresh_token", "is required, unless oauth_client_secret is set"
+    for key in ("username", "password", "mailbox", "sent_mailbox"):
+        if any(character in (values.get(key) or "") for character in "\r\n\0"):
+            yield key, "must not hold a line break"
