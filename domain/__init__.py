@@ -8,50 +8,29 @@ from typing import TYPE_CHECKING
 from threadwise.domain.exports import lazy
 
 if TYPE_CHECKING:
-    from threadwise.domain.chat.message import ChatMessage
-    from threadwise.domain.chat.policy import ChatPolicy
-    from threadwise.domain.chat.rules import ChatRules
-    from threadwise.domain.conversation.turn import RemoteFile
-    from threadwise.domain.defaults import admit, session_key
-    from threadwise.domain.delivery.splitting import split
-    from threadwise.domain.email.mail import Mail
-    from threadwise.domain.email.policy import EmailPolicy
-    from threadwise.domain.email.standalone import MailRouting, route_mail
-    from threadwise.domain.inputs.settings import ConfigError
-    from threadwise.domain.matrix.events import replied_to
-    from threadwise.domain.matrix.policy import MatrixPolicy
-    from threadwise.domain.matrix.standalone import MatrixRouting, route_matrix
-    from threadwise.domain.mattermost.policy import MattermostPolicy
-    from threadwise.domain.mattermost.standalone import MattermostRouting, route_mattermost
-    from threadwise.domain.routing.hooks import PolicyError
-    from threadwise.domain.routing.verdict import Decision
-
-__all__ = [
-    "ChatMessage",
-    "ChatPolicy",
-    "ChatRules",
-    "ConfigError",
-    "Decision",
-    "EmailPolicy",
-    "Mail",
-    "MailRouting",
-    "MatrixPolicy",
-    "MatrixRouting",
-    "MattermostPolicy",
-    "MattermostRouting",
-    "PolicyError",
-    "RemoteFile",
-    "admit",
-    "replied_to",
-    "route_mail",
-    "route_matrix",
-    "route_mattermost",
-    "session_key",
-    "split",
-]
-
-if not TYPE_CHECKING:
-    __getattr__ = lazy(
+    from threadwise.domain.chat.message import ChatMessage as ChatMessage
+    from threadwise.domain.chat.policy import ChatPolicy as ChatPolicy
+    from threadwise.domain.chat.rules import ChatRules as ChatRules
+    from threadwise.domain.conversation.turn import RemoteFile as RemoteFile
+    from threadwise.domain.defaults import admit as admit
+    from threadwise.domain.defaults import session_key as session_key
+    from threadwise.domain.delivery.splitting import split as split
+    from threadwise.domain.email.mail import Mail as Mail
+    from threadwise.domain.email.policy import EmailPolicy as EmailPolicy
+    from threadwise.domain.email.standalone import MailRouting as MailRouting
+    from threadwise.domain.email.standalone import route_mail as route_mail
+    from threadwise.domain.inputs.settings import ConfigError as ConfigError
+    from threadwise.domain.matrix.events import replied_to as replied_to
+    from threadwise.domain.matrix.policy import MatrixPolicy as MatrixPolicy
+    from threadwise.domain.matrix.standalone import MatrixRouting as MatrixRouting
+    from threadwise.domain.matrix.standalone import route_matrix as route_matrix
+    from threadwise.domain.mattermost.policy import MattermostPolicy as MattermostPolicy
+    from threadwise.domain.mattermost.standalone import MattermostRouting as MattermostRouting
+    from threadwise.domain.mattermost.standalone import route_mattermost as route_mattermost
+    from threadwise.domain.routing.hooks import PolicyError as PolicyError
+    from threadwise.domain.routing.verdict import Decision as Decision
+else:
+    __all__, __getattr__ = lazy(
         __name__,
         {
             "chat.message": ["ChatMessage"],

@@ -8,26 +8,16 @@ from typing import TYPE_CHECKING
 from threadwise.domain.exports import lazy
 
 if TYPE_CHECKING:
-    from threadwise.testing.account import MemoryAccount
-    from threadwise.testing.builders import mail, matrix_event, mattermost_post
-    from threadwise.testing.clock import FakeClock
-    from threadwise.testing.posts import Post
-    from threadwise.testing.sandbox import Sandbox
-    from threadwise.testing.store import MemoryStore
-
-__all__ = [
-    "FakeClock",
-    "MemoryAccount",
-    "MemoryStore",
-    "Post",
-    "Sandbox",
-    "mail",
-    "matrix_event",
-    "mattermost_post",
-]
-
-if not TYPE_CHECKING:  # so that the builders, like the domain, need only attrs
-    __getattr__ = lazy(
+    from threadwise.testing.account import MemoryAccount as MemoryAccount
+    from threadwise.testing.builders import mail as mail
+    from threadwise.testing.builders import matrix_event as matrix_event
+    from threadwise.testing.builders import mattermost_post as mattermost_post
+    from threadwise.testing.clock import FakeClock as FakeClock
+    from threadwise.testing.posts import Post as Post
+    from threadwise.testing.sandbox import Sandbox as Sandbox
+    from threadwise.testing.store import MemoryStore as MemoryStore
+else:  # so that the builders, like the domain, need only attrs
+    __all__, __getattr__ = lazy(
         __name__,
         {
             "account": ["MemoryAccount"],

@@ -189,6 +189,18 @@ def test_every_public_name_has_a_docstring(module):
     assert [name for name, it in exports(module).items() if not has_own_docstring(name, it)] == []
 
 
+@pytest.mark.parametrize("module", ["threadwise", "threadwise.domain", "threadwise.testing"])
+def test_type_checkers_see_the_names_that_load_on_first_use(module):
+    seen = {
+        name.asname: getattr(import_module(node.module), name.name)
+        for node in ast.walk(ast.parse(inspect.getsource(import_module(module))))
+        if isinstance(node, ast.ImportFrom)
+        for name in node.names
+        if name.asname
+    }
+    assert seen == exports(module)
+
+
 def test_the_surface_is_as_promised():
     surface = str(Surface())
     if os.environ.get("UPDATE_PUBLIC_SURFACE"):

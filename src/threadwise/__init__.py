@@ -5,36 +5,21 @@ from typing import TYPE_CHECKING
 from threadwise.domain.exports import lazy
 
 if TYPE_CHECKING:
-    from threadwise.adapters.agents.http import HttpAgent
-    from threadwise.adapters.agents.openai import OpenAIAgent
-    from threadwise.adapters.email.account import EmailAccount
-    from threadwise.adapters.matrix.account import MatrixAccount
-    from threadwise.adapters.mattermost.account import MattermostAccount
-    from threadwise.app.config.http import HttpServer
-    from threadwise.app.config.limits import Limits
-    from threadwise.app.gateway import Gateway
-    from threadwise.domain.conversation.turn import File, Notice, Turn
-    from threadwise.domain.inputs.settings import ConfigError
-    from threadwise.domain.routing.targets import UnknownTarget
-
-__all__ = [
-    "ConfigError",
-    "EmailAccount",
-    "File",
-    "Gateway",
-    "HttpAgent",
-    "HttpServer",
-    "Limits",
-    "MatrixAccount",
-    "MattermostAccount",
-    "Notice",
-    "OpenAIAgent",
-    "Turn",
-    "UnknownTarget",
-]
-
-if not TYPE_CHECKING:
-    __getattr__ = lazy(
+    from threadwise.adapters.agents.http import HttpAgent as HttpAgent
+    from threadwise.adapters.agents.openai import OpenAIAgent as OpenAIAgent
+    from threadwise.adapters.email.account import EmailAccount as EmailAccount
+    from threadwise.adapters.matrix.account import MatrixAccount as MatrixAccount
+    from threadwise.adapters.mattermost.account import MattermostAccount as MattermostAccount
+    from threadwise.app.config.http import HttpServer as HttpServer
+    from threadwise.app.config.limits import Limits as Limits
+    from threadwise.app.gateway import Gateway as Gateway
+    from threadwise.domain.conversation.turn import File as File
+    from threadwise.domain.conversation.turn import Notice as Notice
+    from threadwise.domain.conversation.turn import Turn as Turn
+    from threadwise.domain.inputs.settings import ConfigError as ConfigError
+    from threadwise.domain.routing.targets import UnknownTarget as UnknownTarget
+else:
+    __all__, __getattr__ = lazy(
         __name__,
         {
             "adapters.agents.http": ["HttpAgent"],
