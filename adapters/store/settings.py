@@ -11,13 +11,17 @@ from urllib.parse import unquote
 
 from attrs import field, frozen
 
+from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.database import Database
 from threadwise.adapters.store.sqlite import SqliteFile, holds_state
-from threadwise.domain.inputs.settings import Fault, Settings
+from threadwise.domain.inputs.settings import ConfigError, Fault, Settings
+from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
 from threadwise.ports.records import Records
+from threadwise.ports.store import Store
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
+_CLOCK = SystemClock()
 
 
 @frozen(kw_only=True)
@@ -57,7 +61,7 @@ class StoreSettings(Settings):
         return Postgres(self.url, clock, as_operator=as_operator)
 
     @asynccontextmanager
-    async def open_records(self, clock: Clock) -> AsyncIterator[Records]:
+    async def open_records(self, clock: Clock = _CLOCK) -> AsyncIterator[Records]:
         from threadwise.adapters.store.records.sql import SqlRecords
 
         database = self.database(clock, as_operator=True)
@@ -66,6 +70,18 @@ class StoreSettings(Settings):
             yield SqlRecords(database)
         finally:
             await database.close()
+
+    async def check(self, clock: Clock) -> tuple[Finding, Store | None]:
+        from threadwise.adapters.store.checks import check
+
+        return await check(self.database(clock, as_operator=True), self.directory)
+
+    async def migrate(self) -> int:
+        from threadwise.adapters.store.migrate import move
+
+        if not (self.url and self.directory):
+            raise ConfigError([("store.url", "is required: it names the database to move to")])
+        return await move(self.directory, self.database(_CLOCK), _CLOCK)
 
     def has_unused_state(self) -> bool:
         return bool(self.url) and holds_state(self.directory)

@@ -1,12 +1,13 @@
 """The `threadwise` command. Exit codes: 0 done, 1 failed, 2 wrong arguments or configuration.
 
-Each command is a module here with `add_arguments` and `run`. Only the chosen one is imported.
+Each command is a module here with `add_arguments` and `run`, which may be async. Only the chosen
+one is imported.
 """
 
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from importlib import import_module
 from io import TextIOWrapper
 
@@ -37,7 +38,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack people's letters
     options = _parser(chosen=arguments[:1]).parse_args(arguments)
     try:
-        return int(options.run(options))
+        result = options.run(options)
+        if isinstance(result, Coroutine):
+            import asyncio  # slow to import
+
+            result = asyncio.run(result)
+        return int(result)
     except ConfigError as error:
         print("threadwise: the configuration cannot be used", file=sys.stderr)
         for key, problem in error.faults:

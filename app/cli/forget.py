@@ -8,10 +8,9 @@ or if copies may be left.
 from argparse import ArgumentParser, Namespace
 
 from threadwise.app.cli.options import add_config, add_json, something
-from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, counted, show
 from threadwise.app.config.file import load_operator_config
-from threadwise.app.operations.forget import forget
+from threadwise.app.operations.repairs import forget
 
 _NOUNS = {
     "messages": ("message record",),
@@ -35,12 +34,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(options: Namespace) -> int:
+async def run(options: Namespace) -> int:
     store = load_operator_config(options.config).store
-    erased, is_scrubbed = with_records(
-        store,
-        lambda records: forget(records, options.session, options.person, dry_run=options.dry_run),
-    )
+    async with store.open_records() as records:
+        erased, is_scrubbed = await forget(
+            records, options.session, options.person, options.dry_run
+        )
     has_old_state = store.has_unused_state()
     counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())
     summary = [f"{'Would erase' if options.dry_run else 'Erased'} {counts}."] if erased else []

@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from threadwise.app.cli.options import DEFAULT_CONFIG, add_json
-from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, counted, indented, show
 from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations.replay import compare
@@ -39,24 +38,26 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(options: Namespace) -> int:
+async def run(options: Namespace) -> int:
     accounts = load_operator_config(options.config).accounts
-    report, left_out = _compare(options.source, options.config, accounts)
+    report, left_out = await _compare(options.source, options.config, accounts)
     for name in left_out:
         complain(f"the traffic of account {name} is left out: there are no rules for it to replay")
     show(report, _lines(report), as_json=options.json)
     return 0
 
 
-def _compare(source: Path | None, tried: Path, accounts: list[Account]) -> tuple[Json, list[str]]:
-    store = load_operator_config(source or tried).store
+async def _compare(
+    source: Path | None, tried: Path, accounts: list[Account]
+) -> tuple[Json, list[str]]:
     try:
-        return with_records(store, lambda records: compare(records, accounts))
+        async with load_operator_config(source or tried).store.open_records() as records:
+            return await compare(records, accounts)
     except NoState as none:
         beside = tried.with_name(DEFAULT_CONFIG)
         if source or not beside.exists():
             raise NoState(f"{none}; name the running configuration with --from") from None
-        return _compare(beside, tried, accounts)
+        return await _compare(beside, tried, accounts)
 
 
 def _lines(report: Json) -> Iterator[str]:

@@ -8,13 +8,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from threadwise.app.cli.options import add_config, add_json, something
-from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, counted, show, trouble_lines
 from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations import reports
-from threadwise.app.operations.retry import retry, retryable
+from threadwise.app.operations.repairs import retry, retryable
 from threadwise.domain.inputs.wire import Json
-from threadwise.ports.records import Records
 
 _NONE_FAILED = "Nothing has failed."
 
@@ -34,17 +32,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(options: Namespace) -> int:
-    store = load_operator_config(options.config).store
-    if not (options.ids or options.all):
-        listing = {"failed": list(map(reports.job, with_records(store, retryable)))}
-        show(listing, _listing_lines(listing["failed"]), as_json=options.json)
-        return 0
-
-    async def put_back(records: Records) -> tuple[Json, bool]:
-        return await retry(records, options.ids), await records.has_gateway()
-
-    report, has_gateway = with_records(store, put_back)
+async def run(options: Namespace) -> int:
+    async with load_operator_config(options.config).store.open_records() as records:
+        if not (options.ids or options.all):
+            failed = list(map(reports.job, await retryable(records)))
+            show({"failed": failed}, _listing_lines(failed), as_json=options.json)
+            return 0
+        report, has_gateway = await retry(records, options.ids), await records.has_gateway()
     summary = [_NONE_FAILED] if options.all else []
     if report["retried"]:
         count = counted(len(report["retried"]), "turn or send", "turns or sends")

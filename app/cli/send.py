@@ -7,13 +7,13 @@
 Prints the send's id, for `threadwise why`. Exits 1 if the target is unknown.
 """
 
+import asyncio
 import mimetypes
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from threadwise.app.cli.options import add_config, add_json, positive, something
-from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, show
 from threadwise.app.config.file import load_operator_config
 from threadwise.app.config.registry import SystemClock
@@ -24,7 +24,6 @@ from threadwise.domain.audit.records import JobRecord
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.routing.targets import Target, UnknownTarget
-from threadwise.ports.records import Records
 
 _TARGETS = {
     "--to": ("WHERE", 'a room or channel id, a mail address, or "home"'),
@@ -84,12 +83,15 @@ def _send(options: Namespace) -> tuple[JobRecord, bool]:
         config = load_operator_config(options.config, connecting_to=send.account)
     account, clock = config.account(send.account), SystemClock()
 
-    async def queue_and_wait(records: Records) -> tuple[JobRecord, bool]:
-        job_id = await queue(send, account, records.as_store(config.limits.history_length), clock)
-        (state,) = await records.accounts([account.name])
-        return await outcome(records, job_id, options.wait or 0, clock), state.is_held
+    async def queue_and_wait() -> tuple[JobRecord, bool]:
+        async with config.store.open_records() as records:
+            job_id = await queue(
+                send, account, records.as_store(config.limits.history_length), clock
+            )
+            (state,) = await records.accounts([account.name])
+            return await outcome(records, job_id, options.wait or 0, clock), state.is_held
 
-    return with_records(config.store, queue_and_wait)
+    return asyncio.run(queue_and_wait())  # only now: Ctrl-C must interrupt reading the input
 
 
 def _text(options: Namespace) -> str:

@@ -7,10 +7,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from threadwise.app.cli.options import add_config, add_json
-from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import counted, indented, show, trouble_lines
 from threadwise.app.config.file import load_operator_config
-from threadwise.app.operations.status import status
+from threadwise.app.operations.reports import status
 from threadwise.domain.inputs.wire import Json
 
 
@@ -19,10 +18,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(options: Namespace) -> int:
+async def run(options: Namespace) -> int:
     config = load_operator_config(options.config)
-    names = [account.name for account in config.accounts]
-    report = with_records(config.store, lambda records: status(records, names))
+    async with config.store.open_records() as records:
+        report = await status(records, [account.name for account in config.accounts])
     show(report, _lines(report), as_json=options.json)
     return 0 if report["ok"] else 1
 

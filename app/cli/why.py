@@ -12,10 +12,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from threadwise.app.cli.options import add_config, add_json, positive, something
-from threadwise.app.cli.state import with_records
 from threadwise.app.cli.terminal import complain, indented, job_lines, show
 from threadwise.app.config.file import OperatorConfig, load_operator_config
-from threadwise.app.operations.why import why
+from threadwise.app.operations.reports import why
+from threadwise.domain.audit.records import AccountStatus
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 
@@ -38,15 +38,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(options: Namespace) -> int:
+async def run(options: Namespace) -> int:
     config = load_operator_config(options.config)
-    report = with_records(
-        config.store, lambda records: why(records, options.reference, options.last)
-    )
+    async with config.store.open_records() as records:
+        report = await why(records, options.reference, options.last)
+        accounts = await records.accounts([account.name for account in config.accounts])
     is_found = any(report.values())
     show(report, _lines(report, config), as_json=options.json)
     if not is_found:
-        complain(*_no_record(options.reference, config))
+        complain(*_no_record(options.reference, accounts, config))
     return 0 if is_found else 1
 
 
@@ -86,10 +86,11 @@ def _value_now(message: Json, config: OperatorConfig) -> str:
     return ""
 
 
-def _no_record(reference: str, config: OperatorConfig) -> Iterator[str]:
+def _no_record(
+    reference: str, accounts: list[AccountStatus], config: OperatorConfig
+) -> Iterator[str]:
     yield f"there is no record of {reference}"
-    names = [account.name for account in config.accounts]
-    for account in with_records(config.store, lambda records: records.accounts(names)):
+    for account in accounts:
         if account.health not in ("listening", "cannot_send"):
             yield f"  account {account.name} is {account.health}; see `threadwise status`"
     yield "  Every message that reaches the gateway is recorded, answered or not. So this one is"

@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import define, field
 
-from threadwise.app.config.registry import StoreSettings, check_store
+from threadwise.app.config.registry import StoreSettings
 from threadwise.app.runtime.connection import AccountVault
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
@@ -42,7 +42,7 @@ class StateCheck:
     async def check(self) -> AsyncIterator[Finding]:
         try:
             if self._settings:
-                finding, self._store = await check_store(self._settings, self._clock)
+                finding, self._store = await self._settings.check(self._clock)
                 yield finding
         finally:
             self._is_settled.set()

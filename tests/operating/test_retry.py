@@ -12,6 +12,7 @@ async def test_a_failed_turn_asks_the_agent_again_under_the_same_id(cast, any_si
         post = await cast.ann.say(channel, f"{cast.at} hello")
         (turn,) = (await site.settled(post))["jobs"]
         assert await site.report("retry") == {"failed": [turn]}
+        assert (await site.run("retry", channel)).code == 1  # `why` takes a channel; this must not
 
         agent.is_mended = True
         link = f"{cast.url}/team/pl/{post}"

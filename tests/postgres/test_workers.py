@@ -79,7 +79,7 @@ async def test_one_command_moves_a_sqlite_state_with_its_unfinished_turn(
         write_config(tmp_path, AGENT, mattermost=cast.table(), store={"url": url})
         assert await command("migrate") == 1
     assert await command("check", "--json") == 1
-    assert "run `threadwise migrate`" in capsys.readouterr().out
+    assert '"fix": "run `threadwise migrate`' in capsys.readouterr().out
     with pytest.raises(ConfigError, match=r"names an empty database, but .* holds a state"):
         await Gateway.from_config(tmp_path / "threadwise.toml").serve()
     assert [await command("migrate"), await command("migrate")] == [0, 1]

@@ -6,8 +6,8 @@ from typing import Any, Concatenate, ParamSpec
 
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.records import conversations, erase, retrying, rows, search, status
-from threadwise.adapters.store.sql import SqlStore
 from threadwise.domain.audit.records import AccountStatus
+from threadwise.ports.store import Store
 
 P = ParamSpec("P")
 
@@ -52,5 +52,7 @@ class SqlRecords:
         except erase.RolledBack as rehearsal:
             return rehearsal.erased
 
-    def as_store(self, history_length: int) -> SqlStore:
+    def as_store(self, history_length: int) -> Store:
+        from threadwise.adapters.store.sql import SqlStore  # most commands start without it
+
         return SqlStore(self._database, history_length=history_length)

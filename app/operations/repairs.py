@@ -1,5 +1,6 @@
-"""Trying failed turns and sends again."""
+"""Trying failed turns and sends again, and erasing a session or a person."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 
@@ -25,3 +26,10 @@ async def retry(records: Records, references: Sequence[str]) -> Json:
     # One at a time, so that a running gateway is never held up for long.
     retried = [job.id for job in chosen if await records.retry(job.id)]
     return {"retried": retried, "unknown": [each for each in named if not named[each]]}
+
+
+async def forget(
+    records: Records, session: str | None, person: str | None, dry_run: bool
+) -> tuple[Counter[str], bool]:
+    """What was erased, and whether its copies are gone too."""
+    return +await records.erase(session, person, dry_run), dry_run or await records.scrub()
