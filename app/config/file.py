@@ -1,6 +1,5 @@
 """The configuration file. Nothing connects until all of it is right."""
 
-import codecs
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -127,15 +126,14 @@ def _parse(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) <= MAX_FILE_BYTES:
-            is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            return read_toml(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+            return read_toml(data.decode("utf-8-sig"))
         problem = "is larger than 1 MiB"
     except FileNotFoundError as error:
         problem = f"cannot be read: {error.strerror}; `threadwise init` writes one"
     except OSError as error:
         problem = f"cannot be read: {error.strerror}"
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         problem = f"line {line} is not UTF-8; save the file in that encoding"
     except ValueError as error:
         problem = f"is not valid TOML: {error}"

@@ -25,15 +25,6 @@ _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _ENDLESS_KEY = re.compile(
     r"""(?:\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}"""
 )
-_SLIPS = {
-    r"\r.": "save the file with LF or CRLF line ends",
-    r"^```": "remove the Markdown fence",
-    "[\u00a0\u2007\u202f\u200b]": "the line has a no-break or invisible space; type it again",
-    "[\u2018-\u201e]": "the line has curly quotes; use straight ones",
-    r'^[^=]*=\s*"[^"]*\\': "write a value with backslashes in 'single quotes'",
-    r"^[^=]*=\s*(True|False|TRUE|FALSE|yes|no)\s*$": "write true or false",
-    r"^[^=]*=[\s\[]*(?!true|false)[$@*/~A-Za-z]": 'text needs "quotes"',
-}
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 _FOUND = {
     bool: "true or false",
@@ -78,16 +69,10 @@ class TableReader:
         """The settings, or None if `faults` has grown."""
         resolve_types(kind)  # another package may postpone its annotations
         known = {attribute.name: attribute for attribute in fields(kind) if attribute.init}
-        strangers = ((key, value) for key, value in table.items() if key not in known)
-        faults = [
-            (
-                key,
-                unknown(
-                    "key in a variable" if type(value) is _FromEnvironment else "key", key, known
-                ),
-            )
-            for key, value in islice(strangers, _NAMED_UNKNOWN_KEYS)
-        ]
+        faults = []
+        for key in islice((key for key in table if key not in known), _NAMED_UNKNOWN_KEYS):
+            what = "key in a variable" if type(table[key]) is _FromEnvironment else "key"
+            faults.append((key, unknown(what, key, known)))
         values = {}
         for key, attribute in known.items():
             try:
@@ -162,7 +147,7 @@ class TableReader:
 
 
 def read_toml(text: str) -> dict[str, Any]:
-    """Raises ValueError, and nothing else."""
+    """Raises ValueError, and nothing else. It names the line but does not show it."""
     if endless := _ENDLESS_KEY.search(text):
         line = text.count("\n", 0, endless.start()) + 1
         raise ValueError(f"line {line} has more than 32 names joined by dots")
@@ -170,15 +155,6 @@ def read_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{error}{_hint(text, str(error))}") from None
-
-
-def _hint(text: str, error: str) -> str:
-    """The line itself is never shown, since it may hold a secret."""
-    number = re.search(r"at line (\d+)", error)
-    line = text.split("\n")[int(number[1]) - 1] if number else ""
-    return next((f"; {hint}" for slip, hint in _SLIPS.items() if re.search(slip, line)), "")
 
 
 def _is_function(kind: Any) -> bool:
@@ -203,10 +179,6 @@ def _scalar(value: Any, kind: type) -> Any:
     raise _Unusable(f"must be {_EXPECTED[kind]}, not {_FOUND.get(type(value), 'a date')}")
 
 
-def _is_choice(kind: Any) -> bool:
-    return get_origin(kind) is Literal
-
-
 def _choice(value: Any, kind: Any) -> str:
     if value not in get_args(kind):
         raise _Unusable(f"must be one of {', '.join(map(repr, get_args(kind)))}")
@@ -228,7 +200,7 @@ def _as_toml(text: str) -> Any:
 
 
 _converter = Converter()
-_converter.register_structure_hook_func(_is_choice, _choice)
+_converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _choice)
 _converter.register_structure_hook_func(lambda kind: kind == tuple[str, ...], _texts)
 for _kind in _EXPECTED:
     _converter.register_structure_hook(_kind, _scalar)

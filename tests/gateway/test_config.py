@@ -45,7 +45,7 @@ def faults(load):
     return faults
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_saved_on_windows_is_fine(load, tmp_path, encoding):
     config = load((AGENT + MATRIX).replace("\n", "\r\n"), encoding)
     assert config.accounts[0].access_token == "s3cret"
@@ -110,21 +110,25 @@ def test_every_fault_is_reported_at_once(faults):
 
 
 @pytest.mark.parametrize(
-    ("line", "hint"),
+    "line",
     [
-        ('password =\u00a0"hunter2"', "no-break"),
-        ("password = \u201chunter2\u201d", "curly quotes"),
-        ("password = ${hunter2}", 'needs "quotes"'),
-        ("allow_bots = [@hunter2:hs]", 'needs "quotes"'),
-        ('ca_file = "C:\\Users\\hunter2.pem"', "'single quotes'"),
-        ("auto_thread = False", "true or false"),
-        ("auto_thread = false\rstreaming = false", "line ends"),
-        ("```", "Markdown fence"),
+        'password =\u00a0"hunter2"',
+        "password = \u201chunter2\u201d",
+        "password = ${hunter2}",
+        'ca_file = "C:\\Users\\hunter2.pem"',
+        "```",
     ],
 )
-def test_a_slip_in_the_syntax_is_named_without_showing_the_line(faults, line, hint):
+def test_a_slip_in_the_syntax_is_located_without_showing_the_line(faults, line):
     (problem,) = faults(f"{AGENT}{MATRIX}{line}\n").values()
-    assert ("line 11" in problem, hint in problem, "hunter2" in problem) == (True, True, False)
+    assert problem.startswith("is not valid TOML: ")
+    assert ("line 11, column" in problem, "hunter2" in problem) == (True, False)
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("cp1252", 11)])
+def test_another_encoding_is_refused_by_name(load, encoding, line):
+    with pytest.raises(ConfigError, match=f"line {line} is not UTF-8; save the file in that"):
+        load(f"{AGENT}{MATRIX}# café\n", encoding)
 
 
 def test_a_misspelt_variable_is_named_beside_the_key_that_it_left_unset(faults):
