@@ -30,13 +30,13 @@ NO_POST = (404, "app.post.get.app_error")
 
 
 class Clock:
-    """Every reading is a millisecond later than the last, unless `step` is set to 0."""
+    """Every reading is a millisecond later than the last."""
 
     def __init__(self):
-        self.millis, self.step = 1_700_000_000_000, 1
+        self.millis = 1_700_000_000_000
 
     def __call__(self):
-        self.millis += self.step
+        self.millis += 1
         return (self.millis + 0.5) / 1000
 
 
@@ -66,7 +66,7 @@ class Team:
         self.server = await stack.enter_async_context(stand_in)
         self.http = await stack.enter_async_context(aiohttp.ClientSession())
         for name in ("ann", "eve", "bot"):
-            user = self.server.add_user(name, bot=name == "bot", first_name=name.title())
+            user = self.server.add_user(name, bot=name == "bot")
             account = await stack.enter_async_context(Account(self.server, user))
             await account.login()
             setattr(self, name, account)
@@ -148,10 +148,8 @@ async def listening(account):
 
 async def test_accounts(team):
     users = team.ann.users
-    assert (await team.ann.system.get_ping())["status"] == "OK"
     assert (await users.get_user(team.bot.id))["is_bot"] is True
     assert "is_bot" not in await users.get_user("me")
-    assert (await users.get_user_by_username("eve"))["first_name"] == "Eve"
     assert [u["username"] for u in await users.get_users_by_ids([team.eve.id, NOBODY])] == ["eve"]
     assert [u["id"] for u in await users.get_users_by_usernames(["bot", "x"])] == [team.bot.id]
     assert [t["id"] for t in await team.ann.teams.get_teams_for_user("me")] == [team.server.team_id]
@@ -209,16 +207,12 @@ async def test_channels_of_each_kind(team):
         data = (await heard())["data"]
     assert (data["channel_type"], data["team_id"], data["mentions"]) == ("D", "", f'["{bot.id}"]')
     assert (await bot.channels.create_direct_channel([bot.id, ann.id]))["id"] == direct["id"]
-    group = await ann.channels.create_group_channel([bot.id, eve.id])
     listed = {c["type"]: c for c in await bot.channels.get_channels_for_user("me")}
-    assert (listed["D"]["last_post_at"], listed["G"]["id"]) == (post["create_at"], group["id"])
+    assert listed["D"]["last_post_at"] == post["create_at"]
     assert await refusal(eve.channels.create_direct_channel([ann.id, bot.id])) == FORBIDDEN
     for call in (
-        ann.channels.create_group_channel([bot.id]),
         ann.channels.add_channel_member(direct["id"], eve.id),
-        ann.channels.delete_channel(direct["id"]),
         team.channel("town", "O"),
-        team.channel("No Spaces", "O"),
     ):
         assert (await refusal(call))[0] == 400
 
@@ -229,8 +223,10 @@ async def test_an_account_without_channels_gets_a_broken_list(team):
     assert json.loads(response.text[1:])["id"] == "app.channel.get_channels.not_found.app_error"
 
 
-async def test_coming_and_going(team):
+async def test_being_added_to_a_channel(team):
     ann, eve = team.ann, team.eve
+    missing = await refusal(ann.channels.get_channel_member(team.town, eve.id))
+    assert missing == (404, "app.channel.get_member.missing.app_error")
     async with listening(eve) as heard:
         await ann.channels.add_channel_member(team.town, eve.id)
         assert (await heard())["event"] == "user_added"
@@ -243,21 +239,6 @@ async def test_coming_and_going(team):
             "System",
             f'["{eve.id}"]',
         )
-        await ann.channels.remove_user_from_channel(team.town, eve.id)
-        assert (await heard())["event"] == "user_removed"
-    assert await refusal(eve.post(team.town)) == FORBIDDEN
-    missing = await refusal(ann.channels.get_channel_member(team.town, eve.id))
-    assert missing == (404, "app.channel.get_member.missing.app_error")
-
-
-async def test_an_archived_channel_can_only_be_read(team):
-    [post] = await team.say()
-    await team.ann.channels.delete_channel(team.town)
-    assert post in (await team.listed())["order"]
-    archived = await refusal(team.bot.post(team.town))
-    assert archived == (400, "api.post.create_post.can_not_post_to_deleted.error")
-    assert (await refusal(team.ann.posts.patch_post(post, message="x")))[0] == 400
-    assert (await refusal(team.ann.posts.delete_post(post)))[0] == 400
 
 
 async def test_what_a_post_is_refused_for(team):
@@ -272,7 +253,6 @@ async def test_what_a_post_is_refused_for(team):
         ({"message": "x" * 300_000}, (413, "api.context.request_body_too_large.app_error")),
         ({"message": 7}, BAD_PARAMETER),
         ({"type": "system_join_channel"}, BAD_PARAMETER),
-        ({"type": "odd"}, (400, "model.post.is_valid.type.app_error")),
     ]:
         assert await refusal(team.bot.post(team.town, **fields)) == expected
     longest = await team.bot.posts.create_post(team.town, "😀" * 16383, root_id=root)
@@ -343,14 +323,6 @@ async def test_a_deleted_root_takes_its_thread_with_one_event(team):
 async def test_paging_a_channel(team):
     ids = await team.say(5)
     assert (await team.listed(per_page=2, page=1))["order"] == [ids[2], ids[1]]
-    after = await team.listed(after=ids[0], per_page=2)
-    assert after["order"] == [ids[2], ids[1]]
-    assert (after["prev_post_id"], after["next_post_id"]) == (ids[0], ids[3])
-    assert (await team.listed(after=ids[0], per_page=3, page=1))["order"] == [ids[4]]
-    assert (await team.listed(before=ids[3], per_page=2))["order"] == [ids[2], ids[1]]
-    assert (await team.listed(after=NOBODY))["order"] == []
-    assert await refusal(team.listed(after="x")) == BAD_PARAMETER
-    assert await refusal(team.listed(include_deleted=True)) == FORBIDDEN
     [reply] = await team.say(root_id=ids[0])
     newest = await team.listed(per_page=1)
     assert (newest["order"], set(newest["posts"])) == ([reply], {reply, ids[0]})
@@ -358,10 +330,14 @@ async def test_paging_a_channel(team):
     assert (await team.listed(since=since))["order"] == [reply, ids[0]]
 
 
-async def test_after_passes_over_posts_of_the_same_millisecond(team):
-    team.clock.step = 0
-    first, _ = await team.say(2)
-    assert (await team.listed(after=first))["order"] == []
+async def test_a_parameter_that_is_not_modelled_is_refused_rather_than_ignored(team):
+    [post] = await team.say()
+    for call in (
+        team.listed(after=post),
+        team.bot.posts.get_post_thread(post, fromPost=post),
+        team.bot.posts.get_post(post, include_deleted=True),
+    ):
+        assert await refusal(call) == (400, "stand_in.not_modelled")
 
 
 async def test_since_loses_arbitrary_posts_beyond_a_thousand(team):
@@ -384,10 +360,7 @@ async def test_paging_a_thread(team):
     assert (await thread(root, perPage=3, direction="down"))["order"] == [root, *replies[:2]]
     newest = await thread(root, perPage=200, direction="up")
     assert newest["order"] == [root, *replies[:4:-1]]
-    mark = {"fromPost": replies[5], "fromCreateAt": newest["posts"][replies[5]]["create_at"]}
-    rest = await thread(root, perPage=200, direction="up", **mark)
-    assert (rest["order"], rest["has_next"]) == ([root, *replies[4::-1]], False)
-    for query in ({"perPage": 201}, {"direction": "back"}, {"fromPost": root}):
+    for query in ({"perPage": 201}, {"direction": "back"}):
         assert await refusal(thread(root, **query)) == BAD_PARAMETER
 
 
@@ -398,7 +371,6 @@ async def test_files(team):
     [info] = (await bot.posts.get_post(post["id"]))["metadata"]["files"]
     assert post["file_ids"] == [mine]
     assert (info["name"], info["size"], info["mime_type"]) == ("é.png", 4, "image/png")
-    assert await bot.files.get_file_info(mine) == info
     assert (await bot.files.get_file(mine)).content == b"\x89PNG"
     assert "file_ids" not in await ann.post(team.town, file_ids=[mine])
     assert await refusal(team.eve.files.get_file(mine)) == FORBIDDEN
@@ -463,12 +435,8 @@ async def test_websocket_actions(team):
     for reply, error_id in [
         (await ask(socket, "ping", seq=0), "api.web_socket_router.bad_seq.app_error"),
         (await ask(socket, "dance"), "api.web_socket_router.bad_action.app_error"),
-        (await ask(socket, "user_typing"), "api.websocket_handler.invalid_param.app_error"),
     ]:
         assert (reply["status"], reply["error"]["id"]) == ("FAIL", error_id)
-    async with listening(team.ann) as heard:
-        assert (await ask(socket, "user_typing", channel_id=team.town))["status"] == "OK"
-        assert (await heard())["data"] == {"parent_id": "", "user_id": team.bot.id}
     await socket.send_str("not JSON")
     assert await is_cut(socket)
 
@@ -560,9 +528,7 @@ async def test_a_lost_response_is_still_carried_out(team):
 
 async def test_the_rate_limit(team):
     team.server.rate_limit(0.1, 1)
-    first = await team.bot.client.make_request("get", "/api/v4/users/me")
-    headers = [first.headers[f"X-RateLimit-{name}"] for name in ("Limit", "Remaining", "Reset")]
-    assert headers == ["2", "1", "10"]
+    await team.bot.users.get_user("me")
     await team.bot.post(team.town)
     with pytest.raises(TooManyRequests, match="limit exceeded") as caught:
         await team.bot.post(team.town)

@@ -3,7 +3,6 @@
 import mimetypes
 from collections.abc import Awaitable, Callable
 from pathlib import PurePosixPath
-from urllib.parse import quote
 
 from aiohttp import BodyPartReader, web
 
@@ -28,30 +27,23 @@ async def upload(request: web.Request) -> web.Response:
         raise _unreadable()
     if request.content_type == "multipart/form-data":
         try:
-            channel_id, client_ids, files = await _read_form(world, request)
+            channel_id, files = await _read_form(world, request)
         except ValueError:
             raise _unreadable() from None
     else:
         channel_id = request.query.get("channel_id", "")
-        client_ids = request.query.getall("client_id", [])[:1]
         if not (name := request.query.get("filename")):
             raise bad_url("filename")
         files = [(name, await _read(world, request.content.readany))]
     if not is_id(channel_id):
         raise bad_url("channel_id")
     world.joined(user, channel_id)
-    if client_ids and len(client_ids) != len(files):
-        error_id = "api.file.upload_file.incorrect_number_of_client_ids.app_error"
-        raise Refusal(400, error_id, "Give one client id for each file, or none.")
     infos = [_store(world, user, channel_id, *file).to_json() for file in files]
-    return respond({"file_infos": infos, "client_ids": client_ids}, 201)
+    return respond({"file_infos": infos, "client_ids": []}, 201)
 
 
-async def _read_form(
-    world: World, request: web.Request
-) -> tuple[str, list[str], list[tuple[str, bytes]]]:
+async def _read_form(world: World, request: web.Request) -> tuple[str, list[tuple[str, bytes]]]:
     channel_id = request.query.get("channel_id", "")
-    client_ids: list[str] = []
     files: list[tuple[str, bytes]] = []
     async for part in await request.multipart():
         if not isinstance(part, BodyPartReader) or not part.name:
@@ -60,16 +52,11 @@ async def _read_form(
         if part.filename:
             # As on the real server, a percent-encoded name stays encoded.
             files.append((part.filename, content))
-        elif part.name == "client_ids":
-            client_ids.append(content.decode())
-        elif part.name != "channel_id":
-            raise bad_parameter(part.name)
-        elif channel_id not in ("", content.decode()):
-            error_id = "api.file.upload_file.multiple_channel_ids.app_error"
-            raise Refusal(400, error_id, "Two different channels were named.")
-        else:
+        elif part.name == "channel_id":
             channel_id = content.decode()
-    return channel_id, client_ids, files
+        else:
+            raise bad_parameter(part.name)
+    return channel_id, files
 
 
 async def _read(world: World, next_chunk: Callable[[], Awaitable[bytes]]) -> bytes:
@@ -104,25 +91,11 @@ def _store(world: World, user: User, channel_id: str, name: str, content: bytes)
 
 @routes.get("/files/{file_id:[A-Za-z0-9]+}")
 async def download(request: web.Request) -> web.Response:
-    file = _visible(request, "api.file.get_file_info.app_error")
-    name = quote(file.name, safe="")
-    headers = {
-        "Content-Type": file.mime_type or "application/octet-stream",
-        "Content-Disposition": f"attachment;filename=\"{name}\"; filename*=UTF-8''{name}",
-    }
-    return web.Response(body=file.content, headers=headers)
-
-
-@routes.get("/files/{file_id:[A-Za-z0-9]+}/info")
-async def info(request: web.Request) -> web.Response:
-    return respond(_visible(request, "app.file_info.get.app_error").to_json())
-
-
-def _visible(request: web.Request, missing_id: str) -> Upload:
     world, user = enter(request)
     file = world.uploads.get(path_id(request, "file_id"))
     if file is None or file.deleted:
-        raise Refusal(404, missing_id, "No such file.")
+        raise Refusal(404, "api.file.get_file_info.app_error", "No such file.")
     if file.user_id != user.id:
         world.readable(user, file.channel_id)
-    return file
+    headers = {"Content-Type": file.mime_type or "application/octet-stream"}
+    return web.Response(body=file.content, headers=headers)

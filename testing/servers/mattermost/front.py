@@ -22,21 +22,15 @@ class RateLimit:
         self._size = burst + 1
         self._levels: dict[str | None, tuple[float, float]] = {}
 
-    def take(self, user_id: str | None) -> dict[str, str]:
-        """The headers for one request. They include Retry-After if it is refused."""
+    def wait_seconds(self, user_id: str | None) -> int:
+        """Count one request. If it is refused, this is its Retry-After; else 0."""
         # Real time even when the server's clock is a test's, because clients really wait.
         now = time.monotonic()
         level, then = self._levels.get(user_id, (0, now))
         level = max(level - (now - then) * self._rate, 0)
-        headers = {"X-RateLimit-Limit": self._size}
-        if (excess := level + 1 - self._size) > 0:
-            headers["Retry-After"] = math.ceil(excess / self._rate)
-        else:
-            level += 1
-        self._levels[user_id] = (level, now)
-        headers["X-RateLimit-Remaining"] = int(self._size - level)
-        headers["X-RateLimit-Reset"] = math.ceil(level / self._rate)
-        return {name: str(value) for name, value in headers.items()}
+        excess = level + 1 - self._size
+        self._levels[user_id] = (level if excess > 0 else level + 1, now)
+        return max(math.ceil(excess / self._rate), 0)
 
 
 class Front:
@@ -51,17 +45,17 @@ class Front:
         user = request.app[WORLD].caller(request)
         user_id = user.id if user else None
         path = request.path.removeprefix(self._api_root)
-        headers = self.limit.take(user_id) if self.limit else {}
-        if "Retry-After" in headers:
+        if self.limit and (wait := self.limit.wait_seconds(user_id)):
             self._log(user_id, request.method, path, 429)
-            return web.Response(status=429, text="limit exceeded\n", headers=headers)
+            return web.Response(
+                status=429, text="limit exceeded\n", headers={"Retry-After": str(wait)}
+            )
         # A websocket's handler returns only when the socket ends, which is too late to log it.
         upgrade = path.rstrip("/") == "/websocket" and web.WebSocketResponse().can_prepare(request)
         if upgrade:
             self._log(user_id, request.method, path, 101)
             return await _answer(request, handler)
         response = await _answer(request, handler)
-        response.headers.update(headers)
         self._log(user_id, request.method, path, response.status)
         if user and user.bot and self._loses(request.method, path) and request.transport:
             request.transport.abort()

@@ -19,7 +19,7 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("emphasis")
 def mentioned(post: Post, channel: Channel) -> set[str]:
     """The ids of the members to notify."""
     members = channel.members
-    if channel.type in ("D", "G"):
+    if channel.type == "D":
         found = set(members)
     else:
         names = {name for text in _texts(post) if "@" in text for name in _names(text)}

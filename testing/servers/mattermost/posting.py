@@ -12,8 +12,6 @@ from threadwise.testing.servers.mattermost.wire import Json, Refusal, encode, ne
 from threadwise.testing.servers.mattermost.world import World
 
 _MAX_FILE_IDS_JSON = 300
-_TYPES = ("", "me", "slack_attachment", "reminder", "add_bot_teams_channels")
-_NOT_COUNTED = ("join_channel", "leave_channel", "add_to_channel", "remove_from_channel")
 
 
 def check_length(world: World, message: str) -> None:
@@ -25,19 +23,14 @@ def create(world: World, post: Post, file_ids: Sequence[str] = (), pending_id: s
     """Store and announce a post whose author is allowed to write it."""
     channel = world.channels[post.channel_id]
     root = _root(world, post)
-    if post.type not in _TYPES and not post.type.startswith(("custom_", "system_")):
-        raise Refusal(400, "model.post.is_valid.type.app_error", "No such type of post.")
     post.files = _attach(world, post, file_ids)
     if world.users[post.user_id].bot:
         post.props["from_bot"] = "true"
     post.create_at = post.update_at = world.millis()
     world.posts.insert(post)
     channel.last_post_at = max(channel.last_post_at, post.create_at)
-    channel.total_msg_count += post.type.removeprefix("system_") not in _NOT_COUNTED
     if root:
         world.posts.touch(root, post.create_at)
-    else:
-        channel.last_root_post_at = max(channel.last_root_post_at, post.create_at)
     shown = world.posts.show(post) | {"pending_post_id": pending_id}
     _announce(world, post, channel, shown)
     return shown
@@ -50,18 +43,12 @@ def system_post(
     create(world, post)
 
 
-def edit(
-    world: World, post: Post, *, message: str, props: Json, file_ids: list[str] | None
-) -> Json:
-    files = post.files if file_ids is None else _attach(world, post, file_ids)
+def edit(world: World, post: Post, *, message: str, props: Json) -> Json:
     at = world.millis()
     world.posts.insert(evolve(post, id=new_id(), original_id=post.id, update_at=at, delete_at=at))
-    before = (post.message, set(post.files), post.props.get("attachments"))
-    if before != (message, set(files), props.get("attachments")):
+    if (post.message, post.props.get("attachments")) != (message, props.get("attachments")):
         post.edit_at = at
-    for file in set(post.files) - set(files):
-        file.deleted = True
-    post.message, post.props, post.files = message, props, files
+    post.message, post.props = message, props
     world.posts.touch(post, at)
     if post.root_id:
         world.posts.touch(world.posts.rows[post.root_id], at)
@@ -106,7 +93,7 @@ def _attach(world: World, post: Post, file_ids: Sequence[str]) -> tuple[Upload, 
     if wanted and len(encode(wanted)) > _MAX_FILE_IDS_JSON:
         raise Refusal(400, "model.post.is_valid.file_ids.app_error", "Too many files.")
     known = (world.uploads[file_id] for file_id in wanted if file_id in world.uploads)
-    files = [f for f in known if f.user_id == post.user_id and f.post_id in ("", post.id)]
+    files = [f for f in known if f.user_id == post.user_id and not f.post_id]
     for file in files:
         file.post_id, file.channel_id = post.id, post.channel_id
     return tuple(sorted(files, key=attrgetter("create_at")))

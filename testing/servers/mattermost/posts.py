@@ -10,8 +10,8 @@ from threadwise.testing.servers.mattermost.wire import (
     bad_parameter,
     done,
     forbidden,
+    modelled_query,
     path_id,
-    query_flag,
     read_object,
     respond,
     strings,
@@ -38,17 +38,12 @@ async def create_post(request: web.Request) -> web.Response:
         props=typed(body, "props", {}),
     )
     file_ids, pending_id = strings(body, "file_ids"), typed(body, "pending_post_id", "")
-    channel = world.joined(user, post.channel_id)
+    world.joined(user, post.channel_id)
     if post.type.startswith("system_"):
         raise bad_parameter("post.type")
     posting.check_length(world, post.message)
-    if channel.delete_at:
-        error_id = "api.post.create_post.can_not_post_to_deleted.error"
-        raise Refusal(400, error_id, "The channel is archived.")
     if first := _made_before(world, user, pending_id):
         return respond(first, 201)
-    if typed(body, "id", ""):
-        raise Refusal(400, "app.post.save.existing.app_error", "A new post cannot have an id.")
     shown = posting.create(world, post, file_ids, pending_id)
     if pending_id:
         world.pending[pending_id] = (post, world.now() + PENDING_SECONDS)
@@ -76,10 +71,8 @@ def _made_before(world: World, user: User, pending_id: str) -> Json | None:
 @routes.get("/posts/{post_id:[A-Za-z0-9]+}")
 async def get_post(request: web.Request) -> web.Response:
     world, user = enter(request)
-    post_id = path_id(request, "post_id")
-    if query_flag(request.query, "include_deleted"):
-        raise forbidden()
-    post = world.post(post_id)
+    modelled_query(request)
+    post = world.post(path_id(request, "post_id"))
     world.readable(user, post.channel_id)
     return respond(world.posts.show(post))
 
@@ -91,24 +84,14 @@ async def patch_post(request: web.Request) -> web.Response:
     body = await read_object(request, "post")
     post = _own_post(world, user, post_id)
     message, props = typed(body, "message", post.message), typed(body, "props", post.props)
-    file_ids = None if body.get("file_ids") is None else strings(body, "file_ids")
     posting.check_length(world, message)
-    if world.channels[post.channel_id].delete_at:
-        error_id = "api.post.patch_post.can_not_update_post_in_deleted.error"
-        raise Refusal(400, error_id, "The channel is archived.")
-    if post.type.startswith("system_"):
-        error_id = "api.post.update_post.system_message.app_error"
-        raise Refusal(400, error_id, "A system post cannot be edited.")
-    return respond(posting.edit(world, post, message=message, props=props, file_ids=file_ids))
+    return respond(posting.edit(world, post, message=message, props=props))
 
 
 @routes.delete("/posts/{post_id:[A-Za-z0-9]+}")
 async def delete_post(request: web.Request) -> web.Response:
     world, user = enter(request)
     post = _own_post(world, user, path_id(request, "post_id"))
-    if world.channels[post.channel_id].delete_at:
-        error_id = "api.post.delete_post.can_not_delete_post_in_deleted.error"
-        raise Refusal(400, error_id, "The channel is archived.")
     posting.delete(world, post, user)
     return done()
 
@@ -124,29 +107,15 @@ def _own_post(world: World, user: User, post_id: str) -> Post:
 async def incoming_webhook(request: web.Request) -> web.Response:
     """The post is the hook owner's. Overriding the name is allowed on this server."""
     world = request.app[WORLD]
-    try:
-        body = await read_object(request, "payload")
-        text, name = typed(body, "text", ""), typed(body, "username", "")
-        attachments: list[object] = typed(body, "attachments", [])
-    except Refusal:
-        raise Refusal(400, "web.incoming_webhook.decode.app_error", "Unusable payload.") from None
+    body = await read_object(request, "payload")
+    text, name = typed(body, "text", ""), typed(body, "username", "")
+    attachments: list[object] = typed(body, "attachments", [])
     owner, channel = world.webhooks.get(request.match_info["hook_id"], (None, None))
     if owner is None or channel is None or not (text or attachments):
         raise Refusal(400, "web.incoming_webhook.general.app_error", "No such hook, or no text.")
-    if channel.delete_at or not world.may_read(owner, channel.id):
-        raise Refusal(403, "web.incoming_webhook.general.app_error", "The channel is closed.")
-    props = {"from_webhook": "true", "override_username": name or "webhook"}
-    # A long text is split, not refused, and the attachments go with its last piece.
-    starts = range(0, len(text) or 1, world.max_post_size)
-    for start in starts:
-        post = Post(
-            user_id=owner.id,
-            channel_id=channel.id,
-            message=text[start : start + world.max_post_size],
-            type="slack_attachment" if attachments else "",
-            props=props | {"webhook_display_name": ""},
-        )
-        if attachments and start == starts[-1]:
-            post.props["attachments"] = attachments
-        posting.create(world, post)
+    props: Json = {"from_webhook": "true", "override_username": name or "webhook"}
+    post = Post(user_id=owner.id, channel_id=channel.id, message=text, props=props)
+    if attachments:
+        post.type, post.props["attachments"] = "slack_attachment", attachments
+    posting.create(world, post)
     return web.Response(text="ok")

@@ -13,8 +13,6 @@ class User:
     token: str = field(factory=new_id, repr=False)
     username: str
     bot: bool
-    first_name: str
-    last_name: str
     create_at: int
     revoked: bool = False
 
@@ -25,11 +23,6 @@ class User:
             "update_at": self.create_at,
             "delete_at": 0,
             "username": self.username,
-            "first_name": self.first_name,
-            "last_name": self.last_name,
-            "nickname": "",
-            "email": f"{self.username}@localhost",
-            "position": "",
             "roles": "system_user",
             "locale": "en",
         } | ({"is_bot": True} if self.bot else {})
@@ -44,29 +37,20 @@ class Channel:
     display_name: str = ""
     team_id: str = ""
     creator_id: str = ""
-    header: str = ""
-    purpose: str = ""
-    delete_at: int = 0
     last_post_at: int = 0
-    last_root_post_at: int = 0
-    total_msg_count: int = 0
     members: dict[str, User] = Factory(dict)
 
     def to_json(self) -> Json:
         return {
             "id": self.id,
             "create_at": self.create_at,
-            "update_at": self.delete_at or self.create_at,
-            "delete_at": self.delete_at,
+            "update_at": self.create_at,
+            "delete_at": 0,
             "team_id": self.team_id,
             "type": self.type,
             "display_name": self.display_name,
             "name": self.name,
-            "header": self.header,
-            "purpose": self.purpose,
             "last_post_at": self.last_post_at,
-            "last_root_post_at": self.last_root_post_at,
-            "total_msg_count": self.total_msg_count,
             "creator_id": self.creator_id,
         }
 
@@ -108,7 +92,6 @@ class Post:
     type: str = ""
     props: Json = Factory(dict)
     files: tuple[Upload, ...] = ()
-    is_pinned: bool = False
     original_id: str = ""
     create_at: int = 0
     update_at: int = 0
@@ -124,7 +107,7 @@ class Post:
             "update_at": self.update_at,
             "edit_at": self.edit_at,
             "delete_at": self.delete_at,
-            "is_pinned": self.is_pinned,
+            "is_pinned": False,
             "user_id": self.user_id,
             "channel_id": self.channel_id,
             "root_id": self.root_id,

@@ -58,19 +58,11 @@ class MattermostStandIn:
     def url(self) -> str:
         return f"{'https' if self._tls else 'http'}://{_HOST}:{self._port}{self._sub_path}"
 
-    def add_user(
-        self, username: str, bot: bool = False, first_name: str = "", last_name: str = ""
-    ) -> User:
+    def add_user(self, username: str, bot: bool = False) -> User:
         world = self._world
         if not users.is_username(username) or username in world.usernames:
             raise ValueError(f"the username {username!r} is invalid or taken")
-        user = User(
-            username=username,
-            bot=bot,
-            first_name=first_name,
-            last_name=last_name,
-            create_at=world.millis(),
-        )
+        user = User(username=username, bot=bot, create_at=world.millis())
         world.users[user.id] = world.usernames[username] = world.tokens[user.token] = user
         return user
 

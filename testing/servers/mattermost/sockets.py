@@ -122,9 +122,7 @@ class _Pump:
         # Replies go through the hub, which does not know a socket until it is authenticated.
         if connection := self._link.connection:
             try:
-                reply = {"status": "OK", "seq_reply": seq} | self._act(
-                    connection.user, seq, action, data
-                )
+                reply = {"status": "OK", "seq_reply": seq} | self._act(connection.user, seq, action)
             except Refusal as refusal:
                 reply = {"status": "FAIL", "seq_reply": seq, "error": refusal.to_json()}
             self._hub.reply(connection, reply)
@@ -138,23 +136,14 @@ class _Pump:
         self._hub.reply(self._link.connection, {"status": "OK", "seq_reply": seq})
         return True
 
-    def _act(self, user: User, seq: int, action: str, data: Json) -> Json:
+    def _act(self, user: User, seq: int, action: str) -> Json:
         if not action:
             raise Refusal(400, "api.web_socket_router.no_action.app_error", "No action.")
         if seq <= 0:
             raise Refusal(400, "api.web_socket_router.bad_seq.app_error", "seq starts at 1.")
         if user.revoked:
             raise Refusal(401, "api.web_socket_router.not_authenticated.app_error", "No session.")
-        if action == "ping":
-            now = self._world.millis()
-            return {"data": {"text": "pong", "version": VERSION, "server_time": now, "node_id": ""}}
-        if action != "user_typing":
+        if action != "ping":
             raise Refusal(500, "api.web_socket_router.bad_action.app_error", "No such action.")
-        try:
-            channel = self._world.joined(user, typed(data, "channel_id", ""))
-        except Refusal:
-            error_id = "api.websocket_handler.invalid_param.app_error"
-            raise Refusal(400, error_id, "Unusable channel_id.") from None
-        parent_id = data.get("parent_id")
-        self._world.show_typing(user, channel, parent_id if isinstance(parent_id, str) else "")
-        return {}
+        now = self._world.millis()
+        return {"data": {"text": "pong", "version": VERSION, "server_time": now, "node_id": ""}}

@@ -57,19 +57,15 @@ class PostTable:
     def replies(self, root_id: str) -> list[Post]:
         return self._replies.get(root_id, [])
 
-    def updated_since(self, channel_id: str, since: int, *, roots_only: bool) -> list[Post]:
+    def updated_since(self, channel_id: str, since: int) -> list[Post]:
         """Newest first."""
         updates = self._updates[channel_id]
         found = updates[bisect_right(updates, since, key=attrgetter("update_at")) :]
-        if roots_only:
-            found = [post for post in found if not post.root_id]
-        else:
-            # The database cuts before it sorts. Ids are random, so neither end is safe here either.
-            found = heapq.nsmallest(MAX_ROWS_SINCE, found, key=attrgetter("id"))
-            roots = {self.rows[post.root_id] for post in found if post.root_id}
-            found = list({root for root in roots if root.update_at > since}.union(found))
-        found.sort(key=_by_creation, reverse=True)
-        return found[:MAX_ROWS_SINCE] if roots_only else found
+        # The database cuts before it sorts. Ids are random, so neither end is safe here either.
+        found = heapq.nsmallest(MAX_ROWS_SINCE, found, key=attrgetter("id"))
+        roots = {self.rows[post.root_id] for post in found if post.root_id}
+        changed_roots = {root for root in roots if root.update_at > since}
+        return sorted(changed_roots.union(found), key=_by_creation, reverse=True)
 
     def show(self, post: Post) -> Json:
         return post.to_json(len(self.replies(post.root_id or post.id)))

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from aiohttp import web
 
+from threadwise.testing.servers.mattermost.hub import event
 from threadwise.testing.servers.mattermost.records import User
 from threadwise.testing.servers.mattermost.wire import (
     VERSION,
@@ -14,7 +15,7 @@ from threadwise.testing.servers.mattermost.wire import (
     done,
     encode,
     forbidden,
-    query_flag,
+    modelled_query,
     read_object,
     read_strings,
     respond,
@@ -30,11 +31,6 @@ def is_username(name: str) -> bool:
     return not reserved and re.fullmatch(r"[a-z0-9._-]{1,64}", name) is not None
 
 
-@routes.get("/system/ping")
-async def ping(_: web.Request) -> web.Response:
-    return done()
-
-
 @routes.get("/config/client")
 async def client_config(request: web.Request) -> web.Response:
     world = request.app[WORLD]
@@ -45,16 +41,7 @@ async def client_config(request: web.Request) -> web.Response:
     config = {"Version": VERSION, "SiteName": "Mattermost stand-in"}
     # A bad token is not refused: it gets the short answer meant for the login page.
     if world.caller(request):
-        config |= {
-            "MaxPostSize": str(world.max_post_size),
-            "MaxFileSize": str(world.max_file_size),
-            "EnableFileAttachments": "true",
-            "EnablePostUsernameOverride": "true",
-            "EnableUserTypingMessages": "true",
-            "MaxNotificationsPerChannel": "1000",
-            "PostEditTimeLimit": "-1",
-            "TimeBetweenUserTypingUpdatesMilliseconds": "5000",
-        }
+        config |= {"MaxPostSize": str(world.max_post_size), "MaxFileSize": str(world.max_file_size)}
     return respond(config)
 
 
@@ -75,16 +62,6 @@ def _profiles(users: Iterable[User | None]) -> web.Response:
     return respond([user.to_json() for user in found])
 
 
-@routes.get("/users/username/{username:[A-Za-z0-9._-]+}")
-async def user_by_username(request: web.Request) -> web.Response:
-    world, _ = enter(request)
-    if not is_username(name := request.match_info["username"].lower()):
-        raise bad_parameter("username")
-    if name not in world.usernames:
-        raise Refusal(404, "app.user.get_by_username.app_error", "No such user.")
-    return respond(world.usernames[name].to_json())
-
-
 @routes.get("/users/{user_id:[A-Za-z0-9]+}")
 async def user_by_id(request: web.Request) -> web.Response:
     world, caller = enter(request)
@@ -101,9 +78,9 @@ async def teams(request: web.Request) -> web.Response:
 @routes.get("/users/{user_id:[A-Za-z0-9]+}/channels")
 async def channels(request: web.Request) -> web.Response:
     world, user = _oneself(request)
-    archived_too = query_flag(request.query, "include_deleted")
+    modelled_query(request)
     joined = (channel for channel in world.channels.values() if user.id in channel.members)
-    found = sorted((c for c in joined if archived_too or not c.delete_at), key=attrgetter("id"))
+    found = sorted(joined, key=attrgetter("id"))
     if not found:
         # The real server has sent its 200 and a "[" by the time it takes "none" for an error.
         error = Refusal(404, "app.channel.get_channels.not_found.app_error", "No channels.")
@@ -116,7 +93,10 @@ async def typing(request: web.Request) -> web.Response:
     world, user = _oneself(request)
     body = await read_object(request, "typing_request")
     channel = world.joined(user, typed(body, "channel_id", ""))
-    world.show_typing(user, channel, typed(body, "parent_id", ""))
+    data = {"parent_id": typed(body, "parent_id", ""), "user_id": user.id}
+    typing = event("typing", data, channel_id=channel.id, omit_users={user.id: True})
+    others = (member for member in channel.members.values() if member is not user)
+    world.hub.publish(others, typing, expendable=True)
     return done()
 
 

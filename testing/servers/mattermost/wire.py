@@ -83,8 +83,11 @@ def query_integer(query: Mapping[str, str], name: str) -> int:
     return value
 
 
-def query_flag(query: Mapping[str, str], name: str) -> bool:
-    return query.get(name) in ("1", "t", "T", "true", "True", "TRUE")
+def modelled_query(request: web.Request, *names: str) -> Mapping[str, str]:
+    """To ignore another parameter would give an answer that the real server does not give."""
+    for name in request.query.keys() - names:
+        raise Refusal(400, "stand_in.not_modelled", f"The stand-in does not model {name}.")
+    return request.query
 
 
 async def _read_json(request: web.Request) -> object:

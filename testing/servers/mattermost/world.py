@@ -6,7 +6,7 @@ from collections.abc import Callable
 from aiohttp import web
 from attrs import Factory, define
 
-from threadwise.testing.servers.mattermost.hub import Hub, event
+from threadwise.testing.servers.mattermost.hub import Hub
 from threadwise.testing.servers.mattermost.records import Channel, Post, Upload, User
 from threadwise.testing.servers.mattermost.table import PostTable
 from threadwise.testing.servers.mattermost.wire import Refusal, forbidden, new_id, path_id
@@ -68,12 +68,6 @@ class World:
         if channel is None or user.id not in channel.members:
             raise forbidden()
         return channel
-
-    def show_typing(self, user: User, channel: Channel, parent_id: str) -> None:
-        data = {"parent_id": parent_id, "user_id": user.id}
-        typing = event("typing", data, channel_id=channel.id, omit_users={user.id: True})
-        others = (member for member in channel.members.values() if member is not user)
-        self.hub.publish(others, typing, expendable=True)
 
 
 WORLD = web.AppKey("world", World)
