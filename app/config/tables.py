@@ -179,6 +179,10 @@ def _scalar(value: Any, kind: type) -> Any:
     raise _Unusable(f"must be {_EXPECTED[kind]}, not {_FOUND.get(type(value), 'a date')}")
 
 
+def _is_choice(kind: Any) -> bool:
+    return get_origin(kind) is Literal
+
+
 def _choice(value: Any, kind: Any) -> str:
     if value not in get_args(kind):
         raise _Unusable(f"must be one of {', '.join(map(repr, get_args(kind)))}")
@@ -200,7 +204,7 @@ def _as_toml(text: str) -> Any:
 
 
 _converter = Converter()
-_converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _choice)
+_converter.register_structure_hook_func(_is_choice, _choice)
 _converter.register_structure_hook_func(lambda kind: kind == tuple[str, ...], _texts)
 for _kind in _EXPECTED:
     _converter.register_structure_hook(_kind, _scalar)
