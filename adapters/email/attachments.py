@@ -33,15 +33,10 @@ def is_mail_machinery(media_type: str) -> bool:
     return bool(_MACHINERY.fullmatch(media_type))
 
 
-def as_file(part: Message, name: str, media_type: str, *, number: int) -> File:
+def as_file(part: mime.Part, name: str, media_type: str, *, number: int) -> File:
     """A part as a file. One without a name, such as a pasted picture, is named by `number`."""
-    if part.is_multipart() and not isinstance(part, mime.Part):
-        inner = [child for child in part.get_payload() if isinstance(child, Message)]
-        data = b"".join(child.as_bytes() for child in inner)
-    else:
-        data = mime.content(part)
     name = name or f"attachment-{number}{mimetypes.guess_extension(media_type) or '.bin'}"
-    return File(name, data, media_type)
+    return File(name, mime.content(part), media_type)
 
 
 def _shortened(name: str) -> str:

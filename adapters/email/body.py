@@ -3,7 +3,6 @@
 import logging
 import re
 from contextlib import suppress
-from email.message import Message
 
 from attrs import frozen
 
@@ -11,7 +10,7 @@ from threadwise.adapters.email import mime
 from threadwise.adapters.email.attachments import as_file, file_name, is_mail_machinery
 from threadwise.adapters.email.flowed import unflow
 from threadwise.adapters.email.html import html_to_text, without_embedded_data
-from threadwise.adapters.email.mime import TooComplex, parse
+from threadwise.adapters.email.mime import Part, TooComplex, parse
 from threadwise.adapters.email.quotes import Purpose, purpose_of, split_reply
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.decoding import decode_bytes, decode_header
@@ -39,7 +38,7 @@ class Body:
     files: tuple[File, ...] = ()
 
 
-def read_body(message: Message) -> Body:
+def read_body(message: Part) -> Body:
     """Read a mail. Never raises: what is unreadable or too long is marked in the text."""
     reader = _Reader()
     is_threaded = bool(
@@ -67,7 +66,7 @@ class _Reader:
         self._encoded_messages = 0
         self._within_a_file = False
 
-    def read(self, part: Message, purpose: Purpose | None, depth: int) -> None:
+    def read(self, part: Part, purpose: Purpose | None, depth: int) -> None:
         """Take in a part. Without a `purpose`, its text is had elsewhere and only files count."""
         if depth > mime.MAX_DEPTH:
             self.texts.append(UNREADABLE_MARK)
@@ -84,13 +83,13 @@ class _Reader:
             log.warning("a part of a mail could not be read: %s", type(error).__name__)
             self.texts.append(UNREADABLE_MARK)
 
-    def _read_children(self, part: Message, kind: str, purpose: Purpose | None, depth: int) -> None:
+    def _read_children(self, part: Part, kind: str, purpose: Purpose | None, depth: int) -> None:
         children = _children(part)
         chosen = _best_alternative(children) if kind == "multipart/alternative" else None
         for child in children:
             self.read(child, purpose if chosen is None or child is chosen else None, depth + 1)
 
-    def _read_leaf(self, part: Message, kind: str, purpose: Purpose | None) -> None:
+    def _read_leaf(self, part: Part, kind: str, purpose: Purpose | None) -> None:
         name = file_name(part)
         if not name and _is_text(part, kind):
             if purpose:
@@ -102,7 +101,7 @@ class _Reader:
             if name or file.data:
                 self.files.append(file)
 
-    def _read_attached(self, part: Message, purpose: Purpose | None, depth: int) -> None:
+    def _read_attached(self, part: Part, purpose: Purpose | None, depth: int) -> None:
         """An attached mail is a forward: its text is shown whole, and its files are listed."""
         inner = self._opened(part)
         name = file_name(part)
@@ -122,7 +121,7 @@ class _Reader:
         self.read(inner, "attached" if purpose else None, depth + 1)
         self._within_a_file = outer
 
-    def _opened(self, part: Message) -> Message | None:
+    def _opened(self, part: Part) -> Part | None:
         if part.is_multipart():
             return next(iter(_children(part)), None)
         self._encoded_messages += 1
@@ -131,7 +130,7 @@ class _Reader:
                 return parse(mime.content(part))
         return None
 
-    def _text_of(self, part: Message, kind: str) -> str:
+    def _text_of(self, part: Part, kind: str) -> str:
         parameters = mime.parameters(mime.raw_header(part, "content-type"))
         data = mime.content(part)
         if kind == "text/html":
@@ -155,11 +154,11 @@ class _Reader:
         return text
 
 
-def _children(part: Message) -> list[Message]:
-    return [child for child in part.get_payload() if isinstance(child, Message)]
+def _children(part: Part) -> list[Part]:
+    return [child for child in part.get_payload() if isinstance(child, Part)]
 
 
-def _is_text(part: Message, kind: str) -> bool:
+def _is_text(part: Part, kind: str) -> bool:
     # A multipart whose boundary never came still has words in it.
     return kind.startswith("multipart/") or (
         kind in ("text/plain", "text/html", "text/markdown", "text/enriched", "text/richtext")
@@ -167,7 +166,7 @@ def _is_text(part: Message, kind: str) -> bool:
     )
 
 
-def _best_alternative(children: list[Message]) -> Message | None:
+def _best_alternative(children: list[Part]) -> Part | None:
     """Plain text, unless it is empty or only says that the mail is in HTML."""
     kinds = [(mime.media_type(child), child) for child in children if not file_name(child)]
     rich = [child for kind, child in kinds if kind == "text/html" or kind.startswith("multipart/")]

@@ -49,7 +49,7 @@ class Part(Message):
     span = slice(0)
 
 
-def parse(raw: bytes) -> Message:
+def parse(raw: bytes) -> Part:
     """The mail as a compat32 `Message`. Raises `TooComplex`, and nothing else."""
     if b"\n" not in raw:
         raw = raw.replace(b"\r", b"\n")
@@ -84,15 +84,10 @@ def parameters(header: str) -> dict[str, str]:
     return plain | {name: _joined(sections) for name, sections in extended.items()}
 
 
-def content(part: Message) -> bytes:
+def content(part: Part) -> bytes:
     """The bytes of a part that has no children, with the transfer encoding undone."""
     encoding = raw_header(part, "content-transfer-encoding").lower()
-    if isinstance(part, Part):
-        data = part.source[part.span]
-    else:
-        bare = copy.copy(part)
-        del bare["content-transfer-encoding"]
-        data = payload if isinstance(payload := bare.get_payload(decode=True), bytes) else b""
+    data = part.source[part.span]
     if "uue" in encoding and data.count(b"\n") <= _MAX_UUENCODED_LINES:
         whole = copy.copy(part)
         whole.set_payload(data.decode("ascii", "surrogateescape"))

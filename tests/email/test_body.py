@@ -1,6 +1,5 @@
 import base64
 import binascii
-import email
 import time
 
 import pytest
@@ -137,15 +136,14 @@ def test_flowed():
     assert read("to \ngether", kind="text/plain; format=flowed; delsp=yes").text == "together"
 
 
-@pytest.mark.parametrize("parser", [parse, email.message_from_bytes])
-def test_text_around_files(parser):
+def test_text_around_files():
     both = multipart("alternative", "\nBefore", "Content-Type: text/html\n\nTwice", boundary="bb")
     mail = multipart("mixed", both, PDF, "\nAfter", "Content-Type: image/png\n\nPNG")
     files = (
         File("a.pdf", b"%PDF", "application/pdf"),
         File("attachment-2.png", b"PNG", "image/png"),
     )
-    assert read_body(parser(mail.encode())) == Body("Before\n\nAfter", "", files)
+    assert read_body(parse(mail.encode())) == Body("Before\n\nAfter", "", files)
 
 
 def test_an_empty_plain_part_yields_to_html():
