@@ -62,7 +62,6 @@ class Gateway:
             self._lifespans.append(
                 serving(http, self._service, settings.open_records, lambda: database.outage, clock)
             )
-        self._ready = asyncio.Event()
         self._served = False
         self._ignored_variables: Mapping[str, str] = {}
 
@@ -94,11 +93,14 @@ class Gateway:
         self._served = True
         for name, fix in self._ignored_variables.items():
             logs.logger.warning("%s sets nothing; %s", name, fix)
-        await self._service.run(self._ready.set, *self._lifespans)
+        await self._service.run(*self._lifespans)
 
     async def ready(self) -> None:
-        """Wait until every account is listening and its starting position is stored."""
-        await self._ready.wait()
+        """Wait until every account is listening and its starting position is stored.
+
+        If that cannot happen, it raises: what ended `serve`, or AccountRefused for one account.
+        """
+        await self._service.ready()
 
     def stop(self) -> None:
         """Make `serve` return. Running turns get a grace period; the next start resumes the rest."""
@@ -134,8 +136,9 @@ class Gateway:
 
     async def _serve_as_program(self) -> None:
         async def announce() -> None:
-            await self.ready()
-            print("threadwise ready", flush=True)
+            with suppress(Exception):  # `serve` raises or logs it
+                await self.ready()
+                print("threadwise ready", flush=True)
 
         def on_signal(number: int) -> None:
             self.stop()

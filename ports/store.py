@@ -9,26 +9,35 @@ it asks to remember is written in the same transaction.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Literal, NoReturn, Protocol
-
-from attrs import frozen
+from typing import Any, NoReturn, Protocol
 
 from threadwise.domain.conversation.answer import Answer
-from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.routing.effects import Request, Routed
-from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.jobs.job import (
+    Answered,
+    Change,
+    Claimable,
+    Claims,
+    Ended,
+    Ending,
+    Job,
+    Postponed,
+    Renewal,
+    Stepped,
+)
+from threadwise.domain.jobs.leases import LEASE_SECONDS, RENEWAL_SECONDS
+from threadwise.domain.jobs.queueing import MAX_WAITING
+from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
 
-Ending = Literal["done", "failed", "cancelled"]
-Claimable = Literal["any", "without_agent", "untried_sends"]
-Renewal = Literal["kept", "stop", "lost"]
-
-LEASE_SECONDS = 10
-RENEWAL_SECONDS = 2
-MAX_WAITING = 10_000
-"""Turns in one session. One more is recorded as failed."""
+# fmt: off
+__all__ = [
+    "LEASE_SECONDS", "MAX_WAITING", "RENEWAL_SECONDS", "Answered", "Change", "Claimable", "Claims",
+    "Ended", "Ending", "Job", "LeaseLost", "Postponed", "Renewal", "Stepped", "Store", "StoreError",
+]
+# fmt: on
 
 
 class StoreError(Exception):
@@ -37,79 +46,6 @@ class StoreError(Exception):
 
 class LeaseLost(Exception):
     """Another gateway has the job, or the seat, by now."""
-
-
-@frozen(kw_only=True)
-class Job:
-    """A claimed turn or send. It needs the agent as long as `answer` is None."""
-
-    id: str
-    fence: int
-    account: str
-    session: str | None
-    message_id: str | None
-    """The message that caused it. A send has none."""
-    address: Json
-    request: Request | None
-    answer: Answer | None
-    error: str | None
-    """Why the turn failed, if `answer` is only the notice that says so."""
-    attempt: int
-    strikes: int
-    """The attempts that count towards the limit: all but those that a shutdown interrupted."""
-    stop_requested: bool
-    steps: tuple[Step, ...]
-    history: tuple[HistoryEntry, ...]
-    observed: tuple[Context, ...]
-    """What was overheard before the message, and not yet given to this session."""
-    notes: tuple[Context, ...]
-    is_new_session: bool
-
-
-@frozen
-class Claims:
-    """The jobs that one `claim` took."""
-
-    jobs: Sequence[Job]
-    wait_seconds: float | None
-    """Until the next job is due."""
-
-
-@frozen
-class Answered:
-    """The agent's part is over. `said` is added to the session's history."""
-
-    answer: Answer
-    said: Sequence[HistoryEntry] = ()
-    error: str | None = None
-
-
-@frozen
-class Stepped:
-    """A new step, or one that replaces the step with its key."""
-
-    decide: Callable[[Memory], tuple[Step, Updates]]
-
-
-@frozen
-class Postponed:
-    """The job is given back, and its lane stays blocked. `pardon` takes back this attempt's strike."""
-
-    seconds: float
-    fault: str | None = None
-    pardon: bool = False
-
-
-@frozen
-class Ended:
-    """The next job in the lane may go. A failed one keeps all that a retry needs."""
-
-    ending: Ending
-    error: str | None = None
-
-
-Change = Answered | Stepped | Postponed | Ended
-"""What `advance` stores about a job."""
 
 
 class Store(Protocol):

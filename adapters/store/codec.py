@@ -1,7 +1,8 @@
 """Values as JSON. The content of a job's files goes into rows of its own, once per job."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from hashlib import sha256
 from typing import Any
 
@@ -11,8 +12,14 @@ from cattrs.strategies import configure_tagged_union
 from threadwise.adapters.store.database import T, Transaction
 from threadwise.domain.delivery.steps import Outcome
 
+UNDECODABLE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+_FILE = "$file"
+_read_file: ContextVar[Callable[[str], bytes]] = ContextVar("file", default=lambda name: b"")
+
 _converter = Converter(omit_if_default=True, detailed_validation=False)
-_converter.register_structure_hook(bytes, lambda data, _: data)
+# By type, not by shape: a plug-in's own JSON may look like a reference to a file.
+_converter.register_structure_hook(bytes, lambda reference, _: _read_file.get()(reference[_FILE]))
 configure_tagged_union(Outcome, _converter, tag_name="outcome")
 _converter.register_unstructure_hook_func(
     lambda kind: kind == Outcome | None,
@@ -27,15 +34,22 @@ _encoder = json.JSONEncoder(separators=(",", ":"), default=_converter.unstructur
 
 structure = _converter.structure
 
-_FILE = "$file"
-
 
 def dump(value: object) -> str:
     return _encoder.encode(value)
 
 
 def load(text: str, kind: type[T]) -> T:
+    """Files keep their names, and are empty."""
     return structure(json.loads(text), kind)
+
+
+def load_if_whole(text: str | None, kind: type[T]) -> T | None:
+    """For operators, who must be able to look at a damaged job."""
+    try:
+        return load(text, kind) if text else None
+    except UNDECODABLE:
+        return None
 
 
 def parse_all(texts: Iterable[str]) -> Any:
@@ -55,16 +69,9 @@ def dump_with_files(tx: Transaction, job_id: str, value: object) -> str | None:
 
 
 def load_with_files(tx: Transaction, job_id: str, text: str, kind: type[T]) -> T:
-    def fetch(value: dict[str, Any]) -> object:
-        if _FILE not in value:
-            return value
-        sql = "SELECT data FROM files WHERE job = ? AND sha256 = ?"
-        return bytes(tx.value(sql, job_id, str(value[_FILE])) or b"")
-
-    return structure(json.loads(text, object_hook=fetch), kind)
-
-
-def load_without_files(text: str, kind: type[T]) -> T:
-    """Files keep their names, and are empty."""
-    value = json.loads(text, object_hook=lambda value: b"" if _FILE in value else value)
-    return structure(value, kind)
+    sql = "SELECT data FROM files WHERE job = ? AND sha256 = ?"
+    reading = _read_file.set(lambda name: bytes(tx.value(sql, job_id, str(name)) or b""))
+    try:
+        return load(text, kind)
+    finally:
+        _read_file.reset(reading)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from threadwise.adapters.store import queue, transcripts
-from threadwise.adapters.store.codec import dump_with_files
+from threadwise.adapters.store.codec import dump_with_files, load, load_with_files
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import StoredMemory
+from threadwise.domain.delivery.reconcile import repeats
 from threadwise.domain.delivery.steps import Step
 from threadwise.ports.store import Answered, Change, Ended, Job, Postponed, Stepped
 
@@ -17,14 +18,23 @@ def store(tx: Transaction, job: Job, changes: Sequence[Change], history_length: 
             case Answered():
                 _save_answer(tx, job, change, history_length)
             case Stepped():
-                memory = StoredMemory(tx, job.account)
-                step, updates = change.decide(memory)
-                memory.update(updates)
-                save_step(tx, step)
+                step = _decide_step(tx, job, change)
             case Postponed():
                 queue.postpone(tx, job.id, change)
             case Ended():
                 queue.end(tx, job.id, change.ending, change.error)
+    return step
+
+
+def _decide_step(tx: Transaction, job: Job, stepped: Stepped) -> Step:
+    """Decided a second time, a step would meet its own updates in the memory, and come out wrong."""
+    memory = StoredMemory(tx, job.account)
+    step, updates = stepped.decide(memory)
+    stored = tx.value("SELECT step FROM steps WHERE job = ? AND number = ?", job.id, step.number)
+    if stored and repeats(step, load(stored, Step)):
+        return load_with_files(tx, job.id, stored, Step)
+    memory.update(updates)
+    save_step(tx, step)
     return step
 
 

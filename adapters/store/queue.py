@@ -8,22 +8,26 @@ A running job is due again when its lease runs out.
 
 import json
 from collections.abc import Collection
-from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.adapters.store import transcripts
-from threadwise.adapters.store.codec import dump, dump_with_files, load_with_files
+from threadwise.adapters.store.codec import UNDECODABLE, dump, dump_with_files, load_with_files
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.delivery.steps import Step
-from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.queueing import (
+    NewJob,
+    WaitingSend,
+    clears_history,
+    due_on_becoming_first,
+)
 from threadwise.domain.routing.effects import Request
-from threadwise.domain.routing.targets import Fold
-from threadwise.ports.store import MAX_WAITING, Claimable, Claims, Ending, Job, Postponed, Renewal
+from threadwise.ports.store import Claimable, Claims, Ending, Job, Postponed, Renewal
 
 OPEN = "state IN ('queued', 'ready', 'running')"
 _RUNNING = f"{OPEN} AND state = 'running'"  # spelled so that the partial index is used
+_FIRST_UNANSWERED = f"lane = ? AND {OPEN} AND state != 'queued' AND answer IS NULL"
 _CLAIMABLE: dict[Claimable, str] = {
     "any": "",
     "without_agent": "AND kind != 'turn'",
@@ -31,59 +35,44 @@ _CLAIMABLE: dict[Claimable, str] = {
 }
 
 
-@frozen(kw_only=True)
-class NewJob:
-    id: str
-    kind: Literal["turn", "reset", "notice", "send"]
-    account: str
-    session: str | None
-    address: Json
-    request: Request | None = None
-    answer: Answer | None = None
-    message_id: str | None = None
-    message_seq: int | None = None
-    not_before: float = 0.0
-    fold: Fold | None = None
+@frozen
+class StoredQueue:
+    tx: Transaction
 
-    @property
-    def lane(self) -> str:
-        """Notices and sends do not wait for the session's turns."""
-        if self.kind in ("turn", "reset"):
-            return turn_lane(str(self.session))
-        if self.fold:
-            return f"folds {self.fold.key}"
-        return f"{self.kind}s {self.session or f'{self.account} {dump(self.address)}'}"
+    def length(self, lane: str, at_most: int, /) -> int:
+        some = f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT ?"
+        return int(self.tx.value(f"SELECT COUNT(*) FROM ({some}) AS waiting", lane, at_most))
 
+    def awaits_agent(self, lane: str, /) -> bool:
+        return bool(self.tx.value(f"SELECT 1 FROM jobs WHERE {_FIRST_UNANSWERED}", lane))
 
-def turn_lane(session: str) -> str:
-    return f"turns {session}"
+    def untried_send(self, lane: str, /) -> WaitingSend | None:
+        for job_id, session, answer, *times in self.tx.rows(
+            f"""SELECT id, session, answer, created_at, due_at FROM jobs
+                WHERE lane = ? AND {OPEN} AND fence = 0 ORDER BY seq DESC LIMIT 1""",
+            lane,
+        ):
+            return WaitingSend(
+                job_id, session, load_with_files(self.tx, job_id, answer, Answer), *times
+            )
+        return None
 
 
-def add(tx: Transaction, job: NewJob) -> bool:
-    """Returns whether the job has to wait for another."""
+def add(tx: Transaction, account: str, job: NewJob, message_seq: int | None = None) -> None:
     tx.announce()
-    waits = is_busy(tx, job.lane)
     tx.run(
-        f"""INSERT INTO jobs (id, kind, account, session, lane, message_id, message_seq, state,
-                              due_at, created_at, address, request, answer)
-            VALUES ({placeholders(13)}) ON CONFLICT (id) DO NOTHING""",
-        *(job.id, job.kind, job.account, job.session, job.lane, job.message_id, job.message_seq),
-        *("queued" if waits else "ready", max(tx.now, job.not_before), tx.now, dump(job.address)),
+        f"""INSERT INTO jobs (id, kind, account, session, lane, message_id, message_seq, state, due_at,
+                              created_at, error, folded_into, address, request, answer)
+            VALUES ({placeholders(15)}) ON CONFLICT (id) DO NOTHING""",
+        *(job.id, job.kind, account, job.session, job.lane, job.message_id, message_seq, job.state),
+        *(job.due_at, tx.now, job.error, job.folded_into, dump(job.address)),
         *(dump_with_files(tx, job.id, job.request), dump_with_files(tx, job.id, job.answer)),
     )
-    return waits
 
 
-def is_busy(tx: Transaction, lane: str) -> bool:
-    return bool(tx.value(f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT 1", lane))
-
-
-def is_full(tx: Transaction, lane: str) -> bool:
-    return bool(
-        tx.value(
-            f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT 1 OFFSET ?", lane, MAX_WAITING - 1
-        )
-    )
+def rewrite(tx: Transaction, send: WaitingSend) -> None:
+    sql = "UPDATE jobs SET answer = ?, due_at = ? WHERE id = ?"
+    tx.run(sql, dump_with_files(tx, send.id, send.answer), send.due_at, send.id)
 
 
 def claim(
@@ -118,25 +107,47 @@ def _claim(tx: Transaction, job_id: str, lease_seconds: float) -> Job:
     )
     fence, account, session, message_id, seq, address, request, answer = row[:8]
     error, attempts, strikes, stop = row[8:]
-    request = None if answer else load_with_files(tx, job_id, request, Request)
-    heard = tx.value("SELECT overheard_to FROM sessions WHERE key = ?", session)
-    return Job(
+    job = Job(
         id=job_id,
         fence=fence,
         account=account,
         session=session,
         message_id=message_id,
-        address=json.loads(address),
-        request=request,
-        answer=load_with_files(tx, job_id, answer, Answer) if answer else None,
+        address={},
+        request=None,
+        answer=Answer(),
         error=error,
         attempt=attempts,
         strikes=strikes,
         stop_requested=bool(stop),
-        steps=steps_of(tx, job_id) if fence > 1 else (),
-        history=transcripts.history(tx, session) if request else (),
-        observed=transcripts.overheard(tx, request.overhears, heard or 0, seq) if request else (),
-        notes=transcripts.lend_notes(tx, request.takes_notes_of, job_id) if request else (),
+        steps=(),
+        history=(),
+        observed=(),
+        notes=(),
+        is_new_session=False,
+    )
+    try:
+        job = evolve(
+            job,
+            address=json.loads(address),
+            answer=load_with_files(tx, job_id, answer, Answer) if answer else None,
+            steps=steps_of(tx, job_id) if fence > 1 else (),
+        )
+        return job if answer else _with_request(tx, job, request, seq)
+    except UNDECODABLE as damage:
+        # Raising would undo the claim, and the row would stop every later one too.
+        return evolve(job, error=f"the stored job cannot be read: {type(damage).__name__}")
+
+
+def _with_request(tx: Transaction, job: Job, stored: str, message_seq: int) -> Job:
+    request = load_with_files(tx, job.id, stored, Request)
+    heard = tx.value("SELECT overheard_to FROM sessions WHERE key = ?", job.session)
+    return evolve(
+        job,
+        request=request,
+        history=transcripts.history(tx, str(job.session)),
+        observed=transcripts.overheard(tx, request.overhears, heard or 0, message_seq),
+        notes=transcripts.lend_notes(tx, request.takes_notes_of, job.id),
         is_new_session=heard is None,
     )
 
@@ -155,6 +166,12 @@ def renew(tx: Transaction, job: Job, lease_seconds: float) -> Renewal:
 def keep_lease(tx: Transaction, job: Job, lease_seconds: float) -> bool:
     sql = "UPDATE jobs SET due_at = ? WHERE id = ? AND fence = ? AND state = 'running'"
     return bool(tx.run(sql, tx.now + lease_seconds, job.id, job.fence))
+
+
+def was_released(tx: Transaction, job: Job) -> bool:
+    """By this very holder, as when work is done again because its commit's receipt was lost."""
+    sql = "SELECT 1 FROM jobs WHERE id = ? AND fence = ? AND state != 'running'"
+    return bool(tx.value(sql, job.id, job.fence))
 
 
 def extend_leases(tx: Transaction, lease_seconds: float) -> None:
@@ -180,13 +197,13 @@ def postpone(tx: Transaction, job_id: str, how: Postponed) -> None:
 def end(tx: Transaction, job_id: str, ending: Ending, error: str | None = None) -> None:
     forgotten = "" if ending == "failed" else ", request = NULL, answer = NULL"
     ((lane, kind, account, session, message_seq),) = tx.rows(
-        f"""UPDATE jobs SET state = ?, error = ?, fault = NULL {forgotten} WHERE id = ?
+        f"""UPDATE jobs SET state = ?, error = COALESCE(?, error), fault = NULL {forgotten} WHERE id = ?
             RETURNING lane, kind, account, session, message_seq""",
         *(ending, error, job_id),
     )
     if forgotten:
         tx.run("DELETE FROM files WHERE job = ?", job_id)
-    if kind == "reset" and ending != "cancelled":
+    if clears_history(kind, ending):
         transcripts.clear(tx, session)
         transcripts.mark_told(tx, account, session, message_seq)
     _promote(tx, lane)
@@ -198,23 +215,15 @@ def _promote(tx: Transaction, lane: str) -> None:
     ):
         if state == "queued":
             tx.announce()
-            # Due from now, behind the other lanes, so that a flood in one starves none.
-            tx.run(
-                "UPDATE jobs SET state = 'ready', due_at = ? WHERE seq = ?",
-                max(due_at, tx.now),
-                seq,
-            )
+            due_at = due_on_becoming_first(due_at, tx.now)
+            tx.run("UPDATE jobs SET state = 'ready', due_at = ? WHERE seq = ?", due_at, seq)
 
 
-def request_stop(tx: Transaction, session: str) -> bool:
-    """Returns whether the session had a turn to stop."""
-    return bool(
-        tx.run(
-            f"""UPDATE jobs
-                SET stop_requested = 1, due_at = CASE state WHEN 'ready' THEN ? ELSE due_at END
-                WHERE lane = ? AND {OPEN} AND state != 'queued' AND answer IS NULL""",
-            *(tx.now, turn_lane(session)),
-        )
+def request_stop(tx: Transaction, lane: str) -> None:
+    tx.run(
+        f"""UPDATE jobs SET stop_requested = 1, due_at = CASE state WHEN 'ready' THEN ? ELSE due_at END
+            WHERE {_FIRST_UNANSWERED}""",
+        *(tx.now, lane),
     )
 
 

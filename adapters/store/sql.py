@@ -1,12 +1,13 @@
 """The store port over SQL. See ADR/0003-store.md."""
 
+import asyncio
 import json
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NoReturn
 from uuid import uuid4
 
-from threadwise.adapters.store import intake, outbox, progress, queue, retention, seats, transcripts
+from threadwise.adapters.store import intake, progress, queue, retention, seats, transcripts
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.memory import StoredMemory
@@ -14,10 +15,21 @@ from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.leases import lease_seconds
+from threadwise.domain.jobs.queueing import plan_send
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
-from threadwise.ports.store import LEASE_SECONDS, Change, Claimable, Claims, Job, LeaseLost, Renewal
+from threadwise.ports.store import (
+    Change,
+    Claimable,
+    Claims,
+    Ended,
+    Job,
+    LeaseLost,
+    Postponed,
+    Renewal,
+)
 
 _FOR_GOOD_SECONDS = 1e10
 
@@ -30,7 +42,11 @@ class SqlStore:
         self._on_news: Callable[[], None] = lambda: None
         self._is_seated: dict[str, bool] = {}
         self.is_shared = database.is_shared
-        self._lease_seconds = LEASE_SECONDS if self.is_shared else _FOR_GOOD_SECONDS
+        self._commit_seconds = 0.0
+
+    @property
+    def _lease_seconds(self) -> float:
+        return lease_seconds(self._commit_seconds) if self.is_shared else _FOR_GOOD_SECONDS
 
     async def open(self) -> None:
         def take_over(tx: Transaction) -> None:
@@ -116,7 +132,11 @@ class SqlStore:
                 return
             memory = StoredMemory(tx, account)
             to = resolve(memory)
-            session = outbox.add(tx, account, job_id, answer, to)
+            send, earlier = plan_send(job_id, account, answer, to, tx.now, queue.StoredQueue(tx))
+            queue.add(tx, account, send)
+            if earlier:
+                queue.rewrite(tx, earlier)
+            session = (earlier or send).session
             if session == to.session:
                 memory.update(to.remember)
             if session:
@@ -138,9 +158,12 @@ class SqlStore:
 
     async def advance(self, job: Job, *changes: Change) -> Step | None:
         def work(tx: Transaction) -> Step | None:
-            if not queue.keep_lease(tx, job, self._lease_seconds):
-                raise LeaseLost(job.id)
-            return progress.store(tx, job, changes, self._history_length)
+            if queue.keep_lease(tx, job, self._lease_seconds):
+                return progress.store(tx, job, changes, self._history_length)
+            releases = any(isinstance(change, Postponed | Ended) for change in changes)
+            if releases and queue.was_released(tx, job):
+                return None
+            raise LeaseLost(job.id)
 
         return await self._transact(work)
 
@@ -156,7 +179,10 @@ class SqlStore:
                 queue.extend_leases(tx, self._lease_seconds)
             return work(tx), tx
 
+        loop = asyncio.get_running_loop()
+        began = loop.time()
         result, tx = await self._database.transact(in_transaction)
+        self._commit_seconds = loop.time() - began
         if tx.has_news and not tx.news_is_claimed:
             self._on_news()
         return result

@@ -1,6 +1,7 @@
 """An account while the gateway runs."""
 
 from collections.abc import Collection
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
@@ -8,9 +9,20 @@ from attrs import frozen
 
 from threadwise.app.logs import redacted
 from threadwise.app.runtime.metrics import AccountMetrics
+from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
 from threadwise.ports.transport import Account, Archive, Presence, Rules, SingleWriter, Transport
+
+
+class Status(Enum):
+    STARTING = auto()
+    """It has never worked, so a refusal means that its settings are wrong."""
+    WORKING = auto()
+    """This gateway runs its jobs, whichever one listens."""
+    RESTING = auto()
+    """Another gateway does all its work."""
+    DOWN = auto()
 
 
 class Connection:
@@ -28,10 +40,18 @@ class Connection:
         self._use(self._new_transport())
         self.rules: Rules | None = None
         """None until the bot knows its own identity."""
-        self.can_work = False
-        self.has_worked = False
+        self.status = Status.STARTING
         self.problem: str | None = "starting"
         """None while this gateway listens, or stands by for the one that does."""
+
+    def become(self, status: Status) -> None:
+        self.status, self.problem = status, None
+
+    def go_down(self, problem: str) -> str:
+        """Returns the problem as it may be stored."""
+        self.status = self.status if self.status is Status.STARTING else Status.DOWN
+        self.problem = one_line(self.redacted(problem), 300)
+        return self.problem
 
     def redacted(self, error: str) -> str:
         """An error's text, fit to be stored and shown."""

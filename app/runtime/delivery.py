@@ -3,26 +3,27 @@
 import logging
 from functools import partial
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.pending import PendingChanges
+from threadwise.app.runtime.plug_ins import consult
 from threadwise.domain.conversation.answer import Answer
-from threadwise.domain.delivery.reconcile import Undeliverable, after_try, is_failure, next_step
-from threadwise.domain.delivery.steps import Delivered, Outcome, Step, Unknown
+from threadwise.domain.delivery.reconcile import (
+    TryAgain,
+    Undeliverable,
+    after_try,
+    is_failure,
+    next_step,
+)
+from threadwise.domain.delivery.steps import Delivered, NotSent, Outcome, Step, Unknown
+from threadwise.domain.jobs.leases import proves_lease
 from threadwise.domain.jobs.pacing import retry_delay_seconds
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import LEASE_SECONDS, LeaseLost, Stepped
+from threadwise.ports.store import LeaseLost, Stepped
 from threadwise.ports.transport import Rules
-
-
-@frozen
-class TryAgain:
-    after_seconds: float
-    fault: str | None
-    """None if the server only asked to wait."""
 
 
 class Delivery:
@@ -39,13 +40,15 @@ class Delivery:
 
     async def reconcile(self, answer: Answer, *, complete: bool) -> TryAgain | Undeliverable | None:
         """Returns None once the platform shows `answer`. The caller commits the last outcome."""
+        job_id, layout = self._job.id, self._rules.layout
         while True:
-            step = next_step(
-                self._job.id, answer, self._rules.layout, self.steps, complete=complete
-            )
-            if not isinstance(step, Step):
-                return step
-            step = await self._commit_to(step)
+            match next_step(job_id, answer, layout, self.steps, complete=complete):
+                case Step() as step:
+                    step = await self._commit_to(step)
+                case Undeliverable(detail):
+                    return Undeliverable(self._connection.redacted(detail))
+                case None:
+                    return None
             outcome = await self._perform(step)
             step = after_try(step, outcome)
             self._pending.note(Stepped(partial(self._concluded, step)))
@@ -56,24 +59,38 @@ class Delivery:
                 return TryAgain(retry_delay_seconds(step), fault)
 
     async def _commit_to(self, step: Step) -> Step:
-        """Storing the step also proves the lease, unless the process stalled on the way."""
+        previous_seconds = 0.0
         while True:
             began = self._clock.now()
             step = await self._pending.commit(Stepped(partial(self._addressed, step))) or step
-            if not self._pending.is_shared or self._clock.now() - began < LEASE_SECONDS / 2:
+            seconds = self._clock.now() - began
+            if not self._pending.is_shared or proves_lease(seconds, previous_seconds):
                 return step
+            log(logging.WARNING, "slow commit", step=step.key, seconds=round(seconds, 1))
+            previous_seconds = seconds
 
     def _addressed(self, step: Step, memory: Memory) -> tuple[Step, Updates]:
         if step.started_at:
             return step, {}
-        step = evolve(step, started_at=self._clock.now())
-        envelope = self._rules.envelope(step, self._job.address, memory)
-        return evolve(step, envelope=envelope.fields), envelope.remember
+        started = evolve(step, started_at=self._clock.now(), is_unaddressable=False)
+        envelope = consult(partial(self._rules.envelope, started, self._job.address), memory)
+        if isinstance(envelope, Exception):
+            log(logging.ERROR, "addressing failed", step=step.key, trace=envelope)
+            return evolve(step, is_unaddressable=True), {}
+        return evolve(started, envelope=envelope.fields), envelope.remember
 
     def _concluded(self, step: Step, memory: Memory) -> tuple[Step, Updates]:
-        return step, self._rules.settle(step, self._job.address, memory) if step.settled else {}
+        if step.is_unaddressable or not step.settled:
+            return step, {}
+        updates = consult(partial(self._rules.settle, step, self._job.address), memory)
+        if isinstance(updates, Exception):  # the outcome is stored all the same
+            log(logging.ERROR, "settling failed", step=step.key, trace=updates)
+            return step, {}
+        return step, updates
 
     async def _perform(self, step: Step) -> Outcome:
+        if step.is_unaddressable:
+            return NotSent("the platform's rules could not address it; the log has their error")
         try:
             return await self._connection.transport.perform(step)
         except LeaseLost:

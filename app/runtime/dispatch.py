@@ -1,28 +1,15 @@
 """Claiming jobs as they fall due, and running them side by side up to a limit."""
 
 import asyncio
-import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from threadwise.app.config.limits import Limits
-from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.tasks import background_tasks
-from threadwise.app.runtime.turns import Worker
+from threadwise.app.runtime.turns import Worker, Workshop
 from threadwise.domain.routing.effects import Routed, Stop
-from threadwise.ports.agent import Agent
-from threadwise.ports.clock import Clock
-from threadwise.ports.store import (
-    RENEWAL_SECONDS,
-    Claimable,
-    Ended,
-    Job,
-    LeaseLost,
-    Postponed,
-    Store,
-)
+from threadwise.ports.store import RENEWAL_SECONDS, Claimable
 
 # While every slot has a slow agent, alerts and the gateway's own notices still go out.
 _SPARE_WORKERS = 8
@@ -30,19 +17,10 @@ _BUSY_LOOK_SECONDS = 0.5  # not at every wake-up: under load, nearly all are abo
 
 
 class Dispatcher:
-    def __init__(
-        self,
-        connections: Mapping[str, Connection],
-        agent: Agent,
-        store: Store,
-        clock: Clock,
-        limits: Limits,
-    ) -> None:
+    def __init__(self, connections: Mapping[str, Connection], shop: Workshop) -> None:
         self._connections = connections
-        self._agent = agent
-        self._store = store
-        self._clock = clock
-        self._limits = limits
+        self._shop = shop
+        self._store, self._clock, self._limits = shop.store, shop.clock, shop.limits
         self._workers: dict[Worker, asyncio.Task[None]] = {}
         self._next_look_at = 0.0
         self._wake = asyncio.Event()
@@ -116,7 +94,7 @@ class Dispatcher:
         rules = {
             name: connection.rules
             for name, connection in self._connections.items()
-            if connection.can_work and connection.rules
+            if connection.status is Status.WORKING and connection.rules
         }
         if not (free and rules):
             return None
@@ -127,29 +105,10 @@ class Dispatcher:
             if worker.job.id in claimed:
                 task.cancel()
         for job in claims.jobs:
-            worker = Worker(
-                job,
-                self._connections[job.account],
-                rules[job.account],
-                self._agent,
-                self._store,
-                self._clock,
-                self._limits,
-            )
-            self._workers[worker] = asyncio.create_task(self._work(worker))
+            worker = Worker(job, self._connections[job.account], rules[job.account], self._shop)
+            self._workers[worker] = asyncio.create_task(worker.run())
             self._workers[worker].add_done_callback(partial(self._release, worker))
         return claims.wait_seconds
-
-    async def _work(self, worker: Worker) -> None:
-        try:
-            await worker.run()
-        except LeaseLost:
-            log(logging.WARNING, "taken over", turn=worker.job.id)
-        except Exception as error:
-            log(logging.ERROR, "failed", turn=worker.job.id, trace=error)
-            with suppress(LeaseLost):
-                ended = Ended("failed", f"internal error: {type(error).__name__}")
-                await self._store.advance(worker.job, ended)
 
     def _release(self, worker: Worker, _: object) -> None:
         if len(self._workers) >= self._limits.concurrent_turns or self._closed.is_set():
@@ -161,10 +120,4 @@ class Dispatcher:
         for task in interrupted.values():
             task.cancel()
         await asyncio.gather(*interrupted.values(), return_exceptions=True)
-        await asyncio.gather(*(self._give_back(worker.job) for worker in interrupted))
-
-    async def _give_back(self, job: Job) -> None:
-        # If the store is not to be had, the next start resumes the job all the same.
-        with suppress(LeaseLost, TimeoutError):
-            async with self._clock.timeout(1):
-                await self._store.advance(job, Postponed(0, pardon=True))
+        await asyncio.gather(*(worker.give_back() for worker in interrupted))

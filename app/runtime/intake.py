@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 from uuid import uuid4
 
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Connection
-from threadwise.domain.inputs.text import one_line
+from threadwise.app.runtime.connection import Connection, Status
+from threadwise.app.runtime.plug_ins import consult
 from threadwise.domain.jobs.pacing import backoff_seconds
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.hooks import PolicyError
@@ -38,7 +38,7 @@ async def listen(
             raise
         except Exception as error:
             refused = isinstance(error, AccountRefused)
-            if refused and not connection.has_worked:
+            if refused and connection.status is Status.STARTING:
                 raise
             was_steady = not connection.problem and clock.now() - began > STEADY_AFTER_SECONDS
             failures = 1 if was_steady else failures + 1
@@ -52,12 +52,8 @@ async def listen(
                 error=error,
                 trace=trace,
             )
-            connection.problem = (
-                type(error).__name__ if trace else one_line(connection.redacted(str(error)), 300)
-            )
-        finally:
-            connection.can_work = False
-        await store.report(connection.name, connection.problem)
+            problem = type(error).__name__ if trace else str(error)
+            await store.report(connection.name, connection.go_down(problem))
         await clock.sleep(delay)
 
 
@@ -76,8 +72,8 @@ async def _receive(
             routes = [partial(_route, rules, event, clock.now()) for event in batch.events]
             stored = await store.ingest(connection.name, rules.identity, routes, batch.cursor)
             if not is_listening:
-                is_listening = connection.can_work = connection.has_worked = True
-                connection.problem = None
+                is_listening = True
+                connection.become(Status.WORKING)
                 log(logging.INFO, "listening", account=connection.name, identity=rules.identity)
                 on_stored([])
             on_stored(stored)
@@ -104,21 +100,14 @@ def _log_level(routed: Routed) -> int:
 
 def _route(rules: Rules, event: Any, now: float, memory: Memory) -> Routed:
     """An event that breaks the rules' code must not hold up those behind it."""
-    try:
-        return rules.route(event, memory, now)
-    except PolicyError as error:
-        log(logging.ERROR, "policy failed", error=error, trace=error.__cause__)
-        record_id = error.message_id or uuid4().hex
-        return Routed(
-            id=record_id, sender=error.sender, channel="", decision=ignore(Reason.POLICY_ERROR)
-        )
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        log(logging.ERROR, "routing failed", error=type(error).__name__, trace=error)
-        return Routed(id=uuid4().hex, sender="", channel="", decision=ignore(Reason.UNREADABLE))
+    match consult(lambda memory: rules.route(event, memory, now), memory):
+        case Routed() as routed:
+            return routed
+        case PolicyError(message_id=record_id, sender=sender) as error:
+            log(logging.ERROR, "policy failed", error=error, trace=error.__cause__)
+            decision = ignore(Reason.POLICY_ERROR)
+            return Routed(id=record_id or uuid4().hex, sender=sender, channel="", decision=decision)
+        case other:
+            trace = other if isinstance(other, Exception) else None
+            log(logging.ERROR, "routing failed", error=type(other).__name__, trace=trace)
+            return Routed(id=uuid4().hex, sender="", channel="", decision=ignore(Reason.UNREADABLE))

@@ -1,4 +1,4 @@
-"""Attending to one account: listen to it while holding its seat, and otherwise stand by.
+"""Leading or following on one account: listen to it while holding its seat, and otherwise stand by.
 
 A gateway that stands by works on the account's jobs too, unless the account has a single writer.
 """
@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.intake import listen
 from threadwise.app.runtime.tasks import background_tasks
 from threadwise.domain.jobs.pacing import backoff_seconds
@@ -34,6 +34,8 @@ async def lead_or_follow(
                 await listen(connection, store, clock, on_change)
         except LeaseLost:
             log(logging.WARNING, "taken over", account=connection.name)
+            if connection.status is Status.WORKING:
+                connection.become(Status.RESTING)
             if connection.has_single_writer:
                 await connection.start_afresh()
 
@@ -57,20 +59,13 @@ async def _stand_by(
         try:
             if not connection.has_single_writer:
                 connection.rules = await connection.transport.connect()
-            connection.can_work, connection.problem, failures = (
-                not connection.has_single_writer,
-                None,
-                0,
-            )
-            connection.has_worked = True
+            connection.become(Status.RESTING if connection.has_single_writer else Status.WORKING)
+            failures = 0
             on_change([])
         except Exception as error:
-            if isinstance(error, AccountRefused) and not connection.has_worked:
+            if isinstance(error, AccountRefused) and connection.status is Status.STARTING:
                 raise
-            connection.can_work, connection.problem, failures = (
-                False,
-                connection.redacted(str(error)),
-                failures + 1,
-            )
+            failures += 1
+            connection.go_down(str(error))
             log(logging.WARNING, "down", account=connection.name, error=error)
         await clock.sleep(backoff_seconds(failures, longest=15) if failures else _RECONNECT_SECONDS)

@@ -1,16 +1,18 @@
-"""The running gateway: an attendant for each account and one dispatcher, over ports alone."""
+"""The running gateway: a connection for each account and one dispatcher, over ports alone."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
 from threadwise.app.config.limits import Limits
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.dispatch import Dispatcher
-from threadwise.app.runtime.leadership import OnChange, lead_or_follow
+from threadwise.app.runtime.leadership import lead_or_follow
 from threadwise.app.runtime.sending import Send, enqueue, side_connection
 from threadwise.app.runtime.tasks import background_tasks
+from threadwise.app.runtime.turns import Workshop
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
@@ -38,50 +40,57 @@ class Service:
         self.connections = {
             account.name: Connection(account, store, clock, secrets) for account in accounts
         }
-        self._dispatcher = Dispatcher(self.connections, agent, store, clock, limits)
+        self._dispatcher = Dispatcher(self.connections, Workshop(agent, store, clock, limits))
         self._refusals: list[str] = []
+        self._is_settled = asyncio.Event()
+        self._start_failure: Exception | None = None
 
     def stop(self) -> None:
         self._dispatcher.close()
 
-    async def run(
-        self, on_ready: Callable[[], None], *lifespans: AbstractAsyncContextManager[None]
-    ) -> None:
-        """Serve until stopped. `on_ready` is called whenever every account is found in order.
+    async def ready(self) -> None:
+        await self._is_settled.wait()
+        if self._start_failure:
+            raise self._start_failure
 
-        The lifespans are entered once the store is open.
-        """
-
-        def on_change(stored: Sequence[Routed]) -> None:
-            self._dispatcher.notice(stored)
-            if not any(connection.problem for connection in self.connections.values()):
-                on_ready()
-
-        async with AsyncExitStack() as stack:
-            await self._store.open()
-            stack.push_async_callback(self._close)
-            for lifespan in (self._agent, *lifespans):
-                if isinstance(lifespan, AbstractAsyncContextManager):
-                    await stack.enter_async_context(lifespan)
-            async with background_tasks(
-                *(
-                    self._lead_or_follow(connection, on_change)
-                    for connection in self.connections.values()
-                ),
-                self._expire(),
-            ):
-                await self._dispatcher.run()
+    async def run(self, *lifespans: AbstractAsyncContextManager[None]) -> None:
+        """Serve until stopped. The lifespans are entered once the store is open."""
+        try:
+            async with AsyncExitStack() as stack:
+                await self._store.open()
+                stack.push_async_callback(self._close)
+                for lifespan in (self._agent, *lifespans):
+                    if isinstance(lifespan, AbstractAsyncContextManager):
+                        await stack.enter_async_context(lifespan)
+                accounts = map(self._keep_connected, self.connections.values())
+                async with background_tasks(*accounts, self._expire()):
+                    await self._dispatcher.run()
+        except Exception as error:
+            self._settle_start(error)
+            raise
+        finally:
+            self._settle_start(RuntimeError("the gateway was stopped before it was ready"))
         if len(self._refusals) == len(self.connections):
             raise AccountRefused("; ".join(self._refusals))
 
-    async def _lead_or_follow(self, connection: Connection, on_change: OnChange) -> None:
+    def _settle_start(self, failure: Exception | None) -> None:
+        if not self._is_settled.is_set():
+            self._start_failure = failure
+            self._is_settled.set()
+
+    def _on_change(self, stored: Sequence[Routed]) -> None:
+        self._dispatcher.notice(stored)
+        if not any(connection.problem for connection in self.connections.values()):
+            self._settle_start(None)
+
+    async def _keep_connected(self, connection: Connection) -> None:
         try:
-            await lead_or_follow(connection, self._store, self._clock, on_change)
+            await lead_or_follow(connection, self._store, self._clock, self._on_change)
         except AccountRefused as refusal:
             log(logging.ERROR, "refused", account=connection.name, error=refusal)
-            connection.problem = connection.redacted(str(refusal))
-            await self._store.report(connection.name, connection.problem)
+            await self._store.report(connection.name, connection.go_down(str(refusal)))
             self._refusals.append(f"{connection.name}: {connection.problem}")
+            self._settle_start(AccountRefused(self._refusals[-1]))
             if len(self._refusals) == len(self.connections):
                 self.stop()
 

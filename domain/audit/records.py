@@ -53,7 +53,6 @@ class JobRecord:
     fault: str | None
     created_at: float
     due_at: float
-    address: Json
     steps: tuple[Step, ...]
 
     @property

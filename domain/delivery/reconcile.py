@@ -5,6 +5,7 @@
 3. Messages that a complete answer no longer needs are deleted.
 4. A refused thread sends the answer flat, a refused file becomes a notice, a refused edit becomes
    a new post, and a refused notice is dropped. Any other refusal ends the delivery.
+5. So does a message that the rules fail to address. An apology is tried in its place.
 """
 
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from collections.abc import Sequence
 from attrs import define, evolve, field, frozen
 
 from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.commands import FAILED
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import ChatLayout, Layout, Part, PartKind, lay_out
 from threadwise.domain.delivery.steps import (
@@ -30,6 +32,16 @@ MAX_STREAM_EDITS = 30
 MAX_FAILURES = 1440
 # Some recipients have it by then, and may be waiting for the session's next answer.
 MAX_FAILURES_FOR_THE_REST = 20
+MAX_FAILURES_TO_ADDRESS = 3
+
+_APOLOGY = Part(slot="apology", kind=PartKind.NOTICE, text=FAILED)
+
+
+@frozen
+class TryAgain:
+    after_seconds: float
+    fault: str | None
+    """None if the server only asked to wait."""
 
 
 @frozen
@@ -50,9 +62,16 @@ class _Screen:
     flat: bool = False
     failure: str | None = None
 
+    @classmethod
+    def after(cls, steps: Sequence[Step]) -> "_Screen":
+        screen = cls()
+        for step in steps:
+            screen.apply(step)
+        return screen
+
     def apply(self, step: Step) -> None:
         slot = step.part.slot
-        if step.retired:
+        if step.retired or not step.settled:
             return
         if step.action is Action.DELETE:
             if not self.outdated.pop(slot, None):
@@ -76,7 +95,7 @@ class _Screen:
         elif step.part.slot.startswith("notice"):
             self.refused_slots.add(step.part.slot)
         else:
-            self.failure = refusal.detail
+            self.failure = self.failure or refusal.detail
 
 
 def next_step(
@@ -85,11 +104,7 @@ def next_step(
     """The next thing to do so that the platform shows `answer`, or None if it does."""
     if steps and not steps[-1].settled:
         return steps[-1]
-    screen = _Screen()
-    for step in steps:
-        screen.apply(step)
-    if screen.failure is not None:
-        return Undeliverable(screen.failure)
+    screen = _Screen.after(steps)
 
     def do(action: Action, message_id: str | None, part: Part) -> Step:
         return Step(
@@ -102,6 +117,9 @@ def next_step(
             flat=screen.flat,
         )
 
+    if screen.failure is not None:
+        owes_apology = steps[-1].is_unaddressable and steps[-1].part.kind is PartKind.CONTENT
+        return do(Action.POST, None, _APOLOGY) if owes_apology else Undeliverable(screen.failure)
     if screen.outdated:
         return do(Action.DELETE, *next(iter(screen.outdated.values())))
     parts = lay_out(_showable(answer, layout, screen, complete), layout)
@@ -118,6 +136,13 @@ def next_step(
             if slot not in wanted and shown.kind is PartKind.CONTENT:
                 return do(Action.DELETE, message_id, shown)
     return None
+
+
+def shown_text(steps: Sequence[Step]) -> str:
+    """As much of an answer's text as people can see."""
+    parts = (part for _, part in _Screen.after(steps).shown.values())
+    text = "\n".join(part.text for part in parts if part.kind is PartKind.CONTENT)
+    return text.removeprefix(THREAD_GONE).strip()
 
 
 def _showable(answer: Answer, layout: Layout, screen: _Screen, complete: bool) -> Answer:
@@ -149,9 +174,19 @@ def after_try(step: Step, outcome: Outcome) -> Step:
     progress = (outcome.progress if isinstance(outcome, NotSent) else None) or step.progress
     failed = is_failure(outcome)
     failures = step.failures + failed
-    if failed and failures >= (MAX_FAILURES_FOR_THE_REST if progress else MAX_FAILURES):
+    patience = MAX_FAILURES_FOR_THE_REST if progress else MAX_FAILURES
+    if failed and failures >= (MAX_FAILURES_TO_ADDRESS if step.is_unaddressable else patience):
         outcome = Rejected(f"gave up after {failures} tries: {outcome.detail}")
     return evolve(step, outcome=outcome, tries=step.tries + 1, failures=failures, progress=progress)
+
+
+def repeats(step: Step, stored: Step) -> bool:
+    """Whether storing `step` would add nothing, as when a store does its work a second time."""
+
+    def progress(step: Step) -> tuple[int, bool, bool]:
+        return step.tries, step.settled, bool(step.started_at)
+
+    return progress(step) <= progress(stored)
 
 
 def for_retry(answer: Answer | None, steps: Sequence[Step]) -> tuple[Answer | None, list[Step]]:
@@ -159,6 +194,9 @@ def for_retry(answer: Answer | None, steps: Sequence[Step]) -> tuple[Answer | No
     if not (answer and (answer.text or answer.files)):
         # The apology stays where it is, and the new answer follows it.
         return None, [evolve(step, retired=step.settled) for step in steps]
+    if steps and (steps[-1].is_unaddressable or steps[-1].part == _APOLOGY):
+        failed = [s for s in steps if s.is_unaddressable or s.part == _APOLOGY]
+        return answer, [evolve(step, retired=step.retired or step in failed) for step in steps]
     # Under the same key, since one of the tries that were given up may have arrived.
     last = [
         evolve(step, outcome=None, failures=0) if isinstance(step.outcome, Rejected) else step

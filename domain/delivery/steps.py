@@ -81,6 +81,8 @@ class Step:
     outcome: Outcome | None = None
     retired: bool = False
     """It is from before the turn was retried, and is no part of the new answer."""
+    is_unaddressable: bool = False
+    """`Rules.envelope` raised, so no transport gets it."""
 
     @property
     def key(self) -> str:

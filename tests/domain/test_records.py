@@ -22,7 +22,6 @@ def job(state, kind="turn", error=None):
         account="a",
         state=state,
         error=error,
-        address={},
         steps=(),
         **unset,
         **zero,

@@ -1,7 +1,11 @@
 import asyncio
 
+import pytest
+
 from tests.support.agents import echo, texts
 from threadwise import Notice
+from threadwise.domain.email.addresses import Mailbox
+from threadwise.domain.email.mail import Mail
 from threadwise.testing import Sandbox
 
 
@@ -42,3 +46,33 @@ def test_past_the_hourly_cap_a_correspondent_waits_and_is_then_answered():
         assert sorted(texts(bot.sent)) == ["re: one", "re: three"]
         bot.wait(20)
         assert texts(bot.sent)[2:] == ["re: two"]
+
+
+@pytest.mark.parametrize("arrives", ["between the tries", "during the retry"])
+def test_a_bounce_around_a_retry_leaves_the_mail_delivered_and_bounced(arrives):
+    with Sandbox(echo, "email") as bot:
+        bot.fail_next_sends("response_lost")
+        bot.say("ann", "hi", wait=False)
+        bounce = Mail(
+            authors=(Mailbox("mailer-daemon@example.org"),),
+            automatic="bounce",
+            bounced_ids=(bot.sent[0].id,),
+        )
+        perform = bot._server.perform
+
+        def arrive():
+            bot._server._events.append(bounce)
+            bot._server._announce()
+
+        async def bouncing(step):
+            arrive()
+            await asyncio.sleep(0.1)
+            return await perform(step)
+
+        if arrives == "during the retry":
+            bot._server.perform = bouncing
+        else:
+            arrive()
+        bot.wait()
+        ((state, error),) = bot._database._connection.execute("SELECT state, error FROM jobs")
+    assert (state, error.partition(":")[0]) == ("done", "bounced")

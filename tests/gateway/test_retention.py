@@ -2,8 +2,9 @@ import asyncio
 
 from tests.support.agents import echo, texts
 from threadwise import File, Limits
-from threadwise.adapters.store import queue, retention
+from threadwise.adapters.store import retention
 from threadwise.adapters.store.schema import TABLES
+from threadwise.domain.jobs import queueing
 from threadwise.testing import Sandbox
 
 DAY = 86_400
@@ -50,7 +51,7 @@ def test_a_full_queue_refuses_with_one_notice(platform, monkeypatch):
         await asyncio.sleep(10)
         return turn.message.text
 
-    monkeypatch.setattr(queue, "MAX_WAITING", 2)
+    monkeypatch.setattr(queueing, "MAX_WAITING", 2)
     with Sandbox(slow, platform) as bot:
         for n in range(5):
             bot.say("ann", str(n), direct=True, wait=False)

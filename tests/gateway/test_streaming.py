@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from tests.support.agents import texts
 from threadwise import Notice
 from threadwise.domain.conversation.commands import FAILED
@@ -108,3 +110,23 @@ def test_a_notice_shows_at_once_uses_up_no_reply_and_is_not_remembered():
         bot.wait()
         assert asked.answers[1].reply_to == asked.id
         assert texts(asked.turn.history) == ["one", "found"]
+
+
+@pytest.mark.parametrize(
+    ("where", "streaming", "remembered"),
+    [("matrix", True, ["shown"]), ("mattermost", False, []), ("email", None, [])],
+)
+def test_after_a_stop_the_history_has_only_what_was_shown(where, streaming, remembered):
+    async def agent(turn):
+        yield "shown"
+        await asyncio.sleep(1.1)
+        yield " and never sent"
+        await asyncio.sleep(100 if turn.message.text == "long" else 0)
+
+    settings = {} if streaming is None else {"streaming": streaming}
+    with Sandbox(agent, where, **settings) as bot:
+        root = bot.say("ann", "long", mention=True, wait=False)
+        bot.wait(1.5)
+        bot.say("ann", "!stop", thread=root)
+        history = bot.say("ann", "next", thread=root).turn.history
+    assert [entry.text for entry in history] == ["long", *remembered]

@@ -10,6 +10,7 @@ from threadwise.adapters.store.sql import SqlStore
 from threadwise.app.runtime.delivery import Delivery
 from threadwise.domain.chat import context, sessions
 from threadwise.domain.delivery.steps import Step
+from threadwise.domain.jobs import queueing
 from threadwise.domain.matrix import rules
 from threadwise.domain.matrix.relations import ThreadRecord, relation
 from threadwise.testing import MemoryAccount
@@ -52,7 +53,7 @@ def no_fencing(patch):
 
 
 def a_lane_for_each_message(patch):
-    patch.setattr(queue.NewJob, "lane", property(lambda job: job.id))
+    patch.setattr(queueing, "turn_lane", lambda session: uuid4().hex)
 
 
 def a_reply_as_the_root(patch):

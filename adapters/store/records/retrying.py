@@ -1,12 +1,14 @@
 """Putting failed turns and sends back into the queue."""
 
 from threadwise.adapters.store import progress, queue
-from threadwise.adapters.store.codec import load_without_files
+from threadwise.adapters.store.codec import UNDECODABLE, load
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.records import rows
 from threadwise.domain.audit.records import JobRecord
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.delivery.reconcile import for_retry
+from threadwise.domain.jobs.queueing import state_on_entering
+from threadwise.ports.store import StoreError
 
 _FAILED = "error IS NOT NULL AND state = 'failed'"
 _KEPT = """id, kind, account, session, lane, message_id, message_seq, fence, attempts, address,
@@ -24,9 +26,12 @@ def put_back(tx: Transaction, job_id: str) -> bool:
     for lane, stored, *kept in tx.rows(
         f"DELETE FROM jobs WHERE id = ? AND {_FAILED} RETURNING lane, answer, {_KEPT}", job_id
     ):
-        before = load_without_files(stored, Answer) if stored else None
-        answer, steps = for_retry(before, queue.steps_of(tx, job_id))
-        state = "queued" if queue.is_busy(tx, lane) else "ready"
+        try:
+            before = load(stored, Answer) if stored else None
+            answer, steps = for_retry(before, queue.steps_of(tx, job_id))
+        except UNDECODABLE:
+            raise StoreError(f"the stored job {job_id} cannot be read") from None
+        state = state_on_entering(lane, queue.StoredQueue(tx))
         values = (*kept, stored if answer else None, state, tx.now, tx.now)
         tx.run(
             f"""INSERT INTO jobs ({_KEPT}, answer, state, due_at, created_at)

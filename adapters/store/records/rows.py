@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import fields
 
-from threadwise.adapters.store.codec import load, load_without_files
+from threadwise.adapters.store.codec import load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.audit.records import JobRecord, MessageRecord, MessageTrace
 from threadwise.domain.conversation.history import with_file_names
@@ -31,10 +31,7 @@ def messages(tx: Transaction, where: str, *parameters: Any) -> list[MessageRecor
 def jobs(tx: Transaction, where: str, *parameters: Any) -> list[JobRecord]:
     rows = tx.rows(f"SELECT {', '.join(_JOB_COLUMNS)} FROM jobs WHERE {where}", *parameters)
     found = (dict(zip(_JOB_COLUMNS, row, strict=True)) for row in rows)
-    return [
-        JobRecord(**row | {"address": json.loads(row["address"])}, steps=_steps(tx, row["id"]))
-        for row in found
-    ]
+    return [JobRecord(**row, steps=_steps(tx, row["id"])) for row in found]
 
 
 def job_named(tx: Transaction, job_id: str) -> JobRecord | None:
@@ -49,7 +46,7 @@ def traffic(tx: Transaction) -> dict[str, list[MessageRecord]]:
 
 def _steps(tx: Transaction, job_id: str) -> tuple[Step, ...]:
     rows = tx.rows("SELECT step FROM steps WHERE job = ? ORDER BY number", job_id)
-    return tuple(load_without_files(step, Step) for (step,) in rows)
+    return tuple(filter(None, (load_if_whole(step, Step) for (step,) in rows)))
 
 
 def traces(tx: Transaction, records: Sequence[MessageRecord]) -> list[MessageTrace]:
@@ -63,19 +60,17 @@ def traces(tx: Transaction, records: Sequence[MessageRecord]) -> list[MessageTra
 def text_of(tx: Transaction, record: MessageRecord) -> str | None:
     """As long as a transcript or an unfinished turn holds it."""
     if record.verdict == Verdict.OBSERVE:
-        line = tx.value("SELECT entry FROM observed WHERE seq = ?", record.seq)
-        return load(line, Context).text if line else None
-    if entry := tx.value(
-        "SELECT entry FROM history WHERE session = ? AND message_seq = ? AND role = 'user'",
-        *(record.session, record.seq),
-    ):
-        return load(entry, HistoryEntry).text
-    if stored := tx.value(
+        stored = tx.value("SELECT entry FROM observed WHERE seq = ?", record.seq)
+        return line.text if (line := load_if_whole(stored, Context)) else None
+    sql = "SELECT entry FROM history WHERE session = ? AND message_seq = ? AND role = 'user'"
+    if entry := load_if_whole(tx.value(sql, record.session, record.seq), HistoryEntry):
+        return entry.text
+    stored = tx.value(
         """SELECT request FROM jobs
            WHERE account = ? AND message_id = ? AND message_seq = ? AND kind = 'turn'""",
         *(record.account, record.message_id, record.seq),
-    ):
-        request = load_without_files(stored, Request)
+    )
+    if request := load_if_whole(stored, Request):
         return with_file_names(request.message.text, request.message.files or request.remote_files)
     return None
 

@@ -1,0 +1,90 @@
+"""A job as a gateway holds it, and the changes that it asks the store to make."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from attrs import frozen
+
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.turn import Context, HistoryEntry
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Request
+from threadwise.domain.routing.memory import Memory, Updates
+
+Ending = Literal["done", "failed", "cancelled"]
+Claimable = Literal["any", "without_agent", "untried_sends"]
+Renewal = Literal["kept", "stop", "lost"]
+
+
+@frozen(kw_only=True)
+class Job:
+    """A claimed turn or send. It needs the agent as long as `answer` is None."""
+
+    id: str
+    fence: int
+    account: str
+    session: str | None
+    message_id: str | None
+    """The message that caused it. A send has none."""
+    address: Json
+    request: Request | None
+    answer: Answer | None
+    error: str | None
+    """Why it failed, if `answer` is only the notice that says so, or if it could not be read."""
+    attempt: int
+    strikes: int
+    """The attempts that count towards the limit: all but those that a shutdown interrupted."""
+    stop_requested: bool
+    steps: tuple[Step, ...]
+    history: tuple[HistoryEntry, ...]
+    observed: tuple[Context, ...]
+    """What was overheard before the message, and not yet given to this session."""
+    notes: tuple[Context, ...]
+    is_new_session: bool
+
+
+@frozen
+class Claims:
+    """The jobs that one `claim` took."""
+
+    jobs: Sequence[Job]
+    wait_seconds: float | None
+    """Until the next job is due."""
+
+
+@frozen
+class Answered:
+    """The agent's part is over. `said` is added to the session's history."""
+
+    answer: Answer
+    said: Sequence[HistoryEntry] = ()
+    error: str | None = None
+
+
+@frozen
+class Stepped:
+    """A new step, or one that replaces the step with its key."""
+
+    decide: Callable[[Memory], tuple[Step, Updates]]
+
+
+@frozen
+class Postponed:
+    """The job is given back, and its lane stays blocked. `pardon` takes back this attempt's strike."""
+
+    seconds: float
+    fault: str | None = None
+    pardon: bool = False
+
+
+@frozen
+class Ended:
+    """The next job in the lane may go. A failed one keeps all that a retry needs."""
+
+    ending: Ending
+    error: str | None = None
+
+
+Change = Answered | Stepped | Postponed | Ended
+"""What `advance` stores about a job."""

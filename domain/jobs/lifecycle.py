@@ -1,0 +1,211 @@
+"""The life of a claimed job, as a state machine: `after(state, event)` says what to do next.
+
+    CLAIMED -> ASKING -> DELIVERING -> RELEASED
+
+1. Unless the job has its answer, the agent is asked. What it has said so far is shown meanwhile.
+2. A failed attempt gives the job back, for another after a pause. An attempt that ended with its
+   process has failed too; one that a shutdown interrupted has not.
+3. The last attempt's failure, or one that would only repeat, becomes a short apology.
+4. The answer is stored once, before any of it is final. The agent is never asked again.
+5. The history gets a whole answer, or as much of a stopped one as was shown, and no failure.
+6. While delivery has to wait, the job is given back, and holds no slot.
+7. A job is released exactly once: given back, or ended. Only then may its lane move on.
+"""
+
+from enum import Enum, auto
+
+from attrs import evolve, frozen
+
+from threadwise.domain.conversation import commands
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.history import exchange
+from threadwise.domain.conversation.turn import Turn
+from threadwise.domain.delivery.reconcile import TryAgain, Undeliverable, shown_text
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.jobs.job import Answered, Ended, Job, Postponed
+from threadwise.domain.jobs.pacing import backoff_seconds, stream_pause_seconds
+from threadwise.domain.routing.effects import Request
+
+APOLOGY = Answer(closing=commands.FAILED)
+
+
+class Phase(Enum):
+    CLAIMED = auto()
+    ASKING = auto()
+    DELIVERING = auto()
+    RELEASED = auto()
+
+
+@frozen
+class State:
+    job: Job
+    max_attempts: int
+    phase: Phase = Phase.CLAIMED
+    ending: Ended = Ended("done")
+    """How the job ends if its answer is delivered."""
+
+
+@frozen
+class Claimed:
+    pass
+
+
+@frozen
+class Spoke:
+    """The agent is still at work, and this is what it has said."""
+
+    answer: Answer
+
+
+@frozen
+class Finished:
+    turn: Turn
+    answer: Answer
+
+
+@frozen
+class Failed:
+    """The attempt failed or timed out. If `is_final`, another would too."""
+
+    error: str
+    is_final: bool = False
+
+
+@frozen
+class Stopped:
+    """A person stopped it. There is no `turn` if the agent was not reached."""
+
+    turn: Turn | None
+
+
+@frozen
+class Reconciled:
+    """The platform shows what it should, unless there is an `obstacle`."""
+
+    steps: tuple[Step, ...]
+    obstacle: TryAgain | Undeliverable | None = None
+
+
+@frozen
+class Crashed:
+    """The gateway's own code, or a plug-in's, raised."""
+
+    error: str
+
+
+@frozen
+class Interrupted:
+    """The gateway is shutting down."""
+
+
+Event = Claimed | Spoke | Finished | Failed | Stopped | Reconciled | Crashed | Interrupted
+
+
+@frozen
+class AskAgent:
+    request: Request
+
+
+@frozen
+class Listen:
+    """Wait until the agent's run is over, or for that long."""
+
+    seconds: float
+
+
+@frozen
+class Show:
+    answer: Answer
+    complete: bool
+
+
+Command = AskAgent | Listen | Show | Answered | Postponed | Ended
+"""The last of a list gives the next event, unless it releases the job."""
+
+Next = tuple[State, list[Command]]
+
+
+def after(state: State, event: Event) -> Next:
+    job = state.job
+    match state.phase, event:
+        case Phase.RELEASED, _:
+            return state, []
+        case _, Interrupted():
+            return _release(state, Postponed(0, pardon=True))
+        case Phase.DELIVERING, Crashed(error):
+            return _release(state, Ended("failed", error))
+        case _, Crashed(error):
+            return _apologise(state, error)
+        case Phase.CLAIMED, Claimed():
+            return _begin(state)
+        case Phase.ASKING, _:
+            return _while_asking(state, event)
+        case Phase.DELIVERING, Reconciled(obstacle=TryAgain(seconds, fault)):
+            return _release(state, Postponed(seconds, fault))
+        case Phase.DELIVERING, Reconciled(obstacle=Undeliverable(detail)):
+            error = state.ending.error or f"not delivered: {detail}"
+            return _release(state, Ended("failed", error))
+        case Phase.DELIVERING, Reconciled():
+            return _release(state, state.ending)
+    raise ValueError(f"job {job.id} is {state.phase.name}, and cannot be {type(event).__name__}")
+
+
+def _begin(state: State) -> Next:
+    job = state.job
+    if job.answer is not None:
+        return _deliver(state, job.answer, job.error, is_stopped=job.stop_requested)
+    if job.request is None:
+        return _apologise(state, job.error or "the job has no request")
+    if job.stop_requested:
+        return _stop(state, None)
+    if job.strikes > state.max_attempts:
+        return _apologise(state, "the process ended during every attempt")
+    listen = Listen(stream_pause_seconds(0))
+    return evolve(state, phase=Phase.ASKING), [AskAgent(job.request), listen]
+
+
+def _while_asking(state: State, event: Event) -> Next:
+    job = state.job
+    match event:
+        case Spoke(answer):
+            return state, [Show(answer, complete=False)]
+        case Reconciled(steps, obstacle):
+            wait = obstacle.after_seconds if isinstance(obstacle, TryAgain) else 0
+            listen = Listen(max(stream_pause_seconds(len(steps)), wait))
+            return evolve(state, job=evolve(job, steps=steps)), [listen]
+        case Finished(turn, answer):
+            return _settle(state, Answered(answer, exchange(turn, answer)))
+        case Stopped(turn):
+            return _stop(state, turn)
+        case Failed(error, is_final) if is_final or job.strikes >= state.max_attempts:
+            return _apologise(state, error)
+        case Failed(error):
+            return _release(state, Postponed(backoff_seconds(job.strikes), error))
+    raise ValueError(f"job {job.id} is ASKING, and cannot be {type(event).__name__}")
+
+
+def _stop(state: State, turn: Turn | None) -> Next:
+    said = exchange(turn, Answer(text=shown_text(state.job.steps))) if turn else []
+    return _settle(state, Answered(Answer(), said), is_stopped=True)
+
+
+def _apologise(state: State, error: str) -> Next:
+    return _settle(state, Answered(APOLOGY, error=error))
+
+
+def _settle(state: State, answered: Answered, *, is_stopped: bool = False) -> Next:
+    state, show = _deliver(state, answered.answer, answered.error, is_stopped=is_stopped)
+    return state, [answered, *show]
+
+
+def _deliver(state: State, answer: Answer, error: str | None, *, is_stopped: bool) -> Next:
+    # An error beside a real answer is a remark, such as the bounce of an earlier try.
+    if error and answer in (APOLOGY, Answer()):
+        ending = Ended("failed", error)
+    else:
+        ending = Ended("cancelled" if is_stopped and answer == Answer() else "done")
+    return evolve(state, phase=Phase.DELIVERING, ending=ending), [Show(answer, complete=True)]
+
+
+def _release(state: State, change: Postponed | Ended) -> Next:
+    return evolve(state, phase=Phase.RELEASED), [change]
