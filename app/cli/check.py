@@ -8,11 +8,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
+from threadwise.app.cli.findings import print_json, print_table, summary
 from threadwise.app.cli.options import add_config, add_json
 from threadwise.app.config.file import load_config
 from threadwise.app.logs import printable
-from threadwise.app.setup.checking import Part, check_all, count, wait_for
-from threadwise.app.setup.report import print_json, print_table, summary
+from threadwise.app.operations.check import Part, check_all, count, wait_for
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.checks import Finding
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from threadwise.app.cli.options import add_json
-from threadwise.app.explain.main import Explainer
+from threadwise.app.operations.explain import Explainer
 
 
 def add_arguments(parser: ArgumentParser) -> None:

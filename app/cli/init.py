@@ -15,11 +15,11 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 
+from threadwise.adapters.email.providers import PROVIDERS
+from threadwise.app.cli.interview import Interview
 from threadwise.app.cli.options import add_config
+from threadwise.app.cli.writing import set_up
 from threadwise.app.logs import printable
-from threadwise.app.setup.interview import Interview
-from threadwise.app.setup.providers import PROVIDERS
-from threadwise.app.setup.writing import set_up
 from threadwise.domain.inputs.settings import ConfigError
 
 _LISTS = ("--allow", "--trust")

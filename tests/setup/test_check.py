@@ -9,7 +9,7 @@ from aiohttp import web
 
 from tests.setup.commands import web_server
 from tests.support.running import process
-from threadwise.app.setup import checking
+from threadwise.app.operations import check
 from threadwise.testing import MemoryAccount
 from threadwise.testing.servers.process import free_port
 
@@ -91,7 +91,7 @@ async def test_an_agent_that_is_down_or_silent(cli, mattermost, closed_port, mon
     assert report.problems == [("fault", "connection")]
     assert "hunter2" not in str(report)
 
-    monkeypatch.setattr(checking, "DEADLINE_SECONDS", 0.2)
+    monkeypatch.setattr(check, "DEADLINE_SECONDS", 0.2)
     is_over = asyncio.Event()
 
     async def silent(request):
@@ -174,7 +174,7 @@ async def test_the_gateway_warns_of_a_misspelt_variable_too(cli, mattermost):
 
 async def test_another_package_s_platform_is_connected_to():
     account = MemoryAccount("matrix")
-    part, _ = await checking.check_all([account], None, None)
+    part, _ = await check.check_all([account], None, None)
     assert [(finding.status, finding.topic) for finding in part.findings] == [("ok", "login")]
     assert not account.sent
 

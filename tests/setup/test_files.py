@@ -3,8 +3,8 @@
 import pytest
 
 from tests.setup.commands import terminal
+from threadwise.adapters.email.providers import PROVIDERS
 from threadwise.app.config.file import load_config
-from threadwise.app.setup.providers import PROVIDERS
 
 CHAT = ["init", "mattermost", "--url", "chat.example.org", "--allow", "ann", "--no-connect"]
 SECRETS = dict.fromkeys(("MAIL_PASSWORD", "MAIL_CLIENT_SECRET", "MATTERMOST_TOKEN"), "hunter2")

@@ -7,10 +7,10 @@ from attrs import frozen
 
 from threadwise.adapters.agents.http import HttpAgent
 from threadwise.adapters.agents.openai import OpenAIAgent
+from threadwise.app.cli.interview import Interview, anything, as_setting
 from threadwise.app.config.file import PythonAgent
 from threadwise.app.config.tables import TableReader
-from threadwise.app.setup.draft import Table
-from threadwise.app.setup.interview import Interview, anything, as_setting
+from threadwise.domain.inputs.draft import Table
 from threadwise.ports.agent import Agent
 
 STARTER_FILE = "my_agent.py"

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from threadwise.app.setup.checking import Part, count
+from threadwise.app.operations.check import Part, count
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "bold red"}
 _UNWRAPPED = 1_000

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from threadwise.adapters.tls import ca_file_faults
-from threadwise.app.setup.interview import Interview, as_setting, words
+from threadwise.app.cli.interview import Interview, as_setting, words
 from threadwise.domain.inputs.settings import Settings
 
 

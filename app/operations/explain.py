@@ -10,11 +10,11 @@ from typing import TypeVar, cast
 from rich.console import Console
 from rich.progress import Progress
 
+from threadwise.adapters.email.explain import ANYONE, SavedMail, explain_mails, load_mail
+from threadwise.adapters.email.saved import UnreadableInput, files_in, json_in, mails_in
+from threadwise.adapters.matrix import explain
+from threadwise.app.cli.drawing import draw
 from threadwise.app.config.file import load_accounts
-from threadwise.app.explain import chat
-from threadwise.app.explain.drawing import draw
-from threadwise.app.explain.mail import ANYONE, SavedMail, explain_mails, load_mail
-from threadwise.app.explain.sources import UnreadableInput, files_in, json_in, mails_in
 from threadwise.app.logs import printable
 from threadwise.domain.inputs.settings import AccountSettings, ConfigError
 from threadwise.domain.inputs.wire import Json
@@ -74,17 +74,17 @@ class Explainer:
     def _explain_chat(self, file: Path) -> Iterator[Json]:
         document = json_in(file)
         # A bot without a name cannot be mentioned, so then every message counts as meant for it.
-        if chat.is_element_export(document):
+        if explain.is_element_export(document):
             matrix = self._policy(MatrixPolicy(allow="*", require_mention=bool(self._bot)))
             bot = self._bot or getattr(matrix, "user_id", "@-:-")
-            return chat.explain_element_export(str(file), document, matrix, bot)
-        if chat.is_post_list(document):
+            return explain.explain_element_export(str(file), document, matrix, bot)
+        if explain.is_post_list(document):
             mattermost = self._policy(MattermostPolicy(allow="*", require_mention=bool(self._bot)))
             if mattermost.usernames():
                 _tell("a post list has only user ids, so the usernames in allow match nobody here")
             if mattermost.require_mention and not self._bot:
                 _tell("no post can mention the bot unless --bot gives its username")
-            return chat.explain_post_list(str(file), document, mattermost, self._bot or "")
+            return explain.explain_post_list(str(file), document, mattermost, self._bot or "")
         raise UnreadableInput(f"{file} is neither an Element export nor a Mattermost post list")
 
     def _policy(self, default: Policy) -> Policy:

@@ -9,22 +9,22 @@ from urllib.parse import quote
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.email.account import EmailAccount
 from threadwise.adapters.email.checks import recent_mail
-from threadwise.adapters.email.settings import Server
-from threadwise.app.setup.checking import in_time, wait_for
-from threadwise.app.setup.draft import Table
-from threadwise.app.setup.interview import Interview, anything, as_setting, one_of, say, words
-from threadwise.app.setup.providers import (
+from threadwise.adapters.email.providers import (
     MICROSOFT,
     MICROSOFT_TOKEN_URL,
     PROVIDERS,
     Provider,
     provider_of,
 )
-from threadwise.app.setup.questions import ask_allow, ask_ca_file, with_scheme
-from threadwise.app.setup.state import ScratchVault
+from threadwise.adapters.email.settings import Server
+from threadwise.adapters.questions import ask_allow, ask_ca_file, with_scheme
+from threadwise.app.cli.interview import Interview, anything, as_setting, one_of, say, words
+from threadwise.app.operations.check import in_time, wait_for
+from threadwise.app.operations.check_state import ScratchVault
 from threadwise.domain.email.addresses import domain_of
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.stamps import is_at_home, usual_stamp
+from threadwise.domain.inputs.draft import Table
 from threadwise.ports.transport import TransportError
 
 OTHER = "other"

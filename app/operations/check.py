@@ -20,9 +20,9 @@ from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.registry import StoreSettings
 from threadwise.app.logs import redacted
+from threadwise.app.operations.check_http import check_address
+from threadwise.app.operations.check_state import ScratchVault, StateCheck
 from threadwise.app.runtime.threads import DaemonThreads
-from threadwise.app.setup.http import check_address
-from threadwise.app.setup.state import ScratchVault, StateCheck
 from threadwise.domain.inputs.settings import secrets_of
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.agent import Agent

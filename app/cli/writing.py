@@ -5,15 +5,15 @@ import sys
 from pathlib import Path
 from pkgutil import resolve_name
 
+from threadwise.adapters.email.questions import ask_email
+from threadwise.adapters.matrix.questions import ask_matrix, ask_mattermost
+from threadwise.app.cli.findings import print_table
+from threadwise.app.cli.interview import Interview, one_of, say
 from threadwise.app.config.file import PLATFORMS
 from threadwise.app.logs import printable
-from threadwise.app.setup.agent import STARTER, STARTER_FILE, AgentDraft, ask_agent
-from threadwise.app.setup.chat import ask_matrix, ask_mattermost
-from threadwise.app.setup.checking import check_all, count, wait_for
-from threadwise.app.setup.draft import Table, document
-from threadwise.app.setup.interview import Interview, one_of, say
-from threadwise.app.setup.mail import ask_email
-from threadwise.app.setup.report import print_table
+from threadwise.app.operations.check import check_all, count, wait_for
+from threadwise.app.operations.init import STARTER, STARTER_FILE, AgentDraft, ask_agent
+from threadwise.domain.inputs.draft import Table, document
 from threadwise.domain.inputs.settings import ConfigError
 
 _QUESTIONS = {"matrix": ask_matrix, "mattermost": ask_mattermost, "email": ask_email}

@@ -5,10 +5,10 @@ from pathlib import Path
 from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.matrix.checks import discover
 from threadwise.adapters.mattermost.account import MattermostAccount
-from threadwise.app.setup.checking import wait_for
-from threadwise.app.setup.draft import Table
-from threadwise.app.setup.interview import Interview, anything, as_setting
-from threadwise.app.setup.questions import ask_allow, ask_ca_file, with_scheme
+from threadwise.adapters.questions import ask_allow, ask_ca_file, with_scheme
+from threadwise.app.cli.interview import Interview, anything, as_setting
+from threadwise.app.operations.check import wait_for
+from threadwise.domain.inputs.draft import Table
 
 _MENTIONS = "In a channel it answers when it is mentioned; false answers every message."
 

@@ -1,1 +1,0 @@
-"""`threadwise init` and `threadwise check`: from nothing to a bot that is known to work."""
