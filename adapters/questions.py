@@ -1,15 +1,11 @@
-"""Questions that every platform has."""
+"""What the platforms' questions share."""
 
 from pathlib import Path
 
 from threadwise.adapters.tls import ca_file_faults
-from threadwise.app.cli.interview import Interview, as_setting, words
-from threadwise.domain.inputs.settings import Settings
+from threadwise.ports.interview import Interview
 
-
-def ask_allow(interview: Interview, kind: type[Settings], example: str) -> list[str]:
-    question = f"Who may use the bot (such as {example})"
-    return words(interview.ask("--allow", question, as_setting(kind, "allow", words)))
+MENTIONS = "In a channel it answers when it is mentioned; false answers every message."
 
 
 def ask_ca_file(interview: Interview) -> str:

@@ -3,6 +3,7 @@
 A check connects and looks. It sends nothing and changes nothing, since a gateway may be running.
 """
 
+from abc import ABC, abstractmethod
 from typing import Literal
 
 from attrs import frozen
@@ -16,3 +17,10 @@ class Finding:
     topic: str
     detail: str
     fix: str = ""
+
+
+class CheckedAgent(ABC):
+    """A kind of agent that can be tried without a turn."""
+
+    @abstractmethod
+    async def check(self) -> Finding: ...

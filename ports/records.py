@@ -15,6 +15,7 @@ from threadwise.domain.audit.records import (
     MessageRecord,
     Troubles,
 )
+from threadwise.domain.audit.references import Reference
 from threadwise.ports.store import Store, StoreError
 
 
@@ -31,7 +32,7 @@ class Records(Protocol):
     async def troubles(self, accounts: Sequence[str], limit: int) -> Troubles:
         """At most `limit` of each kind. Jobs are of any account, senders only of `accounts`."""
 
-    async def find(self, reference: str, limit: int) -> Found:
+    async def find(self, reference: Reference, limit: int) -> Found:
         """A message or a job; or else the latest `limit` of a sender, session or channel."""
 
     async def job(self, job_id: str) -> JobRecord | None:
@@ -41,7 +42,9 @@ class Records(Protocol):
 
     async def latest_sends(self, limit: int) -> list[JobRecord]: ...
 
-    async def conversations(self, query: str, before: int | None, limit: int) -> Listing:
+    async def conversations(
+        self, query: Reference | None, before: int | None, limit: int
+    ) -> Listing:
         """Those that match `query`, or without one a page of all. The latest first."""
 
     async def conversation(self, seq: int, until: int | None, limit: int) -> Found:
@@ -53,7 +56,9 @@ class Records(Protocol):
     async def retry(self, job_id: str) -> bool:
         """Put a job at the back of its lane, if it `can_be_retried`."""
 
-    async def erase(self, session: str | None, person: str | None, dry_run: bool) -> Counter[str]:
+    async def erase(
+        self, session: str | None, person: Reference | None, dry_run: bool
+    ) -> Counter[str]:
         """Counts the messages, lines, jobs and routing_entries that go."""
 
     async def scrub(self) -> bool:

@@ -32,6 +32,7 @@ import pytest
 
 from tests.support.waiting import eventually
 from threadwise import Gateway
+from threadwise.app.config.registry import platforms
 from threadwise.domain.conversation import commands
 from threadwise.testing import MemoryAccount, MemoryStore, Sandbox
 
@@ -100,7 +101,7 @@ def folder(block, tmp_path, monkeypatch):
     (installed := tmp_path / "threadwise_spool-0.dist-info").mkdir()
     (installed / "METADATA").write_text("Name: threadwise-spool\nVersion: 0\n")
     (installed / "entry_points.txt").write_text(
-        "[threadwise.platforms]\nspool = threadwise_spool:SpoolAccount\n"
+        "[threadwise.platforms]\nspool = threadwise_spool.platform:PLATFORM\n"
     )
     monkeypatch.syspath_prepend(SPOOL)
     monkeypatch.syspath_prepend(tmp_path)
@@ -111,7 +112,9 @@ def folder(block, tmp_path, monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)
+    platforms.cache_clear()
     yield tmp_path
+    platforms.cache_clear()
     for module in tmp_path.glob("*.py"):
         sys.modules.pop(module.stem, None)
 

@@ -14,6 +14,7 @@ from threadwise.domain.conversation.turn import File, Notice, Turn
 from threadwise.domain.inputs.settings import Fault, token_faults, url_faults
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.agent import Output
+from threadwise.ports.checks import CheckedAgent, Finding
 
 _converter = Converter()
 _converter.register_unstructure_hook(
@@ -27,7 +28,7 @@ _converter.register_unstructure_hook(
 
 
 @frozen(kw_only=True)
-class HttpAgent(Endpoint):
+class HttpAgent(Endpoint, CheckedAgent):
     """Posts each turn to `url`, with `token` as a bearer token. docs/agents.md has the protocol."""
 
     url: str = field(repr=False)
@@ -37,6 +38,11 @@ class HttpAgent(Endpoint):
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
         yield from url_faults(values, "url", "http", "https")
         yield from token_faults(values, "token")
+
+    async def check(self) -> Finding:
+        from threadwise.adapters.agents.checks import check_http
+
+        return await check_http(self.url, self.token)
 
     async def __call__(self, turn: Turn) -> AsyncIterator[Output]:
         async with aclosing(

@@ -13,10 +13,11 @@ from threadwise.domain.inputs.settings import Fault, at_least, token_faults, url
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import list_at, text_at
 from threadwise.ports.agent import AgentError
+from threadwise.ports.checks import CheckedAgent, Finding
 
 
 @frozen(kw_only=True)
-class OpenAIAgent(Endpoint):
+class OpenAIAgent(Endpoint, CheckedAgent):
     """Answers with a language model. `base_url` is the part before `/chat/completions`."""
 
     base_url: str
@@ -33,6 +34,11 @@ class OpenAIAgent(Endpoint):
         yield from token_faults(values, "api_key")
         yield from at_least(0, values, "history_characters")
         yield from at_least(1, values, "max_tokens")
+
+    async def check(self) -> Finding:
+        from threadwise.adapters.agents.checks import check_openai
+
+        return await check_openai(self.base_url, self.api_key, self.model)
 
     async def __call__(self, turn: Turn) -> AsyncIterator[str]:
         messages = chat_messages(

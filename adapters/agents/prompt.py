@@ -23,7 +23,7 @@ def chat_messages(
     text = "\n\n".join(
         filter(None, [with_file_names(message.text, message.files), *map(_inline, message.files)])
     )
-    if turn.platform == "email" and turn.conversation.title:
+    if turn.conversation.title_is_subject and turn.conversation.title:
         text = f"Subject: {turn.conversation.title}\n\n{text}"  # often it is the whole question
     latest = HistoryEntry(
         role="user", sender_name=message.sender_name, text=text, context=turn.context

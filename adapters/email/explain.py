@@ -1,11 +1,13 @@
 """Routing saved mail."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
+from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import define, evolve, field, frozen
 
 from threadwise.adapters.email.reading import read
+from threadwise.adapters.email.saved import files_in, mails_in
 from threadwise.domain.email import threads
 from threadwise.domain.email.catch_up import written_at
 from threadwise.domain.email.mail import Mail
@@ -14,8 +16,9 @@ from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Ask, Reset, Say, Stop
 from threadwise.domain.routing.verdict import ignore
+from threadwise.ports.reader import Reader
 
-ANYONE = EmailPolicy(address="bot@threadwise.invalid", allow="*", sender_authentication="off")
+_ANYONE = EmailPolicy(address="bot@threadwise.invalid", allow="*", sender_authentication="off")
 
 
 @frozen
@@ -26,7 +29,27 @@ class SavedMail:
     size: int
 
 
-def load_mail(source: str, raw: bytes) -> SavedMail:
+@define(kw_only=True)
+class MailReader(Reader):
+    """A thread may span files, so nothing is routed before all are read."""
+
+    reads = ".eml, mbox, Maildir or a folder of mail"
+    _saved: list[SavedMail] = field(factory=list)
+
+    def files_in(self, folder: Path) -> list[Path]:
+        return files_in(folder)
+
+    def read(self, path: Path, document: None) -> Iterable[Json]:
+        for source, raw in mails_in(path):
+            self._saved.append(_load(source, raw))
+            self.advance(len(raw))
+        return ()
+
+    def finish(self) -> Iterable[Json]:
+        return _route(self._saved, self.policy(_ANYONE)) if self._saved else ()
+
+
+def _load(source: str, raw: bytes) -> SavedMail:
     mail = read(raw)
     written = written_at(mail.date)
     # A large archive's attachments would not fit in memory.
@@ -38,7 +61,7 @@ def load_mail(source: str, raw: bytes) -> SavedMail:
     )
 
 
-def explain_mails(saved: Sequence[SavedMail], policy: EmailPolicy) -> Iterator[Json]:
+def _route(saved: Sequence[SavedMail], policy: EmailPolicy) -> Iterator[Json]:
     """In date order; mail without a date comes last."""
     saved = sorted(saved, key=lambda item: item.written_at)
     first_of_thread = threads.group([threads.links(item.mail, policy) for item in saved])

@@ -15,11 +15,9 @@ class Provider:
     login_hint: str
     trust: tuple[str, ...] = ()
     """As `--trust` takes it. Without it, the inbox has to tell."""
+    token_url: str = ""
     settings: Mapping[str, str] = field(factory=dict)
 
-
-MICROSOFT = "microsoft365"
-MICROSOFT_TOKEN_URL = "https://login.microsoftonline.com/{tenant}/oauth2/v2.0/token"
 
 PROVIDERS = {
     "gmail": Provider(
@@ -30,12 +28,13 @@ PROVIDERS = {
         trust=("mx.google.com",),
         settings={"session_keying": "gmail_thread_id"},
     ),
-    MICROSOFT: Provider(
+    "microsoft365": Provider(
         domains=("onmicrosoft.com",),
         imap_url="imaps://outlook.office365.com",
         smtp_url="smtp://smtp.office365.com:587",
         login_hint="Microsoft 365 takes an application with IMAP.AccessAsApp and SMTP.SendAsApp.",
         trust=("topmost",),
+        token_url="https://login.microsoftonline.com/{tenant}/oauth2/v2.0/token",
         settings={"oauth_scope": "https://outlook.office365.com/.default"},
     ),
     "fastmail": Provider(

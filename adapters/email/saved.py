@@ -1,12 +1,13 @@
 """Finding the messages in files, folders, Maildirs and mbox files."""
 
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from itertools import chain, dropwhile
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+from threadwise.ports.reader import UnreadableInput
 
 _HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
 # Some versions of Thunderbird write neither a sender nor a date.
@@ -14,14 +15,8 @@ _SEPARATOR = re.compile(rb"From (\S+ .*\d\d:\d\d|-?\s*$)")
 _ESCAPED_FROM = re.compile(rb">+From ")
 
 
-class UnreadableInput(Exception):
-    """The message names the file and the cause."""
-
-
 def files_in(path: Path) -> list[Path]:
-    """A file itself; of a folder, the mail in it, at any depth."""
-    if not path.is_dir():
-        return [path]
+    """The mail in a folder, at any depth."""
     found = [
         file
         for file in sorted(path.rglob("*"))
@@ -33,13 +28,6 @@ def files_in(path: Path) -> list[Path]:
     if not found and not (path / "cur").is_dir():
         raise UnreadableInput(f"{path} holds no .eml or .mbox file and no Maildir")
     return found
-
-
-def json_in(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise UnreadableInput(f"{path} is not valid JSON: {error}") from None
 
 
 def mails_in(path: Path) -> Iterator[tuple[str, bytes]]:

@@ -4,17 +4,26 @@ It sends no message, starts no turn and moves no cursor, so it is safe while the
 Exit codes: 0 no fault (there may be warnings), 1 a fault, 2 the file is wrong.
 """
 
+import json
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from threadwise.app.cli.findings import print_json, print_table, summary
+from attrs import asdict
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
 from threadwise.app.cli.options import add_config, add_json
 from threadwise.app.config.file import load_config
 from threadwise.app.logs import printable
 from threadwise.app.operations.check import Part, check_all, count, wait_for
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.checks import Finding
+
+_COLOURS = {"ok": "green", "warning": "yellow", "fault": "bold red"}
+_UNWRAPPED = 1_000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,7 +38,7 @@ def run(options: Namespace) -> int:
     except ConfigError as error:
         if not options.json:
             raise
-        print_json([Part("config", [Finding("fault", *fault) for fault in error.faults])])
+        _print_json([Part("config", [Finding("fault", *fault) for fault in error.faults])])
         return 2
     is_valid = Finding("ok", "file", printable(f"{options.config} is valid"))
     ignored = [
@@ -45,8 +54,41 @@ def run(options: Namespace) -> int:
         *wait_for(check_all(config.accounts, config.agent, config.store, config.http)),
     ]
     if options.json:
-        print_json(parts)
+        _print_json(parts)
     else:
         print_table(parts)
-        print(f"\n{summary(parts)}")
+        print(f"\n{_summary(parts)}")
     return 1 if count(parts, "fault") else 0
+
+
+def print_table(parts: Sequence[Part]) -> None:
+    table = Table(
+        *(Column(no_wrap=True) for _ in range(3)),
+        Column(overflow="fold"),
+        box=None,
+        show_header=False,
+        pad_edge=False,
+    )
+    for part in parts:
+        for finding in part.findings:
+            table.add_row(
+                Text(finding.status, _COLOURS[finding.status]),
+                Text(part.name, "bold"),
+                Text(finding.topic),
+                Text.assemble(finding.detail, (finding.fix and f"\nfix: {finding.fix}", "cyan")),
+            )
+    console = Console() if Console().is_terminal else Console(width=_UNWRAPPED)
+    with console.capture() as capture:
+        console.print(table)
+    print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n")
+
+
+def _summary(parts: Sequence[Part]) -> str:
+    numbers = {status: count(parts, status) for status in ("fault", "warning")}
+    words = [f"{n or 'no'} {status}{'s' * (n != 1)}" for status, n in numbers.items()]
+    return ", ".join(words).capitalize() + "."
+
+
+def _print_json(parts: Sequence[Part]) -> None:
+    findings = [{"part": p.name} | asdict(finding) for p in parts for finding in p.findings]
+    print(json.dumps({"ok": not count(parts, "fault"), "findings": findings}))

@@ -1,39 +1,31 @@
-"""Getting an answer: from a flag or a variable, else from the terminal, else the default."""
+"""The interview of `init`, on flags and the terminal."""
 
-from collections.abc import Callable, Iterable, Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from getpass import getpass
+from pathlib import Path
 
 from attrs import define, field
 
+from threadwise.app.config.registry import SystemClock
+from threadwise.app.config.tables import TableReader
 from threadwise.app.logs import printable
-from threadwise.domain.inputs.settings import ConfigError, Settings
-
-Judge = Callable[[str], Iterable[str]]
-"""What is wrong with an answer."""
-
+from threadwise.app.operations.check import DEADLINE_SECONDS, ScratchVault, wait_for
+from threadwise.domain.inputs.draft import Table, Value
+from threadwise.domain.inputs.settings import ConfigError
+from threadwise.ports.clock import Clock
+from threadwise.ports.interview import Judge, S, T, anything
+from threadwise.ports.transport import Vault
 
 _TAKE_BACK = "-"
 
 
-def words(answer: str) -> list[str]:
-    return answer.replace(",", " ").split()
-
-
-def as_setting(kind: type[Settings], key: str, read: Callable[[str], object] = str) -> Judge:
-    """Judges an answer by the rules of the configuration file."""
-    return lambda answer: [problem for k, problem in kind.faults({key: read(answer)}) if k == key]
-
-
-def say(text: str = "") -> None:
-    print(printable(text), flush=True)
-
-
 @define
-class Interview:
+class TerminalInterview:
     """Without a terminal nothing is asked, and a missing answer is a ConfigError."""
 
+    folder: Path
     given: Mapping[str, str]
-    """By flag, such as `--allow`."""
     environment: Mapping[str, str]
     has_terminal: bool
     connects: bool
@@ -45,13 +37,14 @@ class Interview:
     def repeat(self) -> None:
         """Ask everything again, with the last answers as the defaults."""
         self._is_repeating = True
-        say(f"Enter keeps an answer, and {_TAKE_BACK} takes it back.")
+        self.say(f"Enter keeps an answer, and {_TAKE_BACK} takes it back.")
 
     def unused_flags(self) -> list[str]:
         return [flag for flag in self.given if flag not in self._answers]
 
-    def ask(self, flag: str, question: str, judge: Judge, default: str | None = None) -> str:
-        """With no default an answer is required."""
+    def ask(
+        self, flag: str, question: str, judge: Judge = anything, default: str | None = None
+    ) -> str:
         answer = None if self._is_repeating else self.given.get(flag)
         usual, default = default, self._answers.get(flag, default)
         while True:
@@ -66,21 +59,21 @@ class Interview:
                 return answer
             if not self.has_terminal:
                 raise ConfigError([(flag, problem)])
-            say(f"  {problem}" if answer else "  This needs an answer.")
+            self.say(f"  {problem}" if answer else "  This needs an answer.")
             answer = None
 
     def rarely_ask(self, flag: str, question: str, judge: Judge, default: str = "") -> str:
-        """For what few need: it is asked only once a try has failed."""
         if flag in self.given or self._is_repeating:
             return self.ask(flag, question, judge, default)
         return default
 
-    def secret(self, variable: str, question: str, judge: Judge, *, optional: bool = False) -> str:
-        """The reference to write in its place; empty if an optional one is not given."""
+    def secret(
+        self, variable: str, question: str, judge: Judge = anything, *, optional: bool = False
+    ) -> str:
         value = self.secrets.get(variable) or self.environment.get(variable, "")
         must_ask = self.has_terminal and self.connects and (self._is_repeating or not value)
         if value and self.has_terminal and not must_ask:
-            say(f"{question}: taken from {variable}")
+            self.say(f"{question}: taken from {variable}")
         while self.connects:
             if must_ask:
                 typed = getpass(f"{question} (not shown): ")
@@ -90,13 +83,28 @@ class Interview:
                 break
             if not self.has_terminal:
                 raise ConfigError([(variable, problem)])
-            say(f"  That {problem}." if value else "  This needs an answer.")
+            self.say(f"  That {problem}." if value else "  This needs an answer.")
             value, must_ask = "", True
         if optional and not value:
             self.secrets.pop(variable, None)
             return ""
         self.secrets[variable] = value
         return f"${{{variable}}}"
+
+    def say(self, text: str = "") -> None:
+        print(printable(text), flush=True)
+
+    def read(self, table: Table, kind: type[S], **more: Value) -> S:
+        values = table.values() | more
+        if table.name == "agent":
+            del values["kind"]
+        reader = TableReader(self.folder, self.secrets)
+        if (settings := reader.read(kind, values, table.name)) is None:
+            raise ConfigError(reader.faults)
+        return settings
+
+    def attempt(self, work: Callable[[Vault, Clock], Awaitable[T]]) -> T:
+        return wait_for(asyncio.wait_for(work(ScratchVault(), SystemClock()), DEADLINE_SECONDS))
 
     def choose(self, question: str, *choices: str) -> str:
         """On a terminal. The first is the default, and a first letter is enough."""
@@ -105,15 +113,6 @@ class Interview:
             for choice in choices:
                 if choice.startswith(answer.strip().lower()):
                     return choice
-
-
-def one_of(*choices: str) -> Judge:
-    """In any case."""
-    return lambda answer: [f"must be one of {', '.join(choices)}"] * (answer.lower() not in choices)
-
-
-def anything(answer: str) -> list[str]:
-    return []
 
 
 def _problem(answer: str, judge: Judge) -> str:

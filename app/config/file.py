@@ -11,26 +11,21 @@ from attrs import evolve, frozen
 
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.limits import Limits
-from threadwise.app.config.registry import StoreSettings
+from threadwise.app.config.registry import (
+    AGENTS,
+    PLATFORMS,
+    PythonAgent,
+    StoreSettings,
+    account_class,
+    plug_ins,
+)
 from threadwise.app.config.tables import TableReader, read_toml, unknown
 from threadwise.app.config.variables import ignored_variables
-from threadwise.domain.inputs.settings import ConfigError, Settings
+from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.agent import Agent
 from threadwise.ports.transport import Account
 
 MAX_FILE_BYTES = 2**20
-
-# Named rather than imported: a bot pays only for the platforms that it uses.
-PLATFORMS = {
-    "matrix": "threadwise.adapters.matrix.account:MatrixAccount",
-    "mattermost": "threadwise.adapters.mattermost.account:MattermostAccount",
-    "email": "threadwise.adapters.email.account:EmailAccount",
-}
-AGENTS = {
-    "http": "threadwise.adapters.agents.http:HttpAgent",
-    "openai": "threadwise.adapters.agents.openai:OpenAIAgent",
-    "python": "threadwise.app.config.file:PythonAgent",
-}
 _SINGLE_TABLES = ("agent", "store", "limits", "http")
 
 
@@ -50,11 +45,6 @@ class Config(OperatorConfig):
     http: HttpServer | None
     ignored_variables: Mapping[str, str]
     """Those that look like overrides and set nothing, each with its fix."""
-
-
-@frozen(kw_only=True)
-class PythonAgent(Settings):
-    target: Callable[..., Any]
 
 
 def load_config(
@@ -163,11 +153,7 @@ def _platforms(document: dict[str, Any]) -> dict[str, str]:
     """Other packages' are looked for only if the file has a table that is not ours."""
     if document.keys() <= {*_SINGLE_TABLES, *PLATFORMS}:
         return PLATFORMS
-    from importlib.metadata import entry_points
-
-    return {
-        point.name: point.value for point in entry_points(group="threadwise.platforms")
-    } | PLATFORMS
+    return plug_ins() | PLATFORMS
 
 
 def _accounts(
@@ -191,7 +177,7 @@ def _accounts(
                     (f"{where}.name", f"{name!r} is taken; give each account its own")
                 )
             table |= reader.overrides(*[platform] * (len(tables) == 1), name)
-            kind = resolve_name(platforms[platform])
+            kind = account_class(platforms[platform])
             accounts.append(reader.read(kind, table, where, with_secrets=connects(name)))
     if not names:
         choice = " or ".join(f"[{platform}]" for platform in PLATFORMS)

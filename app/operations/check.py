@@ -2,32 +2,24 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from typing import Any, TypeVar
 
-from attrs import evolve, frozen
+from attrs import define, evolve, field, frozen
 
-from threadwise.adapters.agents.checks import check_http, check_openai
-from threadwise.adapters.agents.http import HttpAgent
-from threadwise.adapters.agents.openai import OpenAIAgent
-from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.email import checks as email
-from threadwise.adapters.email.account import EmailAccount
-from threadwise.adapters.matrix import checks as matrix
-from threadwise.adapters.matrix.account import MatrixAccount
-from threadwise.adapters.mattermost import checks as mattermost
-from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.app.config.http import HttpServer
-from threadwise.app.config.registry import StoreSettings
+from threadwise.app.config.registry import StoreSettings, SystemClock, platforms
 from threadwise.app.logs import redacted
 from threadwise.app.operations.check_http import check_address
-from threadwise.app.operations.check_state import ScratchVault, StateCheck
+from threadwise.app.runtime.connection import AccountVault
 from threadwise.app.runtime.threads import DaemonThreads
 from threadwise.domain.inputs.settings import secrets_of
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.agent import Agent
-from threadwise.ports.checks import Finding
+from threadwise.ports.checks import CheckedAgent, Finding
 from threadwise.ports.clock import Clock
+from threadwise.ports.platform import Platform
+from threadwise.ports.store import Store
 from threadwise.ports.transport import Account, TransportError, Vault
 
 DEADLINE_SECONDS = 20
@@ -43,6 +35,48 @@ class Part:
     findings: Sequence[Finding]
 
 
+@define
+class ScratchVault:
+    """It reads through to the gateway's vault. What is saved stays here."""
+
+    beneath: Vault | None = None
+    _saved: dict[str, Any] = field(factory=dict)
+
+    async def load(self, key: str) -> Any:
+        if key in self._saved or self.beneath is None:
+            return self._saved.get(key)
+        return await self.beneath.load(key)
+
+    async def save(self, key: str, value: Any, *, expires: bool = False) -> None:
+        self._saved[key] = value
+
+
+class StateCheck:
+    """`vault` waits for `check`, which opens the store if there is one."""
+
+    def __init__(self, settings: StoreSettings | None, clock: Clock) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._store: Store | None = None
+        self._is_settled = asyncio.Event()
+
+    async def check(self) -> AsyncIterator[Finding]:
+        try:
+            if self._settings:
+                finding, self._store = await self._settings.check(self._clock)
+                yield finding
+        finally:
+            self._is_settled.set()
+
+    async def vault(self, account: str) -> Vault:
+        await self._is_settled.wait()
+        return AccountVault(self._store, account) if self._store else ScratchVault()
+
+    async def close(self) -> None:
+        if self._store:
+            await self._store.close()
+
+
 def count(parts: Iterable[Part], status: str) -> int:
     return sum(finding.status == status for part in parts for finding in part.findings)
 
@@ -52,11 +86,6 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     with asyncio.Runner() as runner:
         runner.get_loop().set_default_executor(DaemonThreads())
         return runner.run(work)
-
-
-async def in_time(work: Awaitable[T]) -> T:
-    async with asyncio.timeout(DEADLINE_SECONDS):
-        return await work
 
 
 async def check_all(
@@ -102,22 +131,15 @@ async def _collect(findings: AsyncIterator[Finding]) -> list[Finding]:
 
 
 async def _account(account: Account, state: StateCheck, clock: Clock) -> AsyncIterator[Finding]:
+    fitting = (each for each in platforms().values() if isinstance(account, each.account))
+    platform = next(fitting, None) or Platform(account=type(account))
     vault = await state.vault(account.name)
-    match account:
-        case MatrixAccount():
-            findings = matrix.check(account, ScratchVault(vault))
-        case MattermostAccount():
-            findings = mattermost.check(account, clock)
-        case EmailAccount():
-            # The real vault: a refresh token that the provider replaces must reach the gateway.
-            findings = email.check(account, vault, clock)
-        case _:
-            findings = _plug_in(account, ScratchVault(vault), clock)
-    async for finding in findings:
+    vault = vault if platform.check_may_save else ScratchVault(vault)
+    async for finding in (platform.check or _connect)(account, vault, clock):
         yield finding
 
 
-async def _plug_in(account: Account, vault: Vault, clock: Clock) -> AsyncIterator[Finding]:
+async def _connect(account: Account, vault: Vault, clock: Clock) -> AsyncIterator[Finding]:
     transport = account.transport(vault, clock)
     try:
         yield Finding("ok", "login", f"connected as {(await transport.connect()).identity}")
@@ -126,13 +148,7 @@ async def _plug_in(account: Account, vault: Vault, clock: Clock) -> AsyncIterato
 
 
 async def _agent(agent: Agent) -> AsyncIterator[Finding]:
-    match agent:
-        case HttpAgent():
-            yield await check_http(agent.url, agent.token)
-        case OpenAIAgent():
-            yield await check_openai(agent.base_url, agent.api_key, agent.model)
-        case _:
-            yield _function(agent)
+    yield await agent.check() if isinstance(agent, CheckedAgent) else _function(agent)
 
 
 def _function(agent: Agent) -> Finding:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 
+from threadwise.app.operations.platforms import read_reference
 from threadwise.domain.audit.records import JobRecord
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.records import Records
@@ -14,7 +15,7 @@ async def retryable(records: Records, reference: str | None = None) -> list[JobR
     if reference is None:
         jobs = await records.failed()
     else:
-        found = await records.find(reference, limit=0)
+        found = await records.find(read_reference(reference), limit=0)
         jobs = [*(job for trace in found.traces for job in trace.jobs), *found.sends]
     return [job for job in jobs if job.can_be_retried]
 
@@ -32,4 +33,5 @@ async def forget(
     records: Records, session: str | None, person: str | None, dry_run: bool
 ) -> tuple[Counter[str], bool]:
     """What was erased, and whether its copies are gone too."""
-    return +await records.erase(session, person, dry_run), dry_run or await records.scrub()
+    erased = await records.erase(session, read_reference(person) if person else None, dry_run)
+    return +erased, dry_run or await records.scrub()

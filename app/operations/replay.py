@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from attrs import asdict
 
+from threadwise.app.operations.platforms import replayers
 from threadwise.domain.audit.replay import Difference, replay
-from threadwise.domain.chat.policy import ChatPolicy
-from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.records import Records
 from threadwise.ports.transport import Account
@@ -15,12 +14,9 @@ from threadwise.ports.transport import Account
 async def compare(records: Records, accounts: Sequence[Account]) -> tuple[Json, list[str]]:
     """What would change, and the recorded accounts that have no rules to replay."""
     recorded = await records.traffic()
-    policies = {a.name: a for a in accounts if isinstance(a, ChatPolicy | EmailPolicy)}
-    changes = [
-        {"name": name, **_described(replay(recorded.get(name, []), policy))}
-        for name, policy in policies.items()
-    ]
-    return {"accounts": changes}, sorted(recorded.keys() - policies.keys())
+    tried = {a.name: replay(recorded.get(a.name, []), a, replayers()) for a in accounts}
+    changes = [{"name": name, **_described(found)} for name, found in tried.items() if found]
+    return {"accounts": changes}, sorted(name for name in recorded if not tried.get(name))
 
 
 def _described(difference: Difference) -> Json:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from attrs import asdict
 
+from threadwise.app.operations.platforms import checklists, read_reference
 from threadwise.domain.audit.checks import checks_met
 from threadwise.domain.audit.records import AccountStatus, JobRecord, MessageTrace
 from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Rejected, Step
@@ -48,7 +49,7 @@ def _account(state: AccountStatus) -> Json:
 
 
 async def why(records: Records, reference: str, last: int) -> Json:
-    found = await records.find(reference, last)
+    found = await records.find(read_reference(reference), last)
     return {
         "messages": list(map(message, found.traces)),
         "sends": list(map(job, found.sends)),
@@ -57,7 +58,7 @@ async def why(records: Records, reference: str, last: int) -> Json:
 
 def message(trace: MessageTrace) -> Json:
     record = trace.message
-    checks = checks_met(record.reason, record.facts)
+    checks = checks_met(record.reason, record.facts, checklists())
     return {
         "id": record.message_id,
         "account": record.account,

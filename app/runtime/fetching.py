@@ -9,6 +9,7 @@ from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection
 from threadwise.domain.conversation.history import merge_context
 from threadwise.domain.conversation.turn import Context, File, Turn
+from threadwise.domain.delivery.layout import LetterLayout
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Job
@@ -43,13 +44,14 @@ async def build_turn(
             notes.append(
                 Context(kind="note", text="Files or earlier messages could not be fetched.")
             )
+    is_letter = isinstance(rules.layout, LetterLayout)
     return Turn(
         id=job.id,
         attempt=job.attempt,
         session=job.session or "",
         platform=connection.platform,
         account=connection.name,
-        conversation=request.conversation,
+        conversation=evolve(request.conversation, title_is_subject=is_letter),
         message=evolve(request.message, files=tuple(files)),
         context=merge_context(
             thread,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from threadwise.app.operations import reports
+from threadwise.app.operations.platforms import read_reference
 from threadwise.app.runtime.service import Service
 from threadwise.app.web import pages
 from threadwise.app.web.access import Access, form
@@ -27,7 +28,8 @@ class Inspector:
     async def conversations(self, request: web.Request) -> web.Response:
         query = one_line(request.query.get("q", ""), _MAX_QUERY_CHARACTERS)
         before = _number(request, "before")
-        listing = await self._records.conversations(query, before, PAGE)
+        named = read_reference(query) if query else None
+        listing = await self._records.conversations(named, before, PAGE)
         return await self._page(request, "conversations", listing=listing, query=query)
 
     async def conversation(self, request: web.Request) -> web.Response:

@@ -1,39 +1,26 @@
 """What an operator pastes to name a message or a person."""
 
-import re
-from urllib.parse import unquote
+from collections.abc import Callable, Iterable
 
-from threadwise.domain.email.addresses import canonical, mailboxes
+from attrs import frozen
+
 from threadwise.domain.inputs.text import encodable
 
-_MATRIX_LINK = re.compile(r"#/(?:room/)?[^/]+/((?:\$|%24)[^?&]+)")
-_MATRIX_URI = re.compile(r"^matrix:r(?:oomid)?/[^/]+/e/([^?#]+)")
-_MATRIX_USER_LINK = re.compile(r"#/(?:user/)?((?:@|%40)[^/?&]+)")
-_MATTERMOST_LINK = re.compile(r"/(?:pl|threads)/([a-z0-9]{26})\b")
-_HEADER_NAME = re.compile(r"^(?:message-id|from|mailto|mid):\s*", re.IGNORECASE)
+Reading = Callable[[str], list[str]]
+"""The ids that a platform takes a text for, such as a permalink. None at all if it is not its own."""
 
 
-def message_ids(reference: str) -> list[str]:
-    """The ids that an id or a permalink may stand for."""
-    reference = _tidy(reference)
-    if link := _MATRIX_LINK.search(reference) or _MATTERMOST_LINK.search(reference):
-        return [encodable(unquote(link[1]))]
-    if link := _MATRIX_URI.search(reference):
-        return [encodable(f"${unquote(link[1])}")]
-    return list(dict.fromkeys([reference, f"<{reference.strip('<>')}>"]))
+@frozen
+class Reference:
+    """A text, and the ids under which the message or the person that it names may be recorded."""
+
+    text: str
+    message_ids: list[str]
+    senders: list[str]
 
 
-def senders(reference: str) -> list[str]:
-    """The ways in which a person may be recorded: by id, by address or by username."""
-    reference = _tidy(reference)
-    if link := _MATRIX_USER_LINK.search(reference):
-        return [encodable(unquote(link[1]))]
-    if "<" in reference:
-        return [canonical(mailbox.address) for mailbox in mailboxes(reference)][:1] or [reference]
-    if ":" in reference:  # a Matrix id, whose case counts
-        return [reference]
-    return list(dict.fromkeys([reference, canonical(reference.removeprefix("@")) or reference]))
-
-
-def _tidy(reference: str) -> str:
-    return _HEADER_NAME.sub("", encodable(reference).strip())
+def ids_in(pasted: str, readings: Iterable[Reading]) -> list[str]:
+    """By the first reading that finds any. Otherwise the text itself is the id."""
+    text = encodable(pasted).strip()
+    ids = next(filter(None, (read(text) for read in readings)), [text])
+    return list(dict.fromkeys(map(encodable, ids)))

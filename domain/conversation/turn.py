@@ -52,6 +52,8 @@ class Conversation:
     id: str
     title: str
     kind: Literal["channel", "direct"]
+    title_is_subject: bool = False
+    """The sender wrote the title with the message, so it may hold the question."""
 
 
 @frozen(kw_only=True)

@@ -3,16 +3,10 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping
-from pathlib import Path
-from typing import TypeVar
 
 from attrs import define, field
 
-from threadwise.app.config.tables import TableReader
-from threadwise.domain.inputs.settings import ConfigError, Settings
-
-S = TypeVar("S", bound=Settings)
+from threadwise.domain.inputs.wire import Json
 
 Value = str | bool | list[str]
 
@@ -25,7 +19,7 @@ _LOOKS_LIKE_A_REFERENCE = re.compile(r"\$\{[A-Za-z_]\w*\}")
 
 @define
 class Table:
-    """Comments are ours. What the user typed goes only into values."""
+    """A table that `init` will write. Comments are ours: what the user typed goes only into values."""
 
     name: str
     next_step: str = ""
@@ -50,14 +44,9 @@ class Table:
     def __str__(self) -> str:
         return "\n".join([f"[{self.name}]", *self._lines, ""])
 
-    def read(self, kind: type[S], folder: Path, secrets: Mapping[str, str], **more: Value) -> S:
-        """From its text, as the gateway will read it."""
-        values = tomllib.loads(str(self))[self.name] | more
-        values.pop("kind", None)
-        reader = TableReader(folder, secrets)
-        if (settings := reader.read(kind, values, self.name)) is None:
-            raise ConfigError(reader.faults)
-        return settings
+    def values(self) -> Json:
+        """From its text, as the gateway will find them."""
+        return dict(tomllib.loads(str(self))[self.name])
 
 
 def document(*tables: Table) -> str:

@@ -31,3 +31,9 @@ def dict_at(value: object, *path: str) -> Json:
 def list_at(value: object, *path: str) -> list[Any]:
     found = _at(value, path)
     return found if isinstance(found, list) else []
+
+
+def seconds_at(value: Json, key: str) -> float:
+    """A time that is given in milliseconds, or 0."""
+    found = number_at(value, key)
+    return found / 1000 if abs(found) < 2**63 else 0

@@ -15,6 +15,7 @@ from threadwise.adapters.markdown import to_html
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.conversation.turn import Context, Conversation, HistoryEntry, Message
 from threadwise.ports.agent import AgentError
+from threadwise.testing import Sandbox
 
 TURN = Turn(
     id="t1",
@@ -89,7 +90,8 @@ async def test_the_http_protocol_both_ways():
     assert body["message"]["files"] == [
         {"name": "a.png", "media_type": "image/png", "data": "cG5n"}
     ]
-    assert body["conversation"] == {"id": "!r", "title": "Team", "kind": "channel"}
+    room = {"id": "!r", "title": "Team", "kind": "channel", "title_is_subject": False}
+    assert body["conversation"] == room
     assert [(entry["role"], entry["text"]) for entry in body["history"]] == [
         ("user", "q"),
         ("assistant", "a"),
@@ -233,3 +235,18 @@ async def test_a_cookie_set_in_one_turn_is_not_sent_with_the_next():
             for _ in range(2):
                 assert [output async for output in agent(TURN)] == ["hi"]
     assert cookies == [{}, {}]
+
+
+@pytest.mark.parametrize(
+    ("platform", "start"), [("email", "Subject: Plan\n\nhi"), ("matrix", "[Ann]: hi")]
+)
+def test_a_mail_s_subject_is_in_the_prompt_and_a_room_s_name_is_not(platform, start):
+    prompts = []
+
+    async def agent(turn):
+        assert turn.conversation.title
+        prompts.extend(chat_messages(turn, system_prompt="", history_characters=0, images=False))
+
+    with Sandbox(agent, platform) as bot:
+        bot.say("ann", "hi", mention=True, subject="Plan")
+    assert prompts == [{"role": "user", "content": start}]

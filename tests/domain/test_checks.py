@@ -3,13 +3,18 @@ from attrs import fields_dict
 
 from tests.domain.desk import ANN, BOT, Desk, letter, mail_desk
 from threadwise.adapters.email.account import EmailAccount
+from threadwise.app.operations.platforms import checklists
 from threadwise.domain import ChatMessage, ChatPolicy, ChatRules, Decision, MatrixPolicy, admit
-from threadwise.domain.audit.checks import checks_met
+from threadwise.domain.audit import checks as audit
 from threadwise.domain.routing.verdict import Reason
 
 CHAT, MAIL = {"kind": "chat"}, {"kind": "mail"}
 BY_YOURS = [(True, "admission")]
 FROM_BOT = ChatMessage(id="0", channel="c", sender="bot", author="self")
+
+
+def checks_met(reason, facts):
+    return audit.checks_met(reason, facts, checklists())
 
 
 def trail_of(routed):

@@ -1,7 +1,7 @@
 import pytest
 
+from threadwise.app.operations.platforms import read_reference
 from threadwise.domain.audit.records import AccountStatus, JobRecord, MessageRecord
-from threadwise.domain.audit.references import message_ids, senders
 
 POST = "w8nq4xk1ztyb5c3d7e9fhjmpra"
 
@@ -93,7 +93,7 @@ def test_an_accounts_health_names_its_worst_problem(listening, sending, health, 
     ],
 )
 def test_a_message_can_be_named_by_its_id_its_header_or_a_link(pasted, ids):
-    assert message_ids(pasted) == ids
+    assert read_reference(pasted).message_ids == ids
 
 
 @pytest.mark.parametrize(
@@ -112,4 +112,4 @@ def test_a_message_can_be_named_by_its_id_its_header_or_a_link(pasted, ids):
     ],
 )
 def test_a_person_can_be_named_by_id_address_username_or_link(pasted, names):
-    assert senders(pasted) == names
+    assert read_reference(pasted).senders == names

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.domain.desk import ANN, BO, Desk, letter, mail_desk, mail_policy
+from threadwise.app.operations.platforms import replayers
 from threadwise.domain import ChatMessage, ChatPolicy, ChatRules, MatrixPolicy, MattermostPolicy
+from threadwise.domain.audit import replay as audit
 from threadwise.domain.audit.records import MessageRecord
-from threadwise.domain.audit.replay import Difference, Regrouping, replay
+from threadwise.domain.audit.replay import Difference, Regrouping
 from threadwise.domain.matrix.events import RoomEvent
 from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules
@@ -17,6 +19,10 @@ from threadwise.domain.mattermost.rules import MattermostRules
 from threadwise.testing import matrix_event, mattermost_post
 
 MATRIX_BOT, MATRIX_ANN = "@bot:example.org", "@ann:example.org"
+
+
+def replay(records, policy):
+    return audit.replay(records, policy, replayers())
 
 
 def record(desk, *events, seconds_apart=1):

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -66,7 +67,7 @@ async def test_once_installed_it_is_a_table_of_the_configuration(peer, tmp_path,
     offline = ["--no-build-isolation", "--no-index"] if find_spec("hatchling") else []
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", *offline]
     subprocess.check_call([*install, "--target", tmp_path / "site", EXAMPLES / "spool"])
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
 
     write_config(tmp_path, AGENT, spool={"directry": ".", "allow": ["ann"], "poll_seconds": 0})
     async with process(tmp_path, ready=False) as child:

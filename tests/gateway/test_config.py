@@ -202,3 +202,15 @@ def test_an_override_for_one_account_does_not_reach_another(load):
     table = MATRIX.replace("[matrix]", "[[matrix]]")
     config = load(AGENT + table + table + 'name = "work"', THREADWISE_MATRIX__ACCESS_TOKEN="mine")
     assert [account.access_token for account in config.accounts] == ["mine", "s3cret"]
+
+
+def test_serving_loads_nothing_that_only_the_commands_need(tmp_path):
+    (tmp_path / "bot.toml").write_text(
+        '[agent]\nkind = "http"\nurl = "http://127.0.0.1:1"\n'
+        '[mattermost]\nurl = "http://127.0.0.1:1"\ntoken = "t"\nallow = ["ann"]\n'
+    )
+    code = "import sys, threadwise; threadwise.Gateway.from_config('bot.toml'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path).split()
+    assert "threadwise.adapters.mattermost.account" in loaded
+    unwanted = ("platform", "questions", "explain", "interview", "reader", "matrix")
+    assert [m for m in loaded if m.startswith("threadwise.") and m.endswith(unwanted)] == []

@@ -5,7 +5,8 @@ from typing import get_type_hints
 
 import attrs
 
-from threadwise.app.config.file import AGENTS, PLATFORMS, Config
+from threadwise.app.config.file import Config
+from threadwise.app.config.registry import AGENTS, PLATFORMS
 from threadwise.domain.inputs.settings import Settings
 
 

@@ -8,13 +8,14 @@ from threadwise.adapters.store.records import rows
 from threadwise.adapters.store.records.rows import among, containing
 from threadwise.adapters.store.records.search import find
 from threadwise.domain.audit.records import Found, JobRecord, Listing, MessageRecord, Summary
+from threadwise.domain.audit.references import Reference
 
 _FOUND_BY_NAME = 200
 _LOOKED_AT = 5_000
 _THEIRS = "reason NOT IN ('own_message', 'forgotten')"
 
 
-def listing(tx: Transaction, query: str, before: int | None, limit: int) -> Listing:
+def listing(tx: Transaction, query: Reference | None, before: int | None, limit: int) -> Listing:
     """A page looks at only the few thousand messages before `before`."""
     if query:
         return Listing(_matching(tx, query, limit), older=None)
@@ -24,14 +25,14 @@ def listing(tx: Transaction, query: str, before: int | None, limit: int) -> List
     return Listing(summaries, summaries[-1].latest.seq if is_cut else None)
 
 
-def _matching(tx: Transaction, query: str, limit: int) -> list[Summary]:
+def _matching(tx: Transaction, query: Reference, limit: int) -> list[Summary]:
     """By anything that `why` takes, by a part of a sender, channel or reason, or by words."""
     seqs = [trace.message.seq for trace in find(tx, query, _FOUND_BY_NAME).traces]
-    seqs += _saying(tx, query)
+    seqs += _saying(tx, query.text)
     columns = ("sender", "channel", "reason")
     in_columns = " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in columns)
     where = f"({among('seq', seqs)} OR {in_columns})"
-    pattern = containing(query.replace(" ", "_"))  # pages write a reason with spaces
+    pattern = containing(query.text.replace(" ", "_"))  # pages write a reason with spaces
     return _summaries(tx, limit, where, *seqs, *[pattern] * 3)
 
 

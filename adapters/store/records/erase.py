@@ -14,6 +14,7 @@ from threadwise.adapters.store.records.rows import containing
 from threadwise.adapters.store.records.search import people
 from threadwise.adapters.store.retention import delete_jobs
 from threadwise.domain.audit import erasure
+from threadwise.domain.audit.references import Reference
 from threadwise.domain.routing.keys import join_key
 from threadwise.domain.routing.verdict import Reason, Verdict
 
@@ -25,7 +26,9 @@ class RolledBack(Exception):
         self.erased = erased
 
 
-def erase(tx: Transaction, session: str | None, person: str | None, dry_run: bool) -> Counter[str]:
+def erase(
+    tx: Transaction, session: str | None, person: Reference | None, dry_run: bool
+) -> Counter[str]:
     erased = _erase_session(tx, session) if session else Counter[str]()
     for sender in people(tx, person) if person else ():
         erased += _erase_person(tx, sender)

@@ -6,28 +6,29 @@ from collections.abc import Sequence
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.records import rows
 from threadwise.adapters.store.records.rows import among, containing
-from threadwise.domain.audit import erasure, references
+from threadwise.domain.audit import erasure
 from threadwise.domain.audit.records import Found, JobRecord, MessageRecord
+from threadwise.domain.audit.references import Reference
 from threadwise.domain.delivery.steps import Delivered
 from threadwise.domain.inputs.text import encodable
 from threadwise.domain.routing.verdict import Reason
 
 
-def find(tx: Transaction, reference: str, limit: int) -> Found:
+def find(tx: Transaction, reference: Reference, limit: int) -> Found:
     found = _message_or_job(tx, reference)
     if found.traces or found.sends:
         return found
     senders = _sender_ids(tx, reference)
     where = f"{among('sender', senders)} OR ? IN (session, channel) ORDER BY seq DESC LIMIT ?"
-    records = rows.messages(tx, where, *senders, encodable(reference), limit)
+    records = rows.messages(tx, where, *senders, encodable(reference.text), limit)
     where = f"{rows.SENDS} AND session = ? ORDER BY seq DESC LIMIT ?"
-    sends = rows.jobs(tx, where, encodable(reference), limit)
+    sends = rows.jobs(tx, where, encodable(reference.text), limit)
     return Found(rows.traces(tx, records[::-1]), sends[::-1])
 
 
-def _message_or_job(tx: Transaction, reference: str) -> Found:
+def _message_or_job(tx: Transaction, reference: Reference) -> Found:
     """One of the bot's own messages leads to the message that it answered."""
-    ids = references.message_ids(reference)
+    ids = reference.message_ids
     records = _by_id(tx, ids)
     jobs = []
     if all(record.reason == Reason.OWN_MESSAGE for record in records):
@@ -39,9 +40,9 @@ def _message_or_job(tx: Transaction, reference: str) -> Found:
     return Found(rows.traces(tx, records), [job for job in jobs if job.kind == "send"])
 
 
-def _sender_ids(tx: Transaction, reference: str) -> list[str]:
+def _sender_ids(tx: Transaction, reference: Reference) -> list[str]:
     """With the id of whoever last wrote under that username, in each account."""
-    senders = references.senders(reference)
+    senders = reference.senders
     fact = containing(f'"username":{json.dumps(senders[-1])}')
     return senders + [
         sender
@@ -53,7 +54,7 @@ def _sender_ids(tx: Transaction, reference: str) -> list[str]:
     ]
 
 
-def people(tx: Transaction, reference: str) -> list[str]:
+def people(tx: Transaction, reference: Reference) -> list[str]:
     has_written = " UNION ALL ".join(
         f"SELECT 1 FROM {table} WHERE sender = ?" for table in ("messages", "history", "observed")
     )

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.records import conversations, erase, retrying, rows, search, status
 from threadwise.domain.audit.records import AccountStatus
+from threadwise.domain.audit.references import Reference
 from threadwise.ports.store import Store
 
 P = ParamSpec("P")
@@ -44,7 +45,9 @@ class SqlRecords:
     async def retry(self, job_id: str) -> bool:
         return await self._database.transact(lambda tx: retrying.put_back(tx, job_id))
 
-    async def erase(self, session: str | None, person: str | None, dry_run: bool) -> Counter[str]:
+    async def erase(
+        self, session: str | None, person: Reference | None, dry_run: bool
+    ) -> Counter[str]:
         try:
             return await self._database.transact(
                 lambda tx: erase.erase(tx, session, person, dry_run)

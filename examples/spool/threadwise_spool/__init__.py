@@ -70,7 +70,10 @@ class SpoolTransport:
             lines, offset = read_lines(self._inbox, cursor["offset"] if cursor else 0)
             lines = lines if cursor else []
             while True:
-                yield Batch(list(filter(None, map(_message, lines))), {"offset": offset})
+                messages = list(filter(None, map(read_message, lines)))
+                if skipped := len(lines) - len(messages):
+                    logger.warning("skipped %d lines of the inbox that are no messages", skipped)
+                yield Batch(messages, {"offset": offset})
                 lines = []
                 while not lines:
                     await self._clock.sleep(self._account.poll_seconds)
@@ -123,7 +126,7 @@ def _parsed(line: bytes) -> Any:
         return None
 
 
-def _message(line: Any) -> ChatMessage | None:
+def read_message(line: Any) -> ChatMessage | None:
     """A bad line must not hold up those behind it."""
     match {"channel": "general", "thread": None} | line if isinstance(line, dict) else None:
         case {
@@ -141,5 +144,4 @@ def _message(line: Any) -> ChatMessage | None:
                 thread=thread,
                 mentions_bot=line.get("mention") is True,
             )
-    logger.warning("skipped a line of the inbox that is not a message")
     return None

@@ -1,0 +1,77 @@
+"""Mail's part in `why` and `replay`."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
+
+from threadwise.domain.audit.checks import ALLOWED, SENDER, Check, Checklist
+from threadwise.domain.audit.records import MessageRecord
+from threadwise.domain.audit.replay import Replayed, Replayer
+from threadwise.domain.email import threads
+from threadwise.domain.email.addresses import canonical, mailboxes
+from threadwise.domain.email.facts import from_facts
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing import hooks
+from threadwise.domain.routing.verdict import Reason, Verdict, ignore
+
+_HEADER_NAME = re.compile(r"^(?:message-id|from|mailto|mid):\s*", re.IGNORECASE)
+_IN_ORDER = {
+    **SENDER,
+    Reason.LIST_MAIL: Check(
+        "Is it bulk mail, or from a list that is not allowed?", True, "allow_lists"
+    ),
+    Reason.UNCLEAR_SENDER: Check("Does From name exactly one sender?", False),
+    **ALLOWED,
+    Reason.NOT_AUTHENTICATED: Check(
+        "Is From believed: a trusted server vouches for it, or none has to?",
+        False,
+        "trusted_authserv_ids",
+    ),
+    Reason.DIRECT: Check("Is it mail for the bot, then?", True),
+}
+_BY_THEMSELVES = {
+    Reason.BOUNCE: Check("Is it a bounce?", True),
+    Reason.TOO_LARGE: Check(
+        "Is it within the limits on size and nesting?", False, "max_mail_bytes"
+    ),
+}
+
+
+def message_ids(pasted: str) -> list[str]:
+    """Any text may be a Message-ID without its brackets."""
+    value = _HEADER_NAME.sub("", pasted)
+    return [value, f"<{value.strip('<>')}>"]
+
+
+def senders(pasted: str) -> list[str]:
+    value = _HEADER_NAME.sub("", pasted)
+    if "<" in value:
+        return [canonical(mailbox.address) for mailbox in mailboxes(value)][:1]
+    return [value] if ":" in value else [value, canonical(value)]  # in other ids, case counts
+
+
+def _replay(records: Sequence[MessageRecord], policy: EmailPolicy) -> Iterator[Replayed]:
+    memory: Json = {}
+    by_gmail = policy.session_keying == "gmail_thread_id"
+    for record in records:
+        if record.reason == Reason.TOO_LARGE:
+            continue
+        mail = from_facts(record.sender, record.facts)
+        # The recorded thread is better, where it holds: it drew on the bot's own mail too.
+        holds = by_gmail == record.facts.get("threaded_by_gmail", False)
+        thread = record.thread if holds else threads.find_thread(mail, policy, memory)
+        try:
+            decision, session = EmailRules(policy).admit(mail), None
+            if decision.verdict is Verdict.ANSWER:
+                session = hooks.key_of(evolve(mail, thread=thread), policy, threads.session_key)
+                memory |= threads.index(thread, mail.sender, threads.links(mail, policy), memory)
+        except hooks.PolicyError:
+            decision, session = ignore(Reason.POLICY_ERROR), None
+        yield Replayed(record, decision, session)
+
+
+CHECKLIST = Checklist("mail", _IN_ORDER, _BY_THEMSELVES)
+REPLAYER = Replayer(EmailPolicy, "mail", _replay)
