@@ -1,11 +1,15 @@
 """Deleting what is old. Each table is walked a page at a time, so no turn waits long for it."""
 
+import json
 from typing import Any
 
 from attrs import frozen
 
 from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.adapters.store.memory import StoredMemory
 from threadwise.adapters.store.queue import OPEN
+from threadwise.domain.routing import slots
+from threadwise.domain.routing.memory import Lifetime
 
 PAGE_ROWS = 1_000
 # A transport may repeat its latest events however long ago they came, so their ids stay.
@@ -23,6 +27,8 @@ class Sweep:
     seconds: float
     since: str
     until: str | None = None
+    lifetime: Lifetime | None = None
+    """In the memory, only entries to which the domain gives this one."""
 
     @property
     def first_page(self) -> Key:
@@ -40,6 +46,11 @@ class Sweep:
         values = (*bounds, self.seconds) if self.until else (*bounds, self.seconds, tx.now)
         if table == "jobs":
             delete_jobs(tx, [id_ for (id_,) in tx.rows(f"SELECT id {old} AND NOT {OPEN}", *values)])
+        elif self.lifetime:
+            for account, name, value in tx.rows(f"SELECT account, key, value {old}", *values):
+                memory = StoredMemory(tx, account)
+                if slots.lifetime(name, json.loads(value), memory) == self.lifetime:
+                    tx.run(f"DELETE {old} AND account = ? AND key = ?", *values, account, name)
         else:
             tx.run(f"DELETE {old}", *values)
         return following
@@ -54,6 +65,7 @@ def sweeps(records_seconds: float, sessions_seconds: float) -> list[Sweep]:
         Sweep("history", "seq", sessions_seconds, "written_at"),
         Sweep("sessions", "key", sessions_seconds, "updated_at"),
         Sweep("memory", "account, key", sessions_seconds, "updated_at"),
+        Sweep("memory", "account, key", records_seconds, "updated_at", lifetime="record"),
         Sweep("vault", "account, key", sessions_seconds, "expires_from"),
     ]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from threadwise.domain.email.addresses import canonical, is_address
 from threadwise.domain.routing.keys import join_key, split_key
+from threadwise.domain.routing.slots import slot_of
 
 
 def is_person(name: str, *, is_known: bool) -> bool:
@@ -27,7 +28,14 @@ def without(name: str, key: str, value: Any) -> Any:
     In a list, such as the Cc of someone else's thread, only the name goes.
     """
     try:
-        return None if is_theirs(key, name) else _without(name, value)
+        if (slot := slot_of(key, value)) is None:  # not ours, so any of it could be a name
+            return None if is_theirs(key, name) else _without(name, value)
+        ids = zip(slot.parts, split_key(key)[1:], strict=True)
+        if any(id_ == name or is_theirs(id_, name) for part, id_ in ids if part in slot.whose):
+            return None
+        if slot.fields:
+            return value | _without(name, {f: value[f] for f in slot.fields if f in slot.whose})
+        return _without(name, value) if "value" in slot.whose else value
     except _IsAbout:
         return None
 

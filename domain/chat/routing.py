@@ -1,13 +1,4 @@
-"""From a chat message to everything that follows from it.
-
-The memory holds, under these prefixes:
-
-- `followed`: threads that the bot started or was drawn into
-- `unanswered`: who wrote a message that an edit could still turn into a request, and where
-- `bot-turns`: how many turns in a row other bots have taken in a thread or at a channel's top level
-- `address`: where a session takes place
-- `direct`: the session of a channel that is a direct chat
-"""
+"""From a chat message to everything that follows from it."""
 
 from attrs import asdict, evolve, frozen
 
@@ -21,7 +12,7 @@ from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.turn import Conversation, Message
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.routing import hooks
+from threadwise.domain.routing import hooks, slots
 from threadwise.domain.routing.effects import (
     Amend,
     Ask,
@@ -38,6 +29,17 @@ from threadwise.domain.routing.targets import Destination, UnknownTarget
 from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore
 
 BOT_TURNS_LAPSE_SECONDS = 3600
+
+
+@frozen
+class _Unanswered:
+    sender: str
+    thread: str | None
+    can_be_root: bool
+
+
+_UNANSWERED = slots.UNANSWERED.holding(_Unanswered)
+_ADDRESS = slots.ADDRESS.holding(ChatAddress)
 
 
 @frozen
@@ -60,7 +62,7 @@ class ChatRouter:
             return _routed(message, ignore(Reason.DELETION), Retract(message_id=message.deletes))
         if message.edits:
             return self._route_edit(message, message.edits, memory, now)
-        if message.thread and memory.get(join_key("followed", message.channel, message.thread)):
+        if message.thread and slots.FOLLOWED.get(memory, message.channel, message.thread):
             message = evolve(message, in_followed_thread=True)
         decision = self.admit(message)
         if decision.verdict is Verdict.ANSWER:
@@ -78,22 +80,22 @@ class ChatRouter:
     ) -> Routed:
         session = self.session_key(message)
         address = sessions.reply_address(message, self.policy)
-        remember: Json = {
-            join_key("address", session): asdict(evolve(address, anchor=None)),
-            join_key("direct", message.channel): message.sender if message.is_direct else None,
-        }
+        unanchored = ChatAddress(channel=address.channel, thread=address.thread)
+        remember = _ADDRESS.put(session, value=unanchored)
+        partner = message.sender if message.is_direct else None
+        remember |= slots.DIRECT.put(message.channel, value=partner)
         # A bot that answers at the top level opens a new thread each time, and would never be capped.
         for place in {message.thread or "", address.thread or ""}:
-            key = join_key("bot-turns", message.channel, place)
-            remember[key] = None
+            streak = None
             if admission.is_bot(message, self.policy):
-                turns, latest = memory.get(key) or (0, now)
+                turns, latest = slots.BOT_TURNS.get(memory, message.channel, place) or (0, now)
                 turns = 1 + (turns if now - latest < BOT_TURNS_LAPSE_SECONDS else 0)
                 if turns > self.policy.max_bot_turns:
                     return _routed(message, ignore(Reason.BOT_TURN_CAP))
-                remember[key] = [turns, now]
+                streak = [turns, now]
+            remember |= slots.BOT_TURNS.put(message.channel, place, value=streak)
         if address.thread:
-            remember[join_key("followed", message.channel, address.thread)] = True
+            remember |= slots.FOLLOWED.put(message.channel, address.thread, value=True)
         ask = Ask(
             session=session,
             address=asdict(address),
@@ -133,13 +135,10 @@ class ChatRouter:
         remember: Json = {}
         if message.author == "self":
             # Taken from the echo, not the receipt: the echo comes before any reply does.
-            remember[join_key("followed", message.channel, message.thread or message.id)] = True
+            remember = slots.FOLLOWED.put(message.channel, message.thread or message.id, value=True)
         elif decision.verdict is Verdict.OBSERVE or decision.reason == Reason.NOT_ADDRESSED:
-            remember[join_key("unanswered", message.channel, message.id)] = {
-                "sender": message.sender,
-                "thread": message.thread,
-                "can_be_root": message.can_be_root,
-            }
+            original = _Unanswered(message.sender, message.thread, message.can_be_root)
+            remember = _UNANSWERED.put(message.channel, message.id, value=original)
         if decision.verdict is Verdict.IGNORE:
             return _routed(message, decision, remember=remember)
         # Outside ambient channels an aside stays in its thread.
@@ -155,18 +154,18 @@ class ChatRouter:
     ) -> Routed:
         if refusal := admission.refuse_sender(edit, self.policy):
             return _routed(edit, ignore(refusal))
-        unanswered = join_key("unanswered", edit.channel, original_id)
-        original = memory.get(unanswered)
-        if edit.mentions_bot and original and original["sender"] == edit.sender:
-            message = evolve(edit, id=original_id, edits=None, **original)
+        original = _UNANSWERED.get(memory, edit.channel, original_id)
+        if edit.mentions_bot and original and original.sender == edit.sender:
+            message = evolve(edit, id=original_id, edits=None, **asdict(original))
             if self.admit(message).verdict is Verdict.ANSWER:
                 routed = self._answer(message, answer(Reason.EDIT_ADDS_MENTION), memory, now)
+                answered = _UNANSWERED.put(edit.channel, original_id, value=None)
                 return evolve(
                     routed,
                     id=edit.id,
                     facts=facts_of(edit) | {"id": original_id},
                     effects=(Retract(message_id=original_id), *routed.effects),
-                    remember={**routed.remember, unanswered: None},
+                    remember={**routed.remember, **answered},
                 )
         text = context_line("ambient", edit).text
         amend = Amend(message_id=original_id, sender=edit.sender, text=text)
@@ -177,14 +176,14 @@ class ChatRouter:
 
     def to_session(self, session: str, memory: Memory) -> Destination:
         """Where a known session takes place."""
-        address = memory.get(join_key("address", session))
+        address = _ADDRESS.get(memory, session)
         if address is None:
             raise UnknownTarget(f"account {self.policy.name} has no session {session!r}")
-        return Destination(address=address, session=session)
+        return Destination(address=asdict(address), session=session)
 
     def to_address(self, address: ChatAddress, memory: Memory) -> Destination:
         """A send to `address`, with the session that replies to it will have, if that is certain."""
-        partner = memory.get(join_key("direct", address.channel))
+        partner = slots.DIRECT.get(memory, address.channel)
         session = None
         is_one_session = not self.policy.auto_thread and self.policy.channel_sessions == "shared"
         if partner or address.thread or is_one_session:
@@ -196,7 +195,7 @@ class ChatRouter:
                 thread=address.thread,
             )
             session = self.session_key(reply)
-        known = session and memory.get(join_key("address", session))
+        known = session and _ADDRESS.get(memory, session)
         return Destination(address=asdict(address), session=session if known else None)
 
 

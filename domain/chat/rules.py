@@ -55,15 +55,9 @@ class ChatRules:
 
     def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
         to = ChatAddress(**address)
-        return Envelope(
-            asdict(
-                evolve(
-                    to,
-                    thread=None if step.flat else to.thread,
-                    anchor=to.anchor if step.opens_response else None,
-                )
-            )
-        )
+        thread = None if step.flat else to.thread
+        anchor = to.anchor if step.opens_response else None
+        return Envelope(asdict(evolve(to, thread=thread, anchor=anchor)))
 
     def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
         return {}

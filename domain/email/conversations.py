@@ -1,11 +1,4 @@
-"""What is remembered of each session's mail, for those mails of the bot's that answer nothing.
-
-The memory holds, under these prefixes:
-
-- `latest`: how to reply to the latest mail of a session in one thread
-- `session`: a session's latest thread, its correspondent, and who was on all of its mail
-- `carried-by`: the sessions that received or sent a Message-ID. Citing an id does not count.
-"""
+"""What is remembered of each session's mail, for those mails of the bot's that answer nothing."""
 
 from attrs import asdict, evolve, frozen
 
@@ -13,9 +6,12 @@ from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import Reply
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.routing.keys import digest, join_key
+from threadwise.domain.routing import slots
+from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import UnknownTarget
+
+_LATEST = slots.LATEST.holding(Reply)
 
 
 @frozen(kw_only=True)
@@ -27,9 +23,14 @@ class Place:
     correspondent: str
 
 
+def address_of(place: Place, reply: Reply) -> Json:
+    """With `follows` added, the reply is to whatever is the latest mail there when it is sent."""
+    return {"place": asdict(place), "reply": asdict(reply)}
+
+
 def narrowed(reply: Reply, place: Place, policy: EmailPolicy, memory: Memory) -> Reply:
     """Where one history spans threads, only those who were on all of it may read along."""
-    known = memory.get(join_key("session", place.session))
+    known = slots.SESSION.get(memory, place.session)
     if known is None or not (policy.session_key or policy.session_keying in ("sender", "subject")):
         return reply
     readers = set(map(canonical, known["readers"]))
@@ -39,40 +40,36 @@ def narrowed(reply: Reply, place: Place, policy: EmailPolicy, memory: Memory) ->
 
 def note_readers(place: Place, reply: Reply) -> Json:
     """`reply` has been narrowed, so those on it were on every mail so far."""
-    return {
-        join_key("session", place.session): {"place": asdict(place), "readers": reply.to + reply.cc}
-    }
+    known = {"place": asdict(place), "readers": reply.to + reply.cc}
+    return slots.SESSION.put(place.session, value=known)
 
 
 def note_mail(place: Place, message_id: str | None, next_reply: Reply, memory: Memory) -> Json:
     """The entries to remember after a mail that `next_reply` would answer."""
-    entries = {_latest_key(place): asdict(next_reply), **note_readers(place, next_reply)}
+    entries = _LATEST.put(place.session, digest(place.thread), value=next_reply)
+    entries |= note_readers(place, next_reply)
     if message_id:
-        key = join_key("carried-by", digest(message_id))
-        others = [other for other in memory.get(key) or [] if other["session"] != place.session]
-        entries[key] = [*others[:1], asdict(place)]  # two are as ambiguous as more
+        mail = digest(message_id)
+        places = slots.CARRIED_BY.get(memory, mail) or []
+        other = [each for each in places if each["session"] != place.session][:1]
+        entries |= slots.CARRIED_BY.put(mail, value=[*other, asdict(place)])  # two are ambiguous
     return entries
 
 
 def latest_reply(place: Place, memory: Memory) -> Reply | None:
-    latest = memory.get(_latest_key(place))
-    return Reply(**latest) if latest else None
+    return _LATEST.get(memory, place.session, digest(place.thread))
 
 
 def place_of_session(session: str, memory: Memory) -> Place:
-    if not (known := memory.get(join_key("session", session))):
+    if not (known := slots.SESSION.get(memory, session)):
         raise UnknownTarget(f"there is no session {session!r}")
     return Place(**known["place"])
 
 
 def place_of_mail(message_id: str, memory: Memory) -> Place:
-    places = memory.get(join_key("carried-by", digest(f"<{message_id.strip('<>')}>"))) or []
+    places = slots.CARRIED_BY.get(memory, digest(f"<{message_id.strip('<>')}>")) or []
     if len(places) != 1:
         raise UnknownTarget(
             f"{'several sessions have' if places else 'no session has'} the mail {message_id}"
         )
     return Place(**places[0])
-
-
-def _latest_key(place: Place) -> str:
-    return join_key("latest", place.session, digest(place.thread))

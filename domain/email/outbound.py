@@ -1,15 +1,9 @@
-"""The bot's own mail: its target, its envelope, and the files that it need not send again.
-
-An address is a `place` and a `reply`. With `follows`, the reply is to whatever is the latest mail
-there when it is sent. The memory holds, under these prefixes:
-
-- `sent`: the job that sent a Message-ID, for when it bounces
-- `file`: who already got a file in a thread
-"""
+"""The bot's own mail: its target, its envelope, and the files that it need not send again."""
 
 from hashlib import sha256
+from typing import TypedDict, cast
 
-from attrs import asdict, evolve
+from attrs import evolve
 
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import PartKind
@@ -22,12 +16,24 @@ from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import Reply
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.routing import hooks
-from threadwise.domain.routing.keys import digest, join_key
+from threadwise.domain.routing import hooks, slots
+from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination, Fold, Target, UnknownTarget
 
 HOME = "home"
+
+
+class MailEnvelope(TypedDict):
+    to: list[str]
+    cc: list[str]
+    subject: str
+    in_reply_to: str | None
+    references: list[str]
+    message_id: str
+    auto_submitted: str
+    attach: list[int]
+    postscript: str
 
 
 def resolve(target: Target, policy: EmailPolicy, memory: Memory) -> Destination:
@@ -42,8 +48,7 @@ def resolve(target: Target, policy: EmailPolicy, memory: Memory) -> Destination:
         return _new_thread(target, policy)
     if (latest := conversations.latest_reply(place, memory)) is None:
         raise UnknownTarget(f"the first mail of the thread {place.thread} has not left yet")
-    address = {"place": asdict(place), "reply": asdict(latest), "follows": True}
-    return _destination(address, place, policy, fold_by=(place.session, place.thread))
+    return _destination(place, latest, policy, fold_by=(place.session, place.thread))
 
 
 def _new_thread(target: Target, policy: EmailPolicy) -> Destination:
@@ -66,18 +71,18 @@ def _new_thread(target: Target, policy: EmailPolicy) -> Destination:
         correspondent=recipient,
     )
     reply = Reply(to=recipient, subject=subject, references=anchor)
-    address = {"place": asdict(place), "reply": asdict(reply), "follows": True}
-    destination = _destination(address, place, policy, fold_by=(canonical(recipient), subject))
+    destination = _destination(place, reply, policy, fold_by=(canonical(recipient), subject))
     # Its text is in the session's history from now on, not only once it has left.
     return evolve(destination, remember=conversations.note_readers(place, reply))
 
 
 def _destination(
-    address: Json, place: Place, policy: EmailPolicy, fold_by: tuple[str, str]
+    place: Place, reply: Reply, policy: EmailPolicy, fold_by: tuple[str, str]
 ) -> Destination:
     fold = Fold(
         digest(policy.name, *fold_by), policy.fold_window_seconds, policy.fold_max_wait_seconds
     )
+    address = conversations.address_of(place, reply) | {"follows": True}
     return Destination(address=address, session=place.session, fold=fold)
 
 
@@ -103,7 +108,7 @@ def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> 
         next_reply = evolve(next_reply, to=latest.to, cc=latest.cc)
     next_reply = conversations.narrowed(next_reply, place, policy, memory)
     remember = {
-        sent_key(message_id): step.job_id,
+        **slots.SENT.put(digest(message_id), value=step.job_id),
         **threads.index(
             place.thread, canonical(place.correspondent), [*reply.references, message_id], memory
         ),
@@ -111,40 +116,41 @@ def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> 
         **conversations.note_mail(place, message_id, next_reply, memory),
     }
     known = [file for file in step.part.files if _already_have(recipients, file, place, memory)]
-    fields = asdict(reply) | {
-        "message_id": message_id,
-        "auto_submitted": "auto-generated" if address.get("follows") else "auto-replied",
-        "attach": [number for number, file in enumerate(step.part.files) if file not in known],
-        "postscript": f"Sent earlier in this thread: {', '.join(f.name for f in known)}"
-        if known
-        else "",
-    }
-    return Envelope(fields, remember)
+    names = ", ".join(file.name for file in known)
+    fields = MailEnvelope(
+        to=list(reply.to),
+        cc=list(reply.cc),
+        subject=reply.subject,
+        in_reply_to=reply.in_reply_to,
+        references=list(reply.references),
+        message_id=message_id,
+        auto_submitted="auto-generated" if address.get("follows") else "auto-replied",
+        attach=[number for number, file in enumerate(step.part.files) if file not in known],
+        postscript=f"Sent earlier in this thread: {names}" if known else "",
+    )
+    return Envelope({**fields}, remember)
 
 
 def settle(step: Step, address: Json, memory: Memory) -> Json:
     if not isinstance(step.outcome, Delivered):
         return {}
-    reached = {
-        canonical(a)
-        for a in (*step.envelope["to"], *step.envelope["cc"])
-        if a not in step.outcome.refused
-    }
-    keys = [_file_key(Place(**address["place"]), file) for file in step.part.files]
-    return {key: sorted(reached.union(memory.get(key) or [])) for key in keys}
-
-
-def sent_key(message_id: str) -> str:
-    return join_key("sent", digest(message_id))
+    sent = cast(MailEnvelope, step.envelope)
+    reached = {canonical(a) for a in (*sent["to"], *sent["cc"]) if a not in step.outcome.refused}
+    entries: Json = {}
+    for file in step.part.files:
+        ids = _file_ids(Place(**address["place"]), file)
+        have = reached.union(slots.FILE.get(memory, *ids) or [])
+        entries |= slots.FILE.put(*ids, value=sorted(have))
+    return entries
 
 
 def _already_have(recipients: tuple[str, ...], file: File, place: Place, memory: Memory) -> bool:
-    have = memory.get(_file_key(place, file)) or []
+    have = slots.FILE.get(memory, *_file_ids(place, file)) or []
     return not file.resend and all(canonical(address) in have for address in recipients)
 
 
-def _file_key(place: Place, file: File) -> str:
-    return join_key("file", digest(place.thread), sha256(file.data).hexdigest())
+def _file_ids(place: Place, file: File) -> tuple[str, str]:
+    return digest(place.thread), sha256(file.data).hexdigest()
 
 
 def _own_id(name: str, policy: EmailPolicy) -> str:

@@ -1,12 +1,8 @@
-"""A mail account's rules. Besides the entries of the modules that it joins, the memory holds:
-
-- `pace`: when a correspondent's latest turns were due
-- `copy`: the record of a mail that may come again through a list
-"""
+"""A mail account's rules."""
 
 from collections.abc import Sequence
 
-from attrs import asdict, evolve, frozen
+from attrs import evolve, frozen
 
 from threadwise.domain.conversation.turn import Context, Conversation, Message
 from threadwise.domain.delivery.layout import LetterLayout
@@ -20,9 +16,9 @@ from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import reply_to
 from threadwise.domain.inputs.text import one_line, shorten
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.routing import hooks
+from threadwise.domain.routing import hooks, slots
 from threadwise.domain.routing.effects import Ask, Bounce, Request, Routed, Say, command_or
-from threadwise.domain.routing.keys import digest, join_key
+from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.domain.routing.targets import Destination, Target
 from threadwise.domain.routing.verdict import Decision, Reason, Verdict, ignore
@@ -66,18 +62,17 @@ class EmailRules:
         session = hooks.key_of(mail, policy, threads.session_key)
         place = Place(session=session, thread=thread, correspondent=mail.authors[0].address)
         reply = conversations.narrowed(reply_to(mail, policy), place, policy, memory)
-        address = {"place": asdict(place), "reply": asdict(reply)}
+        address = conversations.address_of(place, reply)
 
-        pace_key = join_key("pace", mail.sender)
-        recent = [due for due in memory.get(pace_key) or [] if due > now - _HOUR]
+        recent = [due for due in slots.PACE.get(memory, mail.sender) or [] if due > now - _HOUR]
         due = (
             recent[-policy.max_answers_per_hour] + _HOUR
             if len(recent) >= policy.max_answers_per_hour
             else now
         )
         # A list changes a mail's subject and text, so its copy is known by the rest.
-        copy_key = join_key("copy", digest(mail.id or "", mail.sender, mail.date))
-        first_copy, was_bulk = (mail.id and memory.get(copy_key)) or (None, False)
+        likeness = digest(mail.id or "", mail.sender, mail.date)
+        first_copy, was_bulk = (mail.id and slots.COPY.get(memory, likeness)) or (None, False)
         own_id = _record_id(mail, threads.fingerprint(mail))
         record_id = first_copy if first_copy and was_bulk != mail.is_bulk else own_id
         routed = Routed(
@@ -91,8 +86,8 @@ class EmailRules:
             remember={
                 **threads.index(thread, mail.sender, threads.links(mail, policy), memory),
                 **conversations.note_mail(place, mail.id, reply, memory),
-                copy_key: [record_id, mail.is_bulk],
-                pace_key: [*recent, due][-policy.max_answers_per_hour :],
+                **slots.COPY.put(likeness, value=[record_id, mail.is_bulk]),
+                **slots.PACE.put(mail.sender, value=[*recent, due][-policy.max_answers_per_hour :]),
             },
             warning="over max_answers_per_hour, so this turn waits" if due > now else "",
         )
@@ -114,7 +109,7 @@ class EmailRules:
         return evolve(routed, effects=(command_or(ask),))
 
     def _ignore(self, mail: Mail, thread: str, decision: Decision, memory: Memory) -> Routed:
-        jobs = filter(None, (memory.get(outbound.sent_key(id_)) for id_ in mail.bounced_ids))
+        jobs = filter(None, (slots.SENT.get(memory, digest(id_)) for id_ in mail.bounced_ids))
         bounces = tuple(Bounce(job_id=job_id) for job_id in list(jobs)[:1])
         warning = f"the mail of job {bounces[0].job_id} bounced" if bounces else ""
         if decision.reason == Reason.NOT_AUTHENTICATED:

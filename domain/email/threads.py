@@ -1,20 +1,15 @@
-"""Which thread a mail belongs to. A thread is named after the first id that it was known by.
-
-The memory holds, under these prefixes:
-
-- `thread-of`: the thread of every id that an admitted mail had or cited, or that the bot sent.
-  It is kept for each sender too, so that nobody else's mail can move a sender's conversation.
-- `sent-subject`: the threads in which the bot sent someone a subject, with their recipients
-"""
+"""Which thread a mail belongs to. A thread is named after the first id that it was known by."""
 
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
+from itertools import product
 
 from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import topic
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing import slots
 from threadwise.domain.routing.keys import digest, join_key
 from threadwise.domain.routing.memory import Memory
 
@@ -43,8 +38,8 @@ def find_thread(mail: Mail, policy: EmailPolicy, memory: Memory) -> str:
     ids = links(mail, policy)
     for scope in (mail.sender, ""):
         for id_ in ids:
-            if thread := memory.get(_key(scope, id_)):
-                return str(thread)
+            if thread := slots.THREAD_OF.get(memory, scope, _bounded(id_)):
+                return thread
     if mail.references and (thread := _by_subject(mail, policy, memory)):
         return thread
     named_by_gmail = [id_ for id_ in ids if id_.startswith("gmail:")]
@@ -55,26 +50,29 @@ def find_thread(mail: Mail, policy: EmailPolicy, memory: Memory) -> str:
 
 def _by_subject(mail: Mail, policy: EmailPolicy, memory: Memory) -> str | None:
     """Relays rewrite Message-ID, so a reply to the bot can cite nothing that it knows."""
-    threads = memory.get(_subject_key(mail.sender, mail.subject)) or {}
+    threads = slots.SENT_SUBJECT.get(memory, mail.sender, digest(topic(mail.subject))) or {}
     if len(threads) != 1:
         return None
     ((thread, recipients),) = threads.items()
     others = {canonical(address) for address in mail.to + mail.cc if not policy.is_own(address)}
-    return str(thread) if others <= set(recipients) else None
+    return thread if others <= set(recipients) else None
 
 
 def index(thread: str, sender: str, ids: Iterable[str], memory: Memory) -> Json:
     """The entries that tie `ids` to the thread. An id keeps the first thread that it got."""
-    keys = (_key(scope, id_) for id_ in ids for scope in (sender, ""))
-    return {key: thread for key in keys if memory.get(key) is None}
+    entries: Json = {}
+    for id_, scope in product(map(_bounded, ids), (sender, "")):
+        entries |= slots.THREAD_OF.put(scope, id_, value=thread)
+    return {key: thread for key in entries if memory.get(key) is None}
 
 
 def index_subject(thread: str, subject: str, recipients: Sequence[str], memory: Memory) -> Json:
     recipients = [canonical(address) for address in recipients]
-    entries = {}
-    for key in (_subject_key(recipient, subject) for recipient in recipients):
-        threads = {**(memory.get(key) or {}), thread: recipients}
-        entries[key] = dict(list(threads.items())[-2:])  # two are as ambiguous as more
+    entries: Json = {}
+    for ids in product(recipients, [digest(topic(subject))]):
+        threads = {**(slots.SENT_SUBJECT.get(memory, *ids) or {}), thread: recipients}
+        last_two = dict(list(threads.items())[-2:])  # two are as ambiguous as more
+        entries |= slots.SENT_SUBJECT.put(*ids, value=last_two)
     return entries
 
 
@@ -105,14 +103,6 @@ def group(linked: Sequence[Sequence[str]]) -> list[int]:
             older, newer = sorted((leader(first_with.setdefault(id_, number)), leader(number)))
             leaders[newer] = older
     return [leader(number) for number in range(len(linked))]
-
-
-def _key(sender: str, id_: str) -> str:
-    return join_key("thread-of", sender, _bounded(id_))
-
-
-def _subject_key(recipient: str, subject: str) -> str:
-    return join_key("sent-subject", recipient, digest(topic(subject)))
 
 
 def _bounded(text: str) -> str:

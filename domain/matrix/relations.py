@@ -4,7 +4,7 @@ A response quotes its trigger once, with its first message. Everything else in a
 to the latest known event. Callers say what a send is; `is_falling_back` is derived from that.
 """
 
-from attrs import asdict, evolve, field, frozen
+from attrs import evolve, field, frozen
 
 from threadwise.domain.chat.sessions import ChatAddress
 from threadwise.domain.inputs.settings import as_tuple
@@ -36,9 +36,6 @@ class ThreadRecord:
 
     def after_refused_quote(self, event_id: str) -> "ThreadRecord":
         return evolve(self, answered=[other for other in self.answered if other != event_id])
-
-    def to_json(self) -> Json:
-        return asdict(self)
 
 
 def relation(

@@ -8,8 +8,8 @@ from threadwise.domain.chat.routing import notes_scope
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.matrix.policy import MatrixPolicy
+from threadwise.domain.routing import slots
 from threadwise.domain.routing.effects import Note, Routed
-from threadwise.domain.routing.keys import join_key
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.verdict import Reason, observe
 
@@ -38,10 +38,6 @@ def successor(event: Json) -> str | None:
     return room_id if is_upgrade and room_id.startswith("!") and len(room_id) <= 255 else None
 
 
-def predecessors_key(room_id: str) -> str:
-    return join_key("predecessors", room_id)
-
-
 def route_room_change(event: Json, room_id: str, policy: MatrixPolicy, memory: Memory) -> Routed:
     sender, kind = text_at(event, "sender"), event["type"]
     is_allowed = policy.allows(sender)
@@ -66,12 +62,9 @@ def route_room_change(event: Json, room_id: str, policy: MatrixPolicy, memory: M
             routed, warning=f"room {room_id} was closed; the bot follows only allowed senders"
         )
     text = "This room replaces an older one, which was upgraded."
+    older = slots.PREDECESSORS.get(memory, room_id) or []
     return evolve(
         routed,
         effects=(Note(scope=notes_scope(policy, new_room), kind=kind, text=text),),
-        remember={
-            predecessors_key(new_room): [room_id, *(memory.get(predecessors_key(room_id)) or [])][
-                :10
-            ]
-        },
+        remember=slots.PREDECESSORS.put(new_room, value=[room_id, *older][:10]),
     )

@@ -1,13 +1,7 @@
-"""A Matrix account's rules: the chat rules, plus invites and the record of each thread.
-
-Besides the chat rules' entries, the memory holds:
-
-- `thread`: a `ThreadRecord`
-- `thread-of`: the thread of a plain reply that was taken into one
-- `predecessors`: the rooms that a room was upgraded from
-"""
+"""A Matrix account's rules: the chat rules, plus invites and the record of each thread."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypedDict
 
 from attrs import asdict, evolve, frozen
 
@@ -23,14 +17,9 @@ from threadwise.domain.inputs.wire import Json, text_at
 from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message, replied_to
 from threadwise.domain.matrix.policy import MatrixPolicy, inherited, names_channel
 from threadwise.domain.matrix.relations import ThreadRecord, relation, replacement
-from threadwise.domain.matrix.room_changes import (
-    is_room_change,
-    predecessors_key,
-    route_room_change,
-    successor,
-)
+from threadwise.domain.matrix.room_changes import is_room_change, route_room_change, successor
+from threadwise.domain.routing import slots
 from threadwise.domain.routing.effects import Routed, Say
-from threadwise.domain.routing.keys import join_key
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
 from threadwise.domain.routing.verdict import Reason, ignore
@@ -38,6 +27,12 @@ from threadwise.domain.routing.verdict import Reason, ignore
 # An event holds 65,536 bytes: this much text, its HTML, and a third more for encryption.
 MAX_TEXT_BYTES = 16_000
 UNDECRYPTABLE = "I could not decrypt your message. Please send it again."
+_THREAD = slots.THREAD.holding(ThreadRecord)
+
+
+class MatrixEnvelope(TypedDict):
+    room_id: str
+    relates_to: Json | None
 
 
 def rooms_to_enter(
@@ -93,7 +88,7 @@ class MatrixRules:
             return Routed(
                 id=event.id, sender=event.sender, channel=event.room_id, decision=ignore(reason)
             )
-        predecessors = memory.get(predecessors_key(event.room.id)) or []
+        predecessors = slots.PREDECESSORS.get(memory, event.room.id) or []
         policy = inherited(self.policy, predecessors, event.room.id)
         if is_room_change(event.event):
             return route_room_change(event.event, event.room.id, policy, memory)
@@ -104,23 +99,22 @@ class MatrixRules:
         routed = routed.noting(
             two_members=event.room.is_direct_for(self.identity), predecessors=predecessors
         )
+        remember: Json = {}
         if policy is not self.policy:  # written again, so that it does not expire while in use
-            key = predecessors_key(message.channel)
-            routed = evolve(routed, remember={**routed.remember, key: predecessors})
-        if message.thread is None or message.author == "self":
-            return routed
-        key, record = _thread_record(message.channel, message.thread, memory)
-        remember = {**routed.remember, key: record.after_message(message.id).to_json()}
-        if message.can_be_root:
-            remember[join_key("thread-of", message.channel, message.id)] = message.thread
-        return evolve(routed, remember=remember)
+            remember |= slots.PREDECESSORS.put(message.channel, value=predecessors)
+        if message.thread is not None and message.author != "self":
+            record = _record(memory, message.channel, message.thread).after_message(message.id)
+            remember |= _THREAD.put(message.channel, message.thread, value=record)
+            if message.can_be_root:
+                remember |= slots.THREAD_OF.put(message.channel, message.id, value=message.thread)
+        return evolve(routed, remember={**routed.remember, **remember}) if remember else routed
 
     def _read(self, event: RoomEvent, policy: MatrixPolicy, memory: Memory) -> ChatMessage:
         message = read_message(event.event, event.room, self.identity, event.parent)
         if message.is_direct and names_channel(policy, message.channel):
             message = evolve(message, is_direct=False)
         if message.parent and message.thread is None and message.can_be_root:
-            thread = memory.get(join_key("thread-of", message.channel, message.parent.id))
+            thread = slots.THREAD_OF.get(memory, message.channel, message.parent.id)
             message = evolve(message, thread=thread)
         return message
 
@@ -147,32 +141,31 @@ class MatrixRules:
 
     def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
         to = ChatAddress(**address)
+        relates_to: Json | None
+        remember: Json = {}
         if step.message_id:
-            return Envelope({"room_id": to.channel, "relates_to": replacement(step.message_id)})
-        if to.thread is None or step.flat:
-            flat = relation(
-                evolve(to, thread=None), ThreadRecord(), opens_response=step.opens_response
-            )
-            return Envelope({"room_id": to.channel, "relates_to": flat})
-        key, record = _thread_record(to.channel, to.thread, memory)
-        fields = {
-            "room_id": to.channel,
-            "relates_to": relation(to, record, opens_response=step.opens_response),
-        }
-        quoted = _quoted(fields)
-        return Envelope(fields, {key: record.after_quote(quoted).to_json()} if quoted else {})
+            relates_to = replacement(step.message_id)
+        elif to.thread is None or step.flat:
+            flat = evolve(to, thread=None)
+            relates_to = relation(flat, ThreadRecord(), opens_response=step.opens_response)
+        else:
+            record = _record(memory, to.channel, to.thread)
+            relates_to = relation(to, record, opens_response=step.opens_response)
+            if quoted := _quoted(relates_to):
+                remember = _THREAD.put(to.channel, to.thread, value=record.after_quote(quoted))
+        return Envelope({**MatrixEnvelope(room_id=to.channel, relates_to=relates_to)}, remember)
 
     def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
         to = ChatAddress(**address)
         if to.thread is None or step.flat or step.action is not Action.POST:
             return {}
-        key, record = _thread_record(to.channel, to.thread, memory)
+        record = _record(memory, to.channel, to.thread)
         if isinstance(step.outcome, Delivered):
             is_notice = step.part.kind is PartKind.NOTICE
             record = record.after_send(step.outcome.message_id, notice=is_notice)
-        elif quoted := _quoted(step.envelope):
+        elif quoted := _quoted(step.envelope["relates_to"]):
             record = record.after_refused_quote(quoted)
-        return {key: record.to_json()}
+        return _THREAD.put(to.channel, to.thread, value=record)
 
 
 def _route_undecrypted(message: ChatMessage, policy: MatrixPolicy) -> Routed:
@@ -201,11 +194,10 @@ def _route_undecrypted(message: ChatMessage, policy: MatrixPolicy) -> Routed:
     )
 
 
-def _thread_record(room_id: str, root: str, memory: Memory) -> tuple[str, ThreadRecord]:
-    key = join_key("thread", room_id, root)
-    return key, ThreadRecord(**memory.get(key) or {})
+def _record(memory: Memory, room_id: str, root: str) -> ThreadRecord:
+    return _THREAD.get(memory, room_id, root) or ThreadRecord()
 
 
-def _quoted(envelope: Json) -> str | None:
-    relates_to = envelope["relates_to"]
-    return None if relates_to["is_falling_back"] else str(relates_to["m.in_reply_to"]["event_id"])
+def _quoted(relates_to: Json | None) -> str | None:
+    is_genuine = relates_to and not relates_to["is_falling_back"]
+    return text_at(relates_to, "m.in_reply_to", "event_id") if is_genuine else None

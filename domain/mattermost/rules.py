@@ -1,6 +1,7 @@
 """A Mattermost account's rules: the chat rules, on threads that are one level deep."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 from attrs import frozen
 
@@ -21,6 +22,11 @@ from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
 
 MAX_POST_CHARACTERS = 16_383
 FILES_PER_POST = 10
+
+
+class MattermostEnvelope(TypedDict):
+    channel_id: str
+    root_id: str
 
 
 @frozen
@@ -72,7 +78,8 @@ class MattermostRules:
 
     def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
         to = ChatAddress(**address)
-        return Envelope({"channel_id": to.channel, "root_id": "" if step.flat else to.thread or ""})
+        root_id = "" if step.flat else to.thread or ""
+        return Envelope({**MattermostEnvelope(channel_id=to.channel, root_id=root_id)})
 
     def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
         return {}

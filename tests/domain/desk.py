@@ -10,6 +10,7 @@ from threadwise.domain.email.addresses import Mailbox
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.routing.slots import slot_of
 from threadwise.domain.routing.targets import Target
 
 BOT, ANN, BO, CY = (f"{name}@example.org" for name in ("bot", "ann", "bo", "cy"))
@@ -20,6 +21,7 @@ class Desk:
         self.rules, self.memory, self.jobs = rules, {}, 0
 
     def store(self, updates):
+        assert all(value is None or slot_of(key, value) for key, value in updates.items())
         merged = json.loads(json.dumps({**self.memory, **updates}))
         self.memory = {key: value for key, value in merged.items() if value is not None}
 

@@ -3,9 +3,11 @@ import json
 from tests.domain.desk import ANN, BO, BOT, CY, letter, mail_desk
 from threadwise.domain.audit.erasure import is_theirs, spellings, unnamed, without
 from threadwise.domain.conversation.turn import File
+from threadwise.domain.routing import slots
 from threadwise.domain.routing.keys import join_key
 
 FILE = File(name="a.txt", media_type="text/plain", data=b"a")
+LATEST = {"to": [ANN], "cc": [], "subject": BO, "in_reply_to": None, "references": []}
 
 
 def erase(name, memory):
@@ -45,6 +47,20 @@ def test_an_entry_about_someone_goes_whole_but_a_list_or_table_loses_only_them()
         7,
     ]
     assert without(ANN, "k", {"refused": {ANN: "550", BO: "550"}}) == {"refused": {BO: "550"}}
+
+
+def test_a_subject_or_an_id_that_is_spelled_like_a_person_is_not_theirs():
+    bot = mail_desk()
+    bot.post(bot.resolve(to=ANN, subject=BO, send_id="1").address)
+    bot.store(slots.LATEST.put("s", "t", value=LATEST) | slots.FOLLOWED.put("7", "42", value=True))
+
+    assert erase(BO, bot.memory) == erase("42", bot.memory) == bot.memory
+    assert "followed/7/42" not in erase("7", bot.memory)
+
+
+def test_an_entry_of_other_rules_is_searched_whole_though_its_key_looks_like_ours():
+    assert without(ANN, "session/s", {"peer": ANN}) is None
+    assert without("ann", "followed/c/1/ann", True) is None
 
 
 def test_case_counts_in_a_matrix_id():

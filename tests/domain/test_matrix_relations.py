@@ -2,7 +2,7 @@ import json
 from collections import Counter
 
 import pytest
-from attrs import evolve
+from attrs import asdict, evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -68,7 +68,7 @@ def test_a_record_is_bounded_and_survives_json():
         "$s68",
         32,
     )
-    assert ThreadRecord(**json.loads(json.dumps(record.to_json()))) == record
+    assert ThreadRecord(**json.loads(json.dumps(asdict(record)))) == record
 
 
 class Thread:

@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from tests.support.agents import echo, texts
 from threadwise import File, Limits
 from threadwise.adapters.store import retention
@@ -77,3 +79,31 @@ def test_expiry_reaches_every_page_and_spares_what_is_new(platform, monkeypatch)
         bot.say("ann", "new", mention=True)
         bot.wait(2 * 3600)
         assert row_counts(bot) == after_one_turn
+
+
+def remembered(bot):
+    return dict(bot._database._connection.execute("SELECT key, value FROM memory"))
+
+
+def test_nothing_is_remembered_of_an_unanswered_message_once_its_record_is_due(platform):
+    with Sandbox(echo, platform, allow=["ann", "bo"]) as bot:
+        bot.say("ann", "hi", mention=True)
+        of_the_answered = remembered(bot)
+        root = bot.say("bo", "lunch?")
+        inside = bot.say("stranger", "yes", thread=root)
+        bot.say("bo", "at noon", reply_to=inside)
+        bot.wait(29 * DAY)
+        assert any(root.sender in value for value in remembered(bot).values())
+        bot.wait(2 * DAY)
+        assert remembered(bot) == of_the_answered
+
+
+@pytest.mark.parametrize("platform", ["matrix", "mattermost", "email"])
+def test_what_is_remembered_of_answered_messages_outlasts_their_records(platform):
+    with Sandbox(echo, platform) as bot:
+        bot.say("ann", "one", **({} if platform == "email" else {"mention": True}))
+        bot.say("ann", "two", reply_to=bot.sent[-1])
+        before = remembered(bot)
+        bot.wait(31 * DAY)
+        assert before
+        assert remembered(bot) == before
