@@ -1,21 +1,22 @@
 """What the gateway needs from the outside. docs/extending.md shows how to add a transport."""
 
+# ruff: noqa: F403, F405, RUF022
 from typing import TYPE_CHECKING
 
-from threadwise.domain.delivery.steps import Delivered, NotSent, Rejected, Step, Unknown
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.turn import *
+from threadwise.domain.delivery.layout import *
+from threadwise.domain.delivery.steps import *
 from threadwise.domain.exports import lazy
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.job import *
+from threadwise.domain.routing.effects import *
+from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.targets import *
+from threadwise.domain.routing.verdict import Decision, Verdict
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Store
-from threadwise.ports.transport import (
-    Account,
-    AccountRefused,
-    Archive,
-    Batch,
-    Presence,
-    Transport,
-    TransportError,
-    Vault,
-)
+from threadwise.ports.store import LeaseLost, Store, StoreError
+from threadwise.ports.transport import *
 
 if TYPE_CHECKING:
     from threadwise.domain.inputs.draft import Table
@@ -35,26 +36,15 @@ else:  # a gateway that only serves never loads what the commands need
     )
 
 __all__ = [
-    "Account",
-    "AccountRefused",
-    "Archive",
-    "Batch",
-    "Clock",
-    "Delivered",
-    "Finding",
-    "Interview",
-    "NotSent",
-    "Platform",
-    "Presence",
-    "Reader",
-    "Rejected",
-    "Step",
-    "Store",
-    "Table",
-    "Transport",
-    "TransportError",
-    "Unknown",
-    "UnreadableInput",
-    "Vault",
-    "ask_allow",
-]
+    "Account", "HasReader", "ResolvesOffline", "SingleWriter", "Clock", "Vault", "Json",
+    "Transport", "Archive", "Presence", "Batch", "AccountRefused", "TransportError",
+    "Rules", "Memory", "Updates", "Routed", "Decision", "Verdict",
+    "Effect", "Ask", "Say", "Reset", "Stop", "Observe", "Note", "Amend", "Retract", "Bounce",
+    "Request", "Conversation", "Message", "Context", "HistoryEntry", "File", "RemoteFile",
+    "Target", "Destination", "Fold", "UnknownTarget",
+    "Answer", "Layout", "ChatLayout", "LetterLayout", "Part", "PartKind",
+    "Step", "Action", "Envelope", "Outcome", "Delivered", "NotSent", "Rejected", "Unknown",
+    "Store", "StoreError", "LeaseLost", "Job", "Claims", "Claimable", "Renewal",
+    "Change", "Answered", "Stepped", "Postponed", "Ended", "Ending",
+    "Platform", "Finding", "Interview", "Table", "ask_allow", "Reader", "UnreadableInput",
+]  # fmt: skip

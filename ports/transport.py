@@ -1,9 +1,10 @@
 """A messaging platform: an `Account` names it, a `Transport` talks to it, `Rules` decide for it."""
 
 from collections.abc import AsyncGenerator, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Generic, Protocol, runtime_checkable
 
 from attrs import frozen
+from typing_extensions import TypeVar
 
 from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import Layout
@@ -13,6 +14,11 @@ from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.domain.routing.targets import Destination, Target
 from threadwise.ports.clock import Clock
+
+# The type of a transport's events. Left out, it is not checked.
+E = TypeVar("E", default=Any)
+E_co = TypeVar("E_co", default=Any, covariant=True)
+E_contra = TypeVar("E_contra", default=Any, contravariant=True)
 
 
 class TransportError(Exception):
@@ -24,14 +30,14 @@ class AccountRefused(TransportError):
 
 
 @frozen
-class Batch:
+class Batch(Generic[E_co]):
     """Events in the order they happened, and the position to resume from once they are stored."""
 
-    events: Sequence[Any]
+    events: Sequence[E_co]
     cursor: Json
 
 
-class Rules(Protocol):
+class Rules(Protocol[E_contra]):
     """A platform's pure decisions. They are called inside store transactions, on any thread."""
 
     @property
@@ -41,7 +47,7 @@ class Rules(Protocol):
     @property
     def layout(self) -> Layout: ...
 
-    def route(self, event: Any, memory: Memory, now: float) -> Routed:
+    def route(self, event: E_contra, memory: Memory, now: float) -> Routed:
         """Decide about one of the transport's events."""
 
     def resolve(self, target: Target, memory: Memory, found: Any) -> Destination:
@@ -66,13 +72,13 @@ class Vault(Protocol):
         """With `expires`, it is deleted once it has not been saved for the sessions' retention."""
 
 
-class Transport(Protocol):
+class Transport(Protocol[E]):
     """A connection to a platform. It translates, and decides nothing."""
 
-    async def connect(self) -> Rules:
+    async def connect(self) -> Rules[E]:
         """Log in and learn who the bot is. Called again after `receive` has failed."""
 
-    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch[E]]:
         """Yield what happened after `cursor`, for ever. None means from now on.
 
         The first batch comes without waiting for news. Each batch is stored before the next is

@@ -201,6 +201,15 @@ def test_type_checkers_see_the_names_that_load_on_first_use(module):
     assert seen == exports(module)
 
 
+def test_all_that_a_store_or_a_transport_meets_is_exported_beside_it():
+    surface, names = Surface(), exports("threadwise.ports")
+    for port in ("Store", "Account", "Archive", "Presence"):
+        surface.describe(port, names[port])
+    for kind in surface.mentioned:  # it grows under the loop
+        surface.describe(kind.__name__, kind)
+    assert [kind for kind in surface.mentioned if kind not in names.values()] == []
+
+
 def test_the_surface_is_as_promised():
     surface = str(Surface())
     if os.environ.get("UPDATE_PUBLIC_SURFACE"):

@@ -5,6 +5,7 @@ from typing import ClassVar
 from attrs import frozen
 
 from threadwise.adapters.email.settings import EmailSettings
+from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.rules import EmailRules
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Rules, Transport, Vault
@@ -21,7 +22,7 @@ class EmailAccount(EmailSettings):
         """A send's target is resolved without asking the server."""
         return EmailRules(self)
 
-    def transport(self, vault: Vault, clock: Clock) -> Transport:
+    def transport(self, vault: Vault, clock: Clock) -> Transport[Mail]:
         from threadwise.adapters.email.transport import EmailTransport
 
         return EmailTransport(self, vault, clock)

@@ -9,9 +9,11 @@ from email import policy
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
+from typing import cast
 
 from threadwise.adapters.markdown import to_html
 from threadwise.domain.delivery.steps import Step
+from threadwise.domain.email.outbound import MailEnvelope
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.inputs.text import one_line
 
@@ -20,7 +22,7 @@ MAX_RENDERED_CHARACTERS = 100_000
 
 
 def compose(step: Step, account: EmailPolicy) -> bytes:
-    envelope = step.envelope
+    envelope = cast(MailEnvelope, step.envelope)
     name = formataddr((one_line(account.display_name), "@")).removesuffix("@>")
     sender = on_the_wire(account.address)
     headers = {
@@ -36,7 +38,7 @@ def compose(step: Step, account: EmailPolicy) -> bytes:
         "X-Auto-Response-Suppress": "OOF, AutoReply",  # Exchange does not go by Auto-Submitted
     }
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value)
-    return head.encode() + _body(step).as_bytes()
+    return head.encode() + _body(step, envelope).as_bytes()
 
 
 def on_the_wire(address: str) -> str:
@@ -52,13 +54,13 @@ def _subject(subject: str) -> str:
     return Header(subject, charset, header_name="Subject").encode(linesep="\r\n")
 
 
-def _body(step: Step) -> EmailMessage:
-    text = "\n\n".join(filter(None, [step.part.text, step.envelope["postscript"]]))
+def _body(step: Step, envelope: MailEnvelope) -> EmailMessage:
+    text = "\n\n".join(filter(None, [step.part.text, envelope["postscript"]]))
     body = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     body.set_content(text)
     if len(text) <= MAX_RENDERED_CHARACTERS:
         body.add_alternative(f"<html><body>\n{to_html(text)}\n</body></html>", subtype="html")
-    for number in step.envelope["attach"]:
+    for number in envelope["attach"]:
         file = step.part.files[number]
         maintype, _, subtype = file.media_type.partition("/")
         if maintype in ("message", "multipart"):  # these may not be in base64

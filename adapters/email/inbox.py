@@ -49,7 +49,7 @@ class Inbox:
         self._vault = vault
         self._clock = clock
 
-    async def batches(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+    async def batches(self, cursor: Json | None) -> AsyncGenerator[Batch[Mail]]:
         cursor = await self._open(cursor)
         yield Batch([], cursor)
         imap, account = self._imap, self._account

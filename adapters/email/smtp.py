@@ -5,6 +5,7 @@ goes only to the rest.
 """
 
 from contextlib import suppress
+from typing import cast
 
 import aiosmtplib
 
@@ -13,6 +14,7 @@ from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.delivery.steps import Delivered, NotSent, Outcome, Rejected, Step, Unknown
+from threadwise.domain.email.outbound import MailEnvelope
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.transport import TransportError
 
@@ -25,6 +27,7 @@ class Submission:
         self, step: Step, mail: bytes, account: EmailSettings, tokens: Tokens | None
     ) -> None:
         self._step = step
+        self._envelope = cast(MailEnvelope, step.envelope)
         self._mail = mail
         self._account = account
         self._tokens = tokens
@@ -52,8 +55,7 @@ class Submission:
         return self._outcome()
 
     async def _submit(self, smtp: aiosmtplib.SMTP) -> None:
-        envelope = self._step.envelope
-        everyone = [*envelope["to"], *envelope["cc"]]
+        everyone = [*self._envelope["to"], *self._envelope["cc"]]
         sender = on_the_wire(self._account.address)
         options = [f"SIZE={len(self._mail)}"] if smtp.supports_extension("size") else []
         utf8 = smtp.supports_extension("smtputf8") and not self._mail.isascii()
@@ -79,7 +81,7 @@ class Submission:
         detail = f"SMTP {_words(error)}"
         if error.code < 500:
             return NotSent(detail)
-        attached = self._step.envelope["attach"]
+        attached = self._envelope["attach"]
         if error.code == _TOO_LARGE and attached and not self.reached:
             return Rejected(
                 detail, file=max(attached, key=lambda n: len(self._step.part.files[n].data))
@@ -94,7 +96,7 @@ class Submission:
             progress = {"reached": self.reached, "refused": self._refused} if self.reached else None
             return NotSent(detail, progress=progress)
         if self.reached:
-            return Delivered(self._step.envelope["message_id"], detail, tuple(self._refused))
+            return Delivered(self._envelope["message_id"], detail, tuple(self._refused))
         return Rejected(detail)
 
 

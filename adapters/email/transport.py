@@ -14,6 +14,7 @@ from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.email.smtp import Submission
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.delivery.steps import Outcome, Step
+from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.clock import Clock
@@ -69,7 +70,7 @@ class EmailTransport:
                 raise
             raise AccountRefused(f"the login of {account.login} was refused: {refusal}") from None
 
-    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch[Mail]]:
         return self._inbox.batches(cursor)
 
     async def perform(self, step: Step) -> Outcome:

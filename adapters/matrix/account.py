@@ -5,6 +5,7 @@ from typing import ClassVar
 from attrs import evolve, frozen
 
 from threadwise.adapters.matrix.settings import MatrixSettings
+from threadwise.domain.matrix.events import Invite, RoomEvent
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Transport, Vault
 
@@ -25,7 +26,7 @@ class MatrixAccount(MatrixSettings):
         """The account for looking things up beside that writer."""
         return evolve(self, encryption=False)
 
-    def transport(self, vault: Vault, clock: Clock) -> Transport:
+    def transport(self, vault: Vault, clock: Clock) -> Transport[RoomEvent | Invite]:
         from threadwise.adapters.matrix.transport import MatrixTransport
 
         return MatrixTransport(self, vault, clock)

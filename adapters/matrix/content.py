@@ -1,6 +1,7 @@
 """A step as the content of an `m.room.message`."""
 
 from html import escape
+from typing import cast
 
 from threadwise.adapters.markdown import to_html
 from threadwise.domain.conversation.turn import File
@@ -10,6 +11,7 @@ from threadwise.domain.delivery.steps import Action, Step
 from threadwise.domain.inputs.text import shorten
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.matrix.events import AUTOMATED
+from threadwise.domain.matrix.rules import MatrixEnvelope
 
 STEP_KEY = "org.threadwise.step"
 
@@ -47,5 +49,5 @@ def file_content(file: File, location: Json) -> Json:
 
 def in_the_clear(step: Step) -> Json:
     """What the server must see even in an encrypted room."""
-    relates_to = step.envelope["relates_to"]
+    relates_to = cast(MatrixEnvelope, step.envelope)["relates_to"]
     return {STEP_KEY: step.key} | ({"m.relates_to": relates_to} if relates_to else {})

@@ -1,7 +1,7 @@
 """Performing a step. Its key is the transaction id, and is in the event too."""
 
 from contextlib import aclosing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from mautrix.api import Method
 
@@ -14,6 +14,7 @@ from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import PartKind
 from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Outcome, Rejected, Step
 from threadwise.domain.inputs.wire import Json, text_at
+from threadwise.domain.matrix.rules import MatrixEnvelope
 from threadwise.ports.clock import Clock
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Sender:
             return outcome_of(error)
 
     async def _perform(self, step: Step) -> Outcome:
-        room_id = step.envelope["room_id"]
+        room_id = cast(MatrixEnvelope, step.envelope)["room_id"]
         if step.action is Action.DELETE:
             return await self._put(room_id, "redact", str(step.message_id), step.key, body={})
         if step.tries and (event_id := await self._find_earlier_try(room_id, step)):

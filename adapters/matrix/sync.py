@@ -53,7 +53,7 @@ class Sync:
         self._clock = clock
         self._late = LateKeys(api, timelines, encryption, rules.policy, clock)
 
-    async def batches(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+    async def batches(self, cursor: Json | None) -> AsyncGenerator[Batch[RoomEvent | Invite]]:
         if cursor is None or cursor["user_id"] != self._rules.identity:
             cursor = {"user_id": self._rules.identity, "since": None, "enter": {}, "waiting": {}}
         self._late.waiting = dict(cursor["waiting"])
@@ -73,7 +73,9 @@ class Sync:
         finally:
             self._timelines.rooms.clear()
 
-    async def _round(self, cursor: Json, response: Json) -> AsyncGenerator[Batch]:
+    async def _round(
+        self, cursor: Json, response: Json
+    ) -> AsyncGenerator[Batch[RoomEvent | Invite]]:
         if self._encryption:
             await self._encryption.take_in(response)
         invites = self._invites(response)

@@ -19,7 +19,7 @@ from threadwise.adapters.matrix.timeline import Timelines
 from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.delivery.steps import Outcome, Step
 from threadwise.domain.inputs.wire import Json, list_at
-from threadwise.domain.matrix.events import RoomEvent
+from threadwise.domain.matrix.events import Invite, RoomEvent
 from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.routing.targets import Target, UnknownTarget
 from threadwise.ports.clock import Clock
@@ -64,7 +64,7 @@ class MatrixTransport:
         # At each connection: signing out takes a device's keys off the server.
         await register_device(self._api, self._encryption, self._vault, self._account.recovery_key)
 
-    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch[RoomEvent | Invite]]:
         return self._sync.batches(cursor)
 
     async def perform(self, step: Step) -> Outcome:

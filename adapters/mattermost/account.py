@@ -5,6 +5,7 @@ from typing import ClassVar
 from attrs import frozen
 
 from threadwise.adapters.mattermost.settings import MattermostSettings
+from threadwise.domain.mattermost.posts import PostEvent
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Transport, Vault
 
@@ -15,7 +16,7 @@ class MattermostAccount(MattermostSettings):
 
     platform: ClassVar[str] = "mattermost"
 
-    def transport(self, vault: Vault, clock: Clock) -> Transport:
+    def transport(self, vault: Vault, clock: Clock) -> Transport[PostEvent]:
         from threadwise.adapters.mattermost.transport import MattermostTransport
 
         return MattermostTransport(self, clock)

@@ -16,7 +16,7 @@ from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, own_cha
 from threadwise.adapters.mattermost.socket import Frames, open_socket
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.mattermost.catch_up import changes
-from threadwise.domain.mattermost.posts import Change
+from threadwise.domain.mattermost.posts import Change, PostEvent
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Batch, TransportError
 
@@ -39,7 +39,7 @@ class Listener:
         self._ping_seconds = ping_seconds
         self._resume: Json = {}
 
-    async def batches(self, user_id: str, cursor: Json | None) -> AsyncGenerator[Batch]:
+    async def batches(self, user_id: str, cursor: Json | None) -> AsyncGenerator[Batch[PostEvent]]:
         if cursor is None or cursor["user_id"] != user_id:
             cursor, self._resume = {}, {}
         check_seconds = self._ping_seconds * _PINGS_BETWEEN_ACCOUNT_CHECKS
@@ -78,7 +78,7 @@ class Listener:
             raise TransportError("the websocket skipped an event")
         return expected + len(events)
 
-    async def _live(self, events: list[Json], cursor: Json) -> Batch:
+    async def _live(self, events: list[Json], cursor: Json) -> Batch[PostEvent]:
         found: list[tuple[Json, Change]] = []
         for event in events:
             change = _CHANGES.get(event["event"])
@@ -96,7 +96,7 @@ class Listener:
         newest = max((post["create_at"] for post, _ in found), default=0)
         return Batch(await self._directory.describe(found), self._advanced(cursor, newest))
 
-    async def _catch_up(self, user_id: str, cursor: Json) -> AsyncIterator[Batch]:
+    async def _catch_up(self, user_id: str, cursor: Json) -> AsyncIterator[Batch[PostEvent]]:
         channels = await own_channels(self._api, user_id)
         self._directory.learn_channels(channels)
         newest = max((channel["last_post_at"] for channel in channels), default=0)

@@ -1,6 +1,7 @@
 """Performing a step. Its key is the pending_post_id, which lasts 30 s, and a prop, which stays."""
 
 from functools import partial
+from typing import cast
 
 import aiohttp
 
@@ -10,6 +11,7 @@ from threadwise.adapters.mattermost.reading import posts_since
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.steps import Action, Delivered, Outcome, Rejected, Step
 from threadwise.domain.inputs.wire import list_at, text_at
+from threadwise.domain.mattermost.rules import MattermostEnvelope
 
 STEP_PROP = "threadwise_step"
 
@@ -38,7 +40,7 @@ async def perform(api: Api, user_id: str, step: Step) -> Outcome:
 
 
 async def _post(api: Api, user_id: str, step: Step) -> Outcome:
-    channel_id = step.envelope["channel_id"]
+    channel_id = cast(MattermostEnvelope, step.envelope)["channel_id"]
     if step.tries:
         for post in await posts_since(
             api, channel_id, api.server_ms(step.started_at) - _CLOCK_SLACK_MS

@@ -71,7 +71,7 @@ class MattermostTransport:
             )
         return ids
 
-    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch]:
+    def receive(self, cursor: Json | None) -> AsyncGenerator[Batch[PostEvent]]:
         return self._listener.batches(self._user_id, cursor)
 
     async def perform(self, step: Step) -> Outcome:

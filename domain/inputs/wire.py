@@ -5,6 +5,7 @@ from typing import Any
 from threadwise.domain.inputs.text import encodable
 
 Json = dict[str, Any]
+"""A JSON object."""
 
 
 def _at(value: object, path: tuple[str, ...]) -> object:

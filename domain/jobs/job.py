@@ -13,8 +13,11 @@ from threadwise.domain.routing.effects import Request
 from threadwise.domain.routing.memory import Memory, Updates
 
 Ending = Literal["done", "failed", "cancelled"]
+"""How a job ended."""
 Claimable = Literal["any", "without_agent", "untried_sends"]
+"""The jobs that a claim may take."""
 Renewal = Literal["kept", "stop", "lost"]
+"""What became of a lease. "stop" is kept, but the turn should be stopped."""
 
 
 @frozen(kw_only=True)
