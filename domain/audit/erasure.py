@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from threadwise.domain.email.addresses import canonical, is_address
+from threadwise.domain.inputs.addresses import canonical, is_address
 from threadwise.domain.routing.keys import join_key, split_key
 from threadwise.domain.routing.slots import slot_of
 

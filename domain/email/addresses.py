@@ -1,39 +1,20 @@
 """Addresses and message ids in headers. Structure is read first, and names are decoded after."""
 
-import re
-import string
 from collections.abc import Iterator
 
 from attrs import frozen
 
 from threadwise.domain.email.decoding import decode_header
 from threadwise.domain.email.tokens import tokens, unquoted
+from threadwise.domain.inputs.addresses import canonical, is_address
 
-MAX_ADDRESS_BYTES = 254
 MAX_ID_BYTES = 900
-
-_ADDRESS = re.compile(
-    r'(?:[^\s\0-\x1f\x7f-\x9f"(),:;<>@\[\\\]]{1,200}|"[ !#-\[\]-~]{1,200}")'
-    r"@[\w-]{1,63}(?:\.[\w-]{1,63}){0,20}"
-)
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 @frozen
 class Mailbox:
     address: str
     name: str = ""
-
-
-def is_address(text: str) -> bool:
-    return len(text.encode(errors="replace")) <= MAX_ADDRESS_BYTES and bool(
-        _ADDRESS.fullmatch(text)
-    )
-
-
-def canonical(address: str) -> str:
-    """For comparing. Only ASCII is folded: `str.lower` would turn the Kelvin sign into a k."""
-    return address.lower() if address.isascii() else address.translate(_ASCII_LOWER)
 
 
 def domain_of(address: str) -> str:

@@ -9,10 +9,11 @@ from threadwise.domain.audit.checks import ALLOWED, SENDER, Check, Checklist
 from threadwise.domain.audit.records import MessageRecord
 from threadwise.domain.audit.replay import Replayed, Replayer
 from threadwise.domain.email import threads
-from threadwise.domain.email.addresses import canonical, mailboxes
+from threadwise.domain.email.addresses import mailboxes
 from threadwise.domain.email.facts import from_facts
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import hooks
 from threadwise.domain.routing.verdict import Reason, Verdict, ignore

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from threadwise.domain.email.addresses import canonical, domain_of
+from threadwise.domain.email.addresses import domain_of
 from threadwise.domain.email.tokens import tokens, unquoted
+from threadwise.domain.inputs.addresses import canonical
 
 _DOMAIN_PROPERTIES = {
     "dmarc": ("header.from",),

@@ -2,9 +2,9 @@
 
 from attrs import asdict, evolve, frozen
 
-from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import Reply
+from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.keys import digest

@@ -9,9 +9,10 @@ from typing import Literal
 from attrs import frozen
 
 from threadwise.domain.conversation.turn import File
-from threadwise.domain.email.addresses import Mailbox, canonical, mailboxes, message_ids
+from threadwise.domain.email.addresses import Mailbox, mailboxes, message_ids
 from threadwise.domain.email.automatic import automatic_kind, bounced_message_ids
 from threadwise.domain.email.decoding import decode_header
+from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.text import one_line
 
 MAX_REFERENCES = 100

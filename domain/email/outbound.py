@@ -9,11 +9,12 @@ from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import PartKind
 from threadwise.domain.delivery.steps import Delivered, Envelope, Step
 from threadwise.domain.email import conversations, threads
-from threadwise.domain.email.addresses import Mailbox, canonical, domain_of, is_address
+from threadwise.domain.email.addresses import Mailbox, domain_of
 from threadwise.domain.email.conversations import Place
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import Reply
+from threadwise.domain.inputs.addresses import canonical, is_address
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import hooks, slots

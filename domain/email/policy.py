@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
-from threadwise.domain.email.addresses import canonical, domain_of, is_address
+from threadwise.domain.email.addresses import domain_of
+from threadwise.domain.inputs.addresses import canonical, is_address
 from threadwise.domain.inputs.settings import AccountSettings, Fault, as_tuple, at_least
 
 

@@ -5,10 +5,10 @@ from itertools import filterfalse
 
 from attrs import evolve, field, frozen
 
-from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import reply_subject
+from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.settings import as_tuple
 
 MAX_REFERENCES = 20

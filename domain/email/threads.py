@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from itertools import product
 
-from threadwise.domain.email.addresses import canonical
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import topic
+from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.keys import digest, join_key
