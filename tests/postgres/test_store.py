@@ -117,6 +117,25 @@ async def test_expiry_reaches_every_page(store, url, monkeypatch):
         assert connection.execute("SELECT key FROM vault").fetchall() == [("X",), ("X",)]
 
 
+async def test_stored_entries_about_unanswered_messages_go_with_the_records(
+    store, url, monkeypatch
+):
+    monkeypatch.setattr(retention, "PAGE_ROWS", 2)
+    entries = {
+        "unanswered/!r/$1": '{"sender":"@bo:x","thread":null,"can_be_root":true}',
+        "thread/!r/$1": '{"latest":"$2","answered":[],"sent":[]}',
+        "thread-of/!r/$2": '"$1"',
+        "thread/!r/$3": '{"latest":"$5","answered":["$4"],"sent":["$5"]}',
+        "thread-of/!r/$4": '"$3"',
+    }
+    for key, value in entries.items():
+        execute(url, f"INSERT INTO memory VALUES ('a', '{key}', '{value}', 0)")
+    await store.expire(1, 1e12)
+    with psycopg.connect(url) as connection:
+        left = {key for (key,) in connection.execute("SELECT key FROM memory")}
+    assert left == {"thread/!r/$3", "thread-of/!r/$4"}
+
+
 def execute(url, sql):
     with psycopg.connect(url, autocommit=True) as connection:
         return connection.execute(sql).rowcount
