@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from threadwise.adapters.store.database import Outage, T, Transaction
-from threadwise.domain.jobs.pacing import backoff_seconds
+from threadwise.domain.jobs.waiting import backoff_seconds
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 

@@ -10,7 +10,7 @@ from uuid import uuid4
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.plug_ins import consult
-from threadwise.domain.jobs.pacing import backoff_seconds
+from threadwise.domain.jobs.waiting import backoff_seconds
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.hooks import PolicyError
 from threadwise.domain.routing.memory import Memory

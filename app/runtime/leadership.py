@@ -10,7 +10,7 @@ from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.intake import listen
 from threadwise.app.runtime.tasks import background_tasks
-from threadwise.domain.jobs.pacing import backoff_seconds
+from threadwise.domain.jobs.waiting import backoff_seconds
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import RENEWAL_SECONDS, LeaseLost, Store

@@ -23,7 +23,7 @@ from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.delivery.reconcile import TryAgain, Undeliverable, shown_text
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.jobs.job import Answered, Ended, Job, Postponed
-from threadwise.domain.jobs.pacing import backoff_seconds, stream_pause_seconds
+from threadwise.domain.jobs.waiting import backoff_seconds, stream_pause_seconds
 from threadwise.domain.routing.effects import Request
 
 APOLOGY = Answer(closing=commands.FAILED)

@@ -12,7 +12,7 @@ from threadwise.domain.delivery.reconcile import (
     next_step,
 )
 from threadwise.domain.delivery.steps import Delivered, NotSent, Rejected, Unknown
-from threadwise.domain.jobs.pacing import backoff_seconds, retry_delay_seconds, stream_pause_seconds
+from threadwise.domain.jobs.waiting import backoff_seconds, retry_delay_seconds, stream_pause_seconds
 
 CHAT = ChatLayout(max_characters=64)
 A, B, C = (File(name, name.encode()) for name in "abc")
