@@ -12,3 +12,19 @@ Agent = Callable[[Turn], AsyncIterator[Output] | Awaitable[Output | None]]
 
 class AgentError(Exception):
     """A failure whose message says it all, so it is logged without a traceback."""
+
+
+class AgentRefused(AgentError):
+    """Asking again would change nothing, so the turn fails at once."""
+
+
+class AgentAway(AgentError):
+    """Raise it if the agent cannot answer just now. The turn waits, and uses up no attempt."""
+
+    def __init__(
+        self, message: str, retry_after_seconds: float | None = None, *, was_reached: bool = True
+    ) -> None:
+        super().__init__(message)
+        self.retry_after_seconds = retry_after_seconds
+        self.was_reached = was_reached
+        """False if it is certain that the agent did not get the turn."""

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from threadwise.adapters.store.database import Outage, T, Transaction
-from threadwise.domain.jobs.waiting import backoff_seconds
+from threadwise.domain.jobs import waiting
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 
@@ -93,4 +93,4 @@ class GroupCommit:
             raise StoreError(f"the store cannot be used: {outage}") from None
         self.outage = str(outage)
         logger.error("the store cannot be used, so work waits: %s", outage)
-        await self._clock.sleep(backoff_seconds(failures, longest=4))
+        await self._clock.sleep(waiting.STORE.after(failures))

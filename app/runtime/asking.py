@@ -13,7 +13,7 @@ from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.jobs.job import Job
 from threadwise.domain.jobs.lifecycle import Failed, Finished, Spoke, Stopped
-from threadwise.ports.agent import Agent, AgentError
+from threadwise.ports.agent import Agent, AgentError, AgentRefused
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import TransportError
 
@@ -55,7 +55,9 @@ class AgentRun:
         thinking = self._tasks[0]
         match asyncio.CancelledError() if thinking.cancelled() else thinking.exception():
             case AgentError() | BadOutput() | TransportError() as error:
-                return self._failed(str(error), is_final=isinstance(error, BadOutput))
+                return self._failed(
+                    str(error), is_final=isinstance(error, AgentRefused | BadOutput)
+                )
             case BaseException() as error:
                 return self._failed(f"{type(error).__name__}: {error}", trace=error)
         assert self._turn

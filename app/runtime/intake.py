@@ -10,7 +10,7 @@ from uuid import uuid4
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.plug_ins import consult
-from threadwise.domain.jobs.waiting import backoff_seconds
+from threadwise.domain.jobs import waiting
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.hooks import PolicyError
 from threadwise.domain.routing.memory import Memory
@@ -42,7 +42,7 @@ async def listen(
                 raise
             was_steady = not connection.problem and clock.now() - began > STEADY_AFTER_SECONDS
             failures = 1 if was_steady else failures + 1
-            delay = backoff_seconds(failures, longest=300 if refused else 15)
+            delay = (waiting.REFUSED_LOGIN if refused else waiting.LOGIN).after(failures)
             trace = None if isinstance(error, TransportError) else error
             log(
                 logging.WARNING,

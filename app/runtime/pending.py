@@ -4,8 +4,10 @@ Whatever is known is stored before the next request to a platform, and before an
 changes gather, so that they cost one commit.
 """
 
+import asyncio
+
 from threadwise.domain.delivery.steps import Step
-from threadwise.ports.store import Change, Job, Store
+from threadwise.ports.store import Change, Job, Stepped, Store
 
 
 class PendingChanges:
@@ -19,5 +21,10 @@ class PendingChanges:
         self._noted.append(change)
 
     async def commit(self, *last: Change) -> Step | None:
-        changes, self._noted = [*self._noted, *last], []
-        return await self._store.advance(self.job, *changes) if changes else None
+        noted, self._noted = self._noted, []
+        try:
+            return await self._store.advance(self.job, *noted, *last) if noted or last else None
+        except asyncio.CancelledError:
+            # A receipt that a shutdown dropped would double a mail. It goes with the job's release.
+            self._noted = [change for change in noted if isinstance(change, Stepped)]
+            raise
