@@ -1,7 +1,9 @@
 """What the adapters on HTTP share: the client session, and what each failure means."""
 
-from collections.abc import Awaitable
+import time
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -48,6 +50,23 @@ def outcome_of(error: NoAnswer | HttpError) -> NotSent | Rejected | Unknown:
     if error.status >= 500:
         return Unknown(str(error))
     return NotSent(str(error), error.retry_after_seconds)
+
+
+def retry_after_seconds(headers: Mapping[str, str]) -> float | None:
+    """The wait that a server asks for, if any. A date is read by the server's own clock."""
+    asked = headers.get("Retry-After", "")
+    try:
+        seconds = float(asked)
+    except ValueError:
+        seconds = _timestamp(asked) - (_timestamp(headers.get("Date", "")) or time.time())
+    return seconds if seconds > 0 else None
+
+
+def _timestamp(http_date: str) -> float:
+    with suppress(ValueError, OverflowError):
+        if parts := parsedate_tz(http_date):
+            return float(mktime_tz(parts))
+    return 0
 
 
 async def unless_refused(request: Awaitable[T]) -> T | None:

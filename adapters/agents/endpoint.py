@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from typing import Self
 
 import aiohttp
 from attrs import field, frozen
 
-from threadwise.adapters.http import new_session
+from threadwise.adapters.agents.failures import connection_failure, status_failure
+from threadwise.adapters.http import new_session, retry_after_seconds
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
 from threadwise.domain.inputs.settings import Settings
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.agent import AgentError
 
+CONNECT_SECONDS = 10
+_MAX_ERROR_BYTES = 2**14
 MAX_LINE_BYTES = MAX_FILE_BYTES * 4 // 3 + 2**16
 # Room for the longest text, were it all commas. Each value takes some 60 bytes once it is parsed.
 MAX_LINE_VALUES = 2 * MAX_CHARACTERS
@@ -24,10 +28,11 @@ class Endpoint(Settings):
     """Use it inside `async with`, as the gateway does."""
 
     _sessions: list[aiohttp.ClientSession] = field(init=False, factory=list, repr=False, eq=False)
+    _working_urls: set[str] = field(init=False, factory=set, repr=False, eq=False)
 
     async def __aenter__(self) -> Self:
         # The gateway limits the turn's time and the number of turns.
-        timeout = aiohttp.ClientTimeout(total=None, sock_connect=10)
+        timeout = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS)
         self._sessions.append(new_session(timeout=timeout, connector=aiohttp.TCPConnector(limit=0)))
         return self
 
@@ -39,25 +44,37 @@ class Endpoint(Settings):
         if not self._sessions:
             raise RuntimeError(f"use {type(self).__name__} inside `async with`")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
+        response = None
         try:
             async with self._sessions[-1].post(
                 url, json=body, headers=headers, allow_redirects=False
             ) as response:
                 if not 200 <= response.status < 300:
-                    text = (await response.content.read(4096)).decode(errors="replace")
-                    text = text.replace(token, "[secret]") if token else text
-                    raise AgentError(
-                        f"the agent answered HTTP {response.status}: {one_line(text, 300)}"
-                    )
+                    raise await _failure(response, token, has_worked=url in self._working_urls)
+                self._working_urls.add(url)
                 async for line in _lines(response.content):
                     if line := line.strip():
                         yield line
         except aiohttp.ClientError as error:
-            # Other errors repeat the URL, whose query may hold a key.
-            cause = (
-                error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
-            )
-            raise AgentError(f"the connection to the agent failed: {cause}") from None
+            raise connection_failure(error, has_responded=response is not None) from None
+
+
+async def _failure(
+    response: aiohttp.ClientResponse, token: str | None, *, has_worked: bool
+) -> AgentError:
+    body = b""
+    with suppress(aiohttp.ClientError):  # the status holds, though its page breaks off
+        while more := await response.content.read(_MAX_ERROR_BYTES - len(body)):
+            body += more
+    text = body.decode(errors="replace")
+    shown = text.replace(token, "[secret]") if token else text
+    return status_failure(
+        f"the agent answered HTTP {response.status}: {one_line(shown, 300)}",
+        response.status,
+        text,
+        wait_seconds=retry_after_seconds(response.headers),
+        has_worked=has_worked,
+    )
 
 
 async def _lines(content: aiohttp.StreamReader) -> AsyncGenerator[bytes]:
