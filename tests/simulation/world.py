@@ -1,114 +1,105 @@
-"""One seeded run: people talk on three platforms while gateways crash, stall and restart."""
+"""One seeded run: people talk and a program sends on three platforms, while things break."""
 
 import asyncio
 import logging
 from random import Random
 
+from tests.simulation.faults import break_things
 from tests.simulation.invariants import check
+from tests.simulation.journal import Journal
 from tests.simulation.machines import Machine
+from tests.simulation.model.chat import MESSAGE_LENGTH
+from tests.simulation.people import talk
+from tests.simulation.program import send_things
 from threadwise.adapters.store.sqlite import SqliteMemory
 from threadwise.testing import FakeClock, MemoryAccount
 
 CHAT = {
     "allow": ["ann", "bo"],
     "ambient_channels": ["lounge"],
-    "max_message_length": 64,
+    "max_message_length": MESSAGE_LENGTH,
     "busy_notice": True,
 }
-MESSAGES = 14
+PATIENCE_SECONDS = 300
 
 
 class World:
     def __init__(self, seed):
         self.random, self.clock = Random(seed), FakeClock()
-        self.is_shared = self.random.random() < 0.5
-        self.database = SqliteMemory(self.clock)
+        self.is_shared = self.random.random() < 0.6
+        self.outage_chance = self.random.choice([0.003, 0.01, 0.04])
+        self._database = SqliteMemory(self.clock)
+        self.connection = self._database._connection
         self.accounts = [
             MemoryAccount("matrix", **CHAT),
             MemoryAccount("mattermost", **CHAT),
             MemoryAccount("email", allow=["ann", "bo"]),
         ]
-        self.said, self.turns, self.keys = [], [], {}
-        self.has_faults = False
-        self._requests = set()
+        self._busiest = self.random.choice(self.accounts)
+        self._has_faults = False
+        self.keys, self.requests, self.targeted = {}, set(), set()
+        # What happened, for the model.
+        self.acts, self.sends = {}, {}
+        self.runs, self.arrivals, self.shutdowns = [], [], []
+
+    def account(self, name):
+        return next(account for account in self.accounts if account.name == name)
+
+    def some_account(self):
+        """Mostly the same one, so that things meet."""
+        return self.random.choice([*self.accounts, *[self._busiest] * 4])
+
+    def happens(self, chance):
+        return self._has_faults and self.random.random() < chance
 
     def in_flight(self, request):
         task = asyncio.create_task(request)
-        self._requests.add(task)
-        task.add_done_callback(self._requests.discard)
+        self.requests.add(task)
+        task.add_done_callback(self.requests.discard)
         return task
 
-    def query(self, sql, *parameters):
-        return self.database._connection.execute(sql, parameters).fetchall()
+    def query(self, sql):
+        return self.connection.execute(sql).fetchall()
 
     async def run(self):
-        await self.database.open()
-        self._machines = [Machine(self) for _ in range(3 if self.is_shared else 1)]
+        await self._database.open()
+        self.journal = Journal(self.connection, self.clock)
+        count = self.random.choice([1, 2, 2, 3]) if self.is_shared else 1
+        self.machines = [
+            Machine(self, self.is_shared and self.random.random() < 0.15) for _ in range(count)
+        ]
+        try:
+            await self._live()
+        finally:
+            for machine in self.machines:
+                machine.switch_off()
+
+    async def _live(self):
         await self._until(lambda: self.query("SELECT COUNT(cursor) FROM accounts") == [(3,)])
-        self.has_faults = True
-        await asyncio.gather(self._talk(), self._break_things())
-        self.has_faults = False
-        await asyncio.sleep(45)  # stalls end, seats change hands, and the rest is received
-        await self._until(
-            lambda: (
-                not self.query("SELECT 1 FROM jobs WHERE state IN ('queued', 'ready', 'running')")
-            )
+        self._has_faults = True
+        activity = asyncio.gather(talk(self), send_things(self), break_things(self))
+        await self._until(activity.done)
+        activity.result()
+        await asyncio.sleep(10)
+        self._has_faults = False
+        await self._until(self._is_quiet)
+        for machine in self.machines:
+            assert not machine.serving.done(), f"a gateway ended: {machine.serving.exception()!r}"
+
+    def _is_quiet(self):
+        cursors = dict(self.query("SELECT name, json_extract(cursor, '$.position') FROM accounts"))
+        open_jobs = self.query("SELECT 1 FROM jobs WHERE state IN ('queued', 'ready', 'running')")
+        return not open_jobs and all(
+            cursors[account.name] == len(account._server._events) for account in self.accounts
         )
-        for machine in self._machines:
-            assert not machine.serving.done(), machine.serving.exception()
-            machine.crash()
 
     async def _until(self, condition):
-        for _ in range(600):
-            if condition():
-                return
-            await asyncio.sleep(1)
-        raise AssertionError("the gateways made no progress")
-
-    async def _talk(self):
-        random = self.random
-        for number in range(MESSAGES):
-            await asyncio.sleep(random.expovariate(0.5))
-            account, sender = (
-                random.choice(self.accounts),
-                random.choice(["ann", "ann", "bo", "eve"]),
-            )
-            threads = [
-                post
-                for where, post in self.said
-                if where is account and "direct" not in post.channel
-            ]
-            options = {
-                "mention": random.random() < 0.7,
-                "channel": random.choice(["general", "lounge"]),
-            }
-            if threads and random.random() < 0.6:
-                options[random.choice(["thread", "thread", "reply_to"])] = random.choice(threads)
-            elif account.platform != "email":
-                options["direct"] = random.random() < 0.3
-            cc = ["cy"] * (random.random() < 0.3)
-            self.said.append(
-                (account, account.say(sender, f"{sender}{number} hello", cc=cc, **options))
-            )
-
-    async def _break_things(self):
-        random = self.random
-        for _ in range(random.randrange(8)):
-            await asyncio.sleep(random.expovariate(0.2))
-            number = random.randrange(len(self._machines))
-            machine = self._machines[number]
-            fault = random.choice(["crash", "crash", "stop", "stall", "forget"])
-            if fault == "stall":
-                machine.stall(random.uniform(1, 40))
-            elif fault == "forget":
-                # A platform that restarts also drops the requests that it was working on.
-                if not self._requests:
-                    self.keys.clear()
-            else:
-                getattr(machine, fault)()
-                await asyncio.wait([machine.serving])
-                await asyncio.sleep(random.choice([0, 0, 5, 40]))
-                self._machines[number] = Machine(self)
+        progress, idle_seconds = None, 0
+        while not condition():
+            await asyncio.sleep(2)
+            before, progress = progress, self.journal.count("received", "delivered", "ended")
+            idle_seconds = idle_seconds + 2 if progress == before else 0
+            assert idle_seconds < PATIENCE_SECONDS, "the gateways made no progress"
 
 
 def simulate(seed):

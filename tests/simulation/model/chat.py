@@ -1,0 +1,140 @@
+"""Mattermost, and what Matrix shares with it: docs/rules.md and docs/sending.md."""
+
+from itertools import takewhile
+from textwrap import wrap
+
+from attrs import evolve, frozen
+
+from tests.simulation.model.responses import expect
+from tests.simulation.model.transcripts import Transcripts, line
+
+MESSAGE_LENGTH = 64
+
+
+@frozen
+class Place:
+    channel: str
+    thread: str | None
+    trigger: str | None = None
+
+
+def chunks(text):
+    return [chunk for each in text.splitlines() for chunk in wrap(each, MESSAGE_LENGTH)]
+
+
+class Chat:
+    files_per_message = 10
+    says_when_busy = True
+    folds = False
+
+    def __init__(self, account):
+        self.transcripts = Transcripts()
+        self._name, self._posts = account.name, account._server.posts
+        self._followed, self._sessions, self._unanswered = set(), {}, {}
+
+    def thread_of(self, post):
+        return post.thread
+
+    def quoted_by(self, act):
+        return None
+
+    def echo(self, post):
+        self._followed.add(self.thread_of(post) or post.id)
+
+    def admit(self, act, position):
+        """The session and the place of the response, if there must be one."""
+        post, parent = act.post, self.quoted_by(act)
+        if act.change == "deleted":
+            return self.transcripts.retract(post)
+        if "eve" in post.sender:
+            return None
+        if act.change == "edited":
+            if not (post.mentions_bot and post.id in self._unanswered):
+                return self.transcripts.amend(post)
+            self.transcripts.retract(post)
+            return self._answer(post, self._unanswered.pop(post.id))
+        thread = self.thread_of(post)
+        is_for_the_bot = "direct" in post.channel or post.mentions_bot
+        if is_for_the_bot or (parent and parent.envelope) or thread in self._followed:
+            return self._answer(post, thread)
+        self._unanswered[post.id] = thread
+        if "lounge" in post.channel:
+            self.transcripts.overhear(post, position)
+        return None
+
+    def _answer(self, post, thread):
+        thread = thread or (None if "direct" in post.channel else post.id)
+        session = (self._name, post.channel, thread)
+        self._sessions[session] = Place(post.channel, thread)
+        if thread:
+            self._followed.add(thread)
+        return session, Place(post.channel, thread, post.id)
+
+    def context(self, turn, briefing, run):
+        post, root = turn.act.post, turn.place.thread
+        thread = []
+        if briefing.is_new_session and root not in (None, post.id):
+            members = [each for each in run.posts if root in (each.id, each.thread)]
+            earlier = takewhile(lambda each: each.id != post.id, members)
+            thread = [line("thread", x) for x in earlier if "eve" not in x.sender and not x.deleted]
+        known = {each.id for said in briefing.history for each in said.context}
+        lines = {}
+        for each in thread + briefing.overheard:
+            if each.id not in known:
+                lines.setdefault(each.id, each)
+        parent = self.quoted_by(turn.act)
+        quote = [line("quote", parent)] if parent and "eve" not in parent.sender else []
+        return [*lines.values(), *quote]
+
+    def destination(self, target, session, job):
+        """The session, place and lane of a send."""
+        place = self._sessions[session] if session else self._place_of(target)
+        session = (self._name, place.channel, place.thread)
+        return (session, place, session) if session in self._sessions else (None, place, place)
+
+    def _place_of(self, target):
+        if post := self._posts.get(target.get("thread") or target.get("reply_to")):
+            return Place(post.channel, post.thread or post.id)
+        return Place(target["to"], None)
+
+    def addressed(self, response, post, is_first_content):
+        place = evolve(response.place, trigger=None)
+        expect(Place(post.channel, post.thread), place, f"{response} is in another thread")
+
+    def delivered(self, response, post):
+        pass
+
+    def check(self, response, arrivals, runs):
+        posts = [each.post for each in arrivals if each.step.message_id is None]
+        texts = [post for post in posts if post.text and not post.is_notice]
+        if response.kind == "turn":
+            self._only_the_agents_words(response, arrivals, texts, runs)
+        # An earlier run's notices stay, and so does its text unless an answer takes its place.
+        notices = [post for post in posts if any(post.text in run.notices for run in runs)]
+        earlier_notices = max((len(run.notices) for run in runs), default=0)
+        assert len(response.notices) <= len(notices) <= earlier_notices, (
+            f"{response} has {len(notices)} of the agent's notices"
+        )
+        assert all(post.is_notice and not post.deleted for post in notices), "a notice is not one"
+        assert len(runs) > 1 or posts[: len(notices)] == notices, "a notice came after the text"
+        has_content = response.text or response.files
+        files, size = response.files, self.files_per_message
+        text = chunks(response.text) if has_content else [post.text for post in texts]
+        expected = [
+            *((chunk, (), False) for chunk in text),
+            *(("", files[n : n + size], False) for n in range(0, len(files), size)),
+            *((chunk, (), True) for chunk in chunks(response.closing)),
+        ]
+        shown = [post for post in posts if not post.deleted and post not in notices]
+        actual = [(post.text, post.files, post.is_notice) for post in shown]
+        expect(actual, expected, f"{response} shows something else")
+
+    def _only_the_agents_words(self, response, arrivals, texts, runs):
+        """At every moment, the nth message holds the start of the nth chunk of some run."""
+        for arrival in arrivals:
+            if arrival.post in texts:
+                number, text = texts.index(arrival.post), arrival.step.part.text
+                said = [chunks(" ".join(run.words))[number : number + 1] for run in runs]
+                assert any(chunk.startswith(text) for each in said for chunk in each), (
+                    f"{response} showed {text!r} twice or out of place"
+                )

@@ -1,0 +1,175 @@
+"""Going through the journal: what each entry makes the bot owe, and whether it was allowed then."""
+
+from collections import defaultdict
+
+from tests.simulation.model import turns
+from tests.simulation.model.chat import Chat
+from tests.simulation.model.mail import FOLD_MAX_WAIT_SECONDS, FOLD_WINDOW_SECONDS, Mail
+from tests.simulation.model.matrix import Matrix
+from tests.simulation.model.responses import Response, expect
+from threadwise.domain.conversation import commands
+
+_PLATFORMS = {"matrix": Matrix, "mattermost": Chat, "email": Mail}
+
+
+class Model:
+    def __init__(self, world):
+        self._world = world
+        self.platforms = {each.name: _PLATFORMS[each.platform](each) for each in world.accounts}
+        self.responses, self.unreceived = [], dict(world.acts)
+        self.arrivals, self.runs = defaultdict(list), defaultdict(dict)
+        for arrival in world.arrivals:
+            self.arrivals[arrival.step.job_id].append(arrival)
+        for run in world.runs:
+            runs = self.runs[run.turn.id]
+            assert runs.setdefault(run.turn.attempt, run) is run, "one attempt ran twice"
+        entries = world.journal.entries()
+        self.endings = {each.subject: each.detail for each in entries if each.what == "ended"}
+        self._jobs, self._open, self._sessions = {}, defaultdict(list), {}
+        for entry in entries:
+            getattr(self, f"_{entry.what}")(entry)
+
+    def _received(self, entry):
+        account, platform = entry.detail, self.platforms[entry.detail]
+        event_id = "".join(entry.subject.partition(">")[:2])  # a mail's has a fingerprint after it
+        if (account, event_id) not in self._world.acts:
+            platform.echo(self._world.account(account)._server.posts[event_id])
+            return
+        act = self.unreceived.pop((account, event_id), None)
+        assert act, f"{event_id} was taken in twice"
+        if act.change == "deleted":
+            self._withdraw(account, act.post.id)
+        if admitted := platform.admit(act, entry.number):
+            self._respond(entry, event_id, act, *admitted)
+
+    def _withdraw(self, account, message_id):
+        for response in self.responses:
+            is_for_it = (response.account, response.withdrawn_with) == (account, message_id)
+            if is_for_it and not response.has_started:
+                response.ending, response.closing = "cancelled", ""
+
+    def _respond(self, entry, event_id, act, session, place):
+        def owe(kind, closing=""):
+            response = Response(
+                kind=kind,
+                account=act.account,
+                session=session,
+                place=place,
+                lane=("notices" if kind == "notice" else "turns", session),
+                act=act,
+                position=entry.number,
+                withdrawn_with=act.post.id if kind == "turn" else event_id,
+                closing=closing,
+            )
+            self._add(response)
+
+        waiting = self._open["turns", session]
+        match act.post.text:
+            case "!help":
+                owe("notice", commands.HELP)
+            case "!reset":
+                owe("reset", commands.RESET_DONE)
+            case "!stop" if waiting and waiting[0].kind == "turn" and not waiting[0].is_answered:
+                waiting[0].stopped_at = waiting[0].stopped_at or entry.at
+                owe("notice", commands.STOPPED)
+            case "!stop":
+                owe("notice", commands.NOTHING_TO_STOP)
+            case _:
+                if waiting and self.platforms[act.account].says_when_busy:
+                    owe("notice", commands.BUSY)
+                owe("turn")
+
+    def _add(self, response):
+        self.responses.append(response)
+        self._open[response.lane].append(response)
+
+    def _queued(self, entry):
+        if entry.detail == "send":
+            self._queued_send(entry)
+            return
+        owed = [r for r in self.responses if (r.position, r.kind) == (entry.number, entry.detail)]
+        assert owed, f"a {entry.detail} was queued that nothing called for"
+        owed[0].job, self._jobs[entry.subject] = entry.subject, owed[0]
+
+    def _queued_send(self, entry):
+        send = self._world.sends.get(entry.subject)
+        assert send, "a send was queued that nothing called for"
+        platform, named = (
+            self.platforms[send.account],
+            self._sessions.get(send.target.get("session")),
+        )
+        session, place, lane = platform.destination(send.target, named, entry.subject)
+        waiting = self._open["sends", lane]
+        if platform.folds and waiting and not waiting[-1].has_started:
+            response = waiting[-1]
+            response.text += f"\n\n{send.text}"
+        else:
+            response = self._jobs[entry.subject] = Response(
+                kind="send",
+                account=send.account,
+                session=session,
+                place=place,
+                lane=("sends", lane),
+                text=send.text,
+                job=entry.subject,
+            )
+            self._add(response)
+        response.files += send.files
+        response.queued_at.append(entry.at)
+        platform.transcripts.add_answer(response.session, send.text, send.files)
+
+    def _claimed(self, entry):
+        response = self._jobs.get(entry.subject)
+        assert response, "a send left on its own that should have been folded"
+        assert self._open[response.lane][:1] == [response], f"{response} began out of order"
+        assert response.ending != "cancelled" or response.has_started, f"{response} was withdrawn"
+        platform = self.platforms[response.account]
+        if response.kind == "send" and platform.folds and not response.has_started:
+            self._check_fold_window(response, entry.at)
+        response.has_started = True
+        run = self.runs[response.job].get(entry.number)
+        if run and not response.is_answered:
+            turns.check_briefing(response, run, platform)
+            known = self._sessions.setdefault(run.turn.session, response.session)
+            expect(known, response.session, f"{response} ran in another's session")
+
+    def _check_fold_window(self, send, now):
+        first, last = send.queued_at[0], send.queued_at[-1]
+        due = min(last + FOLD_WINDOW_SECONDS, first + FOLD_MAX_WAIT_SECONDS)
+        is_shutdown = any(began <= now <= ended for began, ended in self._world.shutdowns)
+        assert now >= due - 0.001 or is_shutdown, f"{send} did not wait to be folded"
+
+    def _answered(self, entry):
+        turn = self._jobs[entry.subject]
+        run, ending = self.runs[turn.job].get(entry.number), self.endings[turn.job]
+        turns.conclude(turn, run, entry.number, ending, self.platforms[turn.account].transcripts)
+
+    def _addressed(self, entry):
+        response = self._jobs[entry.subject]
+        posts = self._posts(entry.subject)
+        content = [post for _, post in posts if not post.is_notice]
+        for number, post in posts:
+            if number == entry.number:
+                self.platforms[response.account].addressed(response, post, [post] == content[:1])
+                break
+
+    def _delivered(self, entry):
+        response = self._jobs[entry.subject]
+        arrivals = [a for a in self.arrivals[response.job] if a.step.number == entry.number]
+        assert arrivals, f"{response} counts as delivered what never arrived"
+        step, post = arrivals[0].step, arrivals[0].post
+        if not post.is_notice:
+            response.shown[post] = step.part.text
+        if step.message_id is None:
+            self.platforms[response.account].delivered(response, post)
+
+    def _ended(self, entry):
+        if response := self._jobs.get(entry.subject):
+            expect(entry.detail, response.ending, f"{response} has the wrong ending")
+            self._open[response.lane].remove(response)
+            if response.kind == "reset" and response.ending == "done":
+                self.platforms[response.account].transcripts.reset(response)
+
+    def _posts(self, job):
+        """The new messages of a job, by step."""
+        return [(a.step.number, a.post) for a in self.arrivals[job] if a.step.message_id is None]

@@ -1,0 +1,102 @@
+"""What each turn must be told: its session's history, and other people's words."""
+
+from collections import defaultdict
+
+from attrs import define, evolve, field, frozen
+
+
+@frozen
+class Line:
+    kind: str
+    id: str
+    text: str
+
+
+@define
+class Said:
+    role: str
+    text: str
+    context: list[Line] = field(factory=list)
+
+
+@frozen
+class Briefing:
+    """What was known when a turn was claimed."""
+
+    history: list[Said]
+    overheard: list[Line]
+    is_new_session: bool
+
+
+def with_files(text, files):
+    return "\n".join(filter(None, [text, *(f"(file: {file.name})" for file in files)]))
+
+
+def line(kind, post):
+    return Line(kind, post.id, with_files(post.text, post.files))
+
+
+def lines_of(context):
+    return [Line(each.kind, each.id, each.text) for each in context]
+
+
+def history_of(turn):
+    return [Said(entry.role, entry.text, lines_of(entry.context)) for entry in turn.history]
+
+
+class Transcripts:
+    """Of one account."""
+
+    def __init__(self):
+        self._histories = defaultdict(list)
+        self._told_up_to = {}
+        self._overheard = {}
+
+    def overhear(self, post, position):
+        self._overheard[post.id] = (post.channel, position, line("ambient", post))
+
+    def amend(self, post):
+        text = with_files(post.text, post.files)
+        if post.id in self._overheard:
+            self.overhear(post, self._overheard[post.id][1])
+        for said in self._everything_said():
+            said.context = [evolve(x, text=text) if x.id == post.id else x for x in said.context]
+
+    def retract(self, post):
+        self._overheard.pop(post.id, None)
+        for said in self._everything_said():
+            said.context = [each for each in said.context if each.id != post.id]
+
+    def briefing(self, turn):
+        told = self._told_up_to.get(turn.session)
+        overheard = [
+            each
+            for channel, position, each in self._overheard.values()
+            if channel == turn.act.post.channel and (told or 0) < position < turn.position
+        ]
+        history = [evolve(said) for said in self._histories[turn.session]]
+        return Briefing(history, overheard, is_new_session=told is None)
+
+    def add_question(self, turn, context):
+        """What was overheard may have been edited or deleted while the agent worked."""
+        current = [
+            self._overheard[each.id][2] if each.kind == "ambient" else each
+            for each in context
+            if each.kind != "ambient" or each.id in self._overheard
+        ]
+        post = turn.act.post
+        self._histories[turn.session].append(
+            Said("user", with_files(post.text, post.files), current)
+        )
+        self._told_up_to[turn.session] = turn.position
+
+    def add_answer(self, session, text, files=()):
+        if text or files:
+            self._histories[session].append(Said("assistant", with_files(text, files)))
+
+    def reset(self, response):
+        self._histories[response.session] = []
+        self._told_up_to[response.session] = response.position
+
+    def _everything_said(self):
+        return [said for history in self._histories.values() for said in history]

@@ -1,0 +1,112 @@
+"""What people do: write, attach, command, edit and delete. Eve is not allowed."""
+
+import asyncio
+
+from attrs import evolve, frozen
+
+from threadwise import File
+from threadwise.testing.posts import Post
+
+ACTS = 18
+
+
+@frozen
+class Act:
+    account: str
+    change: str
+    post: Post
+    """As it was then, like the post that it replies to."""
+    parent: Post | None
+
+
+async def talk(world):
+    for number in range(ACTS):
+        await asyncio.sleep(world.random.expovariate(0.5))
+        act = world.random.choices([_write, _command, _edit, _delete], [12, 3, 3, 1.5])[0]
+        act(world, world.some_account(), number)
+
+
+def _write(world, account, number):
+    random = world.random
+    sender = random.choice(["ann", "ann", "bo", "bo", "eve"])
+    options = {"mention": random.random() < 0.55}
+    posts = [post for post in _visible(account) if _may_answer(sender, post)]
+    if posts and random.random() < 0.6:
+        how = random.choice([["thread"], ["thread"], ["reply_to"], ["thread", "reply_to"]])
+        options |= dict.fromkeys(how, random.choice(posts))
+    elif account.platform == "email":
+        options["subject"] = f"Topic {number}"
+    else:
+        options["channel"] = random.choice(["general", "lounge", "lounge"])
+        options["direct"] = random.random() < 0.25
+    if random.random() < 0.2:
+        options["files"] = [File(f"{sender}{number}.png", random.randbytes(8), "image/png")]
+    cc = random.choice([[], [], ["cy"], ["cy", "di"]])
+    _record(world, account, account.say(sender, f"{sender}{number} hello", cc=cc, **options))
+
+
+def _command(world, account, number):
+    """Mostly where the agent has just been at work."""
+    if not world.runs:
+        return _write(world, account, number)
+    turn = world.random.choice(world.runs[-2:]).turn
+    account = world.account(turn.account)
+    post = account._server.posts[turn.message.id]
+    text = world.random.choice(["!stop", "!stop", "!stop", "!reset", "!reset", "!help"])
+    is_flat = "direct" in post.channel and not post.thread
+    where = {"direct": True} if is_flat else {"thread": post}
+    sender = post.sender.lstrip("@").partition(":")[0].partition("@")[0]
+    return _record(world, account, account.say(sender, text, mention=True, cc=["cy"], **where))
+
+
+def _edit(world, account, number):
+    if posts := _changeable(account):
+        post = world.random.choice(posts)
+        post.text, post.edits = f"{post.text.split()[0]} hello again{number}", post.edits + 1
+        post.mentions_bot = world.random.random() < 0.4
+        account._server.publish(post, "edited")
+        _record(world, account, post, "edited")
+
+
+def _delete(world, account, number):
+    """Never a post that is, or is about to be, the root of a thread."""
+    roots = {post.thread for post in account._server.posts.values()} | world.targeted
+    posts = [
+        post
+        for post in _changeable(account)
+        if post.id not in roots and (post.thread or "direct" in post.channel)
+    ]
+    if posts:
+        post = world.random.choice(posts[-2:])
+        post.deleted = True
+        account._server.publish(post, "deleted")
+        _record(world, account, post, "deleted")
+
+
+def _visible(account):
+    return [post for post in account._server.posts.values() if not post.deleted]
+
+
+def _changeable(account):
+    posts = [] if account.platform == "email" else _visible(account)
+    return [post for post in posts if not post.envelope and not post.text.startswith("!")]
+
+
+def _may_answer(sender, post):
+    """Not an answer outside a thread: a rerun may delete it, and with it a thread's root."""
+    is_flat_answer = post.envelope and not (post.thread or post.text.startswith("send"))
+    return "direct" not in post.channel or (sender in post.channel and not is_flat_answer)
+
+
+def _record(world, account, post, change="posted"):
+    parent = account._server.posts.get(post.reply_to)
+    act = Act(account.name, change, evolve(post), parent and evolve(parent))
+    world.acts[account.name, _event_id(account.platform, post, change)] = act
+
+
+def _event_id(platform, post, change):
+    if change == "posted":
+        return post.id
+    if platform == "matrix":
+        return f"{post.id}.{post.edits if change == 'edited' else 'x'}"
+    return f"{post.id}:edit:{post.edits}" if change == "edited" else f"{post.id}:deletion"
