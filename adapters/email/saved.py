@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from itertools import chain, dropwhile
 from pathlib import Path
-from typing import BinaryIO
 
 from threadwise.ports.reader import UnreadableInput
 
@@ -33,7 +32,9 @@ def files_in(path: Path) -> list[Path]:
 def mails_in(path: Path) -> Iterator[tuple[str, bytes]]:
     """Each mail's source and bytes. An mbox is read as it goes."""
     with path.open("rb") as file:
-        lines = dropwhile(lambda line: not line.strip(), _lines(file))
+        # With CR alone for a line end, the first line is the whole file.
+        opening = file.readline().removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+        lines = dropwhile(lambda line: not line.strip(), chain(opening, file))
         first = next(lines, b"").lstrip()
         if not first:
             raise UnreadableInput(f"{path} is empty")
@@ -44,16 +45,7 @@ def mails_in(path: Path) -> Iterator[tuple[str, bytes]]:
         elif has_separator or _HEADER.match(first):
             yield str(path), first + b"".join(lines)
         else:
-            raise UnreadableInput(f"{path} is not a mail: it does not start with a header")
-
-
-def _lines(file: BinaryIO) -> Iterator[bytes]:
-    """An editor or a shell's `>` may have changed the encoding and the line ends."""
-    first = file.readline().removeprefix(codecs.BOM_UTF8)
-    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        first = (first + file.read()).decode("utf-16", errors="replace").encode()
-    # With CR alone for a line end, the first line is the whole file.
-    return chain(first.splitlines(keepends=True), file)
+            raise UnreadableInput(f"{path} is not a mail: it does not start with a header in UTF-8")
 
 
 def _split_mbox(lines: Iterator[bytes]) -> Iterator[bytes]:

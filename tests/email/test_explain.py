@@ -85,18 +85,25 @@ MBOX = "".join(
     "saved",
     [
         MBOX.encode("utf-8-sig"),
-        MBOX.replace("\n", "\r\n").encode("utf-16"),
+        MBOX.replace("\n", "\r\n").encode(),
         MBOX.replace("\n", "\r").encode(),
         f"\n{MBOX}".encode(),
         MBOX.replace("ann@example.org Thu Jan  1 10:00:00 2026", "").encode(),
     ],
-    ids=["byte-order mark", "UTF-16", "CR", "blank line", "bare separators"],
+    ids=["byte-order mark", "CRLF", "CR", "blank line", "bare separators"],
 )
 def test_an_mbox_that_was_saved_again_keeps_every_mail(explain, tmp_path, saved):
     (tmp_path / "box").write_bytes(saved)
     assert [(row["id"], row["text"]) for row in explain(tmp_path / "box")] == [
         (f"<{n}@x>", f"From mail {n}") for n in (1, 2, 3, 4)
     ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_mail_in_a_wide_encoding_is_refused_by_name(tmp_path, capsys, encoding):
+    (tmp_path / "box").write_text(MBOX, encoding)
+    assert main(["explain", str(tmp_path / "box")]) == 1
+    assert "box is not a mail: it does not start with a header in UTF-8" in capsys.readouterr().err
 
 
 def test_a_configuration_applies_without_its_secrets(explain, folder):
