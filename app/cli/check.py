@@ -18,7 +18,7 @@ from rich.text import Text
 from threadwise.app.cli.options import add_config, add_json
 from threadwise.app.config.file import load_config
 from threadwise.app.logs import printable
-from threadwise.app.operations.check import Part, check_all, count, wait_for
+from threadwise.app.operations.check import Part, check_all, count, run_blocking
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.checks import Finding
 
@@ -51,7 +51,7 @@ def run(options: Namespace) -> int:
     )
     parts = [
         Part("config", [is_valid, *ignored, *agentless]),
-        *wait_for(check_all(config.accounts, config.agent, config.store, config.http)),
+        *run_blocking(check_all(config.accounts, config.agent, config.store, config.http)),
     ]
     if options.json:
         _print_json(parts)

@@ -19,7 +19,7 @@ from threadwise.app.cli.interview import TerminalInterview
 from threadwise.app.cli.options import DEFAULT_CONFIG, add_config
 from threadwise.app.cli.terminal import complain
 from threadwise.app.config.registry import platforms
-from threadwise.app.operations.check import check_all, count, wait_for
+from threadwise.app.operations.check import check_all, count, run_blocking
 from threadwise.app.operations.init import STARTER, STARTER_FILE, ask_agent, drafted_agent
 from threadwise.domain.inputs.draft import Table, document
 from threadwise.domain.inputs.settings import ConfigError
@@ -117,7 +117,9 @@ def _set_up(interview: TerminalInterview, path: Path, *, force: bool) -> int:
 
 def _works(interview: TerminalInterview, table: Table, agent: Table | None) -> bool:
     account = interview.read(table, cast(Any, platforms()[table.name].account))
-    parts = wait_for(check_all([account], drafted_agent(interview, agent) if agent else None, None))
+    parts = run_blocking(
+        check_all([account], drafted_agent(interview, agent) if agent else None, None)
+    )
     interview.say()
     print_table(parts)
     interview.say()
@@ -133,8 +135,9 @@ def _write(interview: TerminalInterview, path: Path, text: str, mode: str) -> No
 def _say_what_is_next(interview: TerminalInterview, path: Path, text: str, last: str) -> None:
     config = "" if path == Path(DEFAULT_CONFIG) else f" --config {shlex.quote(str(path))}"
     commands = [f"  export {name}='...'" for name in interview.secrets if f'"${{{name}}}"' in text]
+    with_secrets = "No secret was saved. Set what the file names, and start the bot:"
+    heading = with_secrets if commands else "Start the bot:"
     commands += [f"  threadwise check{config}", f"  threadwise run{config}"]
-    heading = "No secret was saved. Set what the file names, and start the bot:"
     for line in ["", heading, "", *commands, "", last]:
         interview.say(line)
 

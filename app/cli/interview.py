@@ -10,7 +10,7 @@ from attrs import define, field
 from threadwise.app.config.registry import SystemClock
 from threadwise.app.config.tables import TableReader
 from threadwise.app.logs import printable
-from threadwise.app.operations.check import DEADLINE_SECONDS, ScratchVault, wait_for
+from threadwise.app.operations.check import DEADLINE_SECONDS, ScratchVault, run_blocking
 from threadwise.domain.inputs.draft import Table, Value
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.clock import Clock
@@ -104,7 +104,7 @@ class TerminalInterview:
         return settings
 
     def attempt(self, work: Callable[[Vault, Clock], Awaitable[T]]) -> T:
-        return wait_for(asyncio.wait_for(work(ScratchVault(), SystemClock()), DEADLINE_SECONDS))
+        return run_blocking(asyncio.wait_for(work(ScratchVault(), SystemClock()), DEADLINE_SECONDS))
 
     def choose(self, question: str, *choices: str) -> str:
         """On a terminal. The first is the default, and a first letter is enough."""

@@ -12,11 +12,7 @@ _MAX_ARGUMENT_CHARACTERS = 2_000
 
 def add_config(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--config",
-        type=Path,
-        default=DEFAULT_CONFIG,
-        metavar="FILE",
-        help="default: %(default)s",
+        "--config", type=Path, default=DEFAULT_CONFIG, metavar="FILE", help="default: %(default)s"
     )
 
 

@@ -1,4 +1,4 @@
-"""Running every check side by side, each under a deadline."""
+"""Running every check, each under a deadline of its own."""
 
 import asyncio
 import inspect
@@ -51,37 +51,11 @@ class ScratchVault:
         self._saved[key] = value
 
 
-class StateCheck:
-    """`vault` waits for `check`, which opens the store if there is one."""
-
-    def __init__(self, settings: StoreSettings | None, clock: Clock) -> None:
-        self._settings = settings
-        self._clock = clock
-        self._store: Store | None = None
-        self._is_settled = asyncio.Event()
-
-    async def check(self) -> AsyncIterator[Finding]:
-        try:
-            if self._settings:
-                finding, self._store = await self._settings.check(self._clock)
-                yield finding
-        finally:
-            self._is_settled.set()
-
-    async def vault(self, account: str) -> Vault:
-        await self._is_settled.wait()
-        return AccountVault(self._store, account) if self._store else ScratchVault()
-
-    async def close(self) -> None:
-        if self._store:
-            await self._store.close()
-
-
 def count(parts: Iterable[Part], status: str) -> int:
     return sum(finding.status == status for part in parts for finding in part.findings)
 
 
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
+def run_blocking(work: Coroutine[Any, Any, T]) -> T:
     """As `asyncio.run`, but a name look-up that hangs does not keep the program alive."""
     with asyncio.Runner() as runner:
         runner.get_loop().set_default_executor(DaemonThreads())
@@ -96,19 +70,26 @@ async def check_all(
 ) -> list[Part]:
     clock = SystemClock()
     secrets = secrets_of(agent, *accounts) | (store.secrets() if store else set())
-    state = StateCheck(store, clock)
-    checks = [(account.name, _account(account, state, clock)) for account in accounts]
-    checks += [("agent", _agent(agent))] if agent else []
-    checks += [("store", state.check())]
-    checks += [("http", check_address(http))] if http else []
+    state: Store | None = None
+
+    async def open_state() -> AsyncIterator[Finding]:
+        nonlocal state
+        if store:
+            finding, state = await store.check(clock)
+            yield finding
+
+    async def part(name: str, findings: AsyncIterator[Finding]) -> Part:
+        return Part(name, [_safe(finding, secrets) for finding in await _collect(findings)])
+
+    of_store = await part("store", open_state())  # first, since accounts read their vaults in it
+    parts = [part(account.name, _account(account, state, clock)) for account in accounts]
+    parts += [part("agent", _agent(agent))] if agent else []
     try:
-        found = await asyncio.gather(*(_collect(findings) for _, findings in checks))
+        found = await asyncio.gather(*parts)
     finally:
-        await state.close()
-    return [
-        Part(name, [_safe(finding, secrets) for finding in findings])
-        for (name, _), findings in zip(checks, found, strict=True)
-    ]
+        if state:
+            await state.close()
+    return [*found, of_store, *([await part("http", check_address(http))] if http else [])]
 
 
 async def _collect(findings: AsyncIterator[Finding]) -> list[Finding]:
@@ -130,10 +111,10 @@ async def _collect(findings: AsyncIterator[Finding]) -> list[Finding]:
     return found
 
 
-async def _account(account: Account, state: StateCheck, clock: Clock) -> AsyncIterator[Finding]:
+async def _account(account: Account, state: Store | None, clock: Clock) -> AsyncIterator[Finding]:
     fitting = (each for each in platforms().values() if isinstance(account, each.account))
     platform = next(fitting, None) or Platform(account=type(account))
-    vault = await state.vault(account.name)
+    vault: Vault = AccountVault(state, account.name) if state else ScratchVault()
     vault = vault if platform.check_may_save else ScratchVault(vault)
     async for finding in (platform.check or _connect)(account, vault, clock):
         yield finding

@@ -51,6 +51,7 @@ def test_init_writes_what_check_and_explain_then_use(threadwise, tmp_path):
     done = threadwise("init", "spool", "--directory", "box", "--allow", "ann", "--allow", "bo")
     assert (done.returncode, done.stderr) == (0, "")
     assert "box will be made" in done.stdout
+    assert "secret" not in done.stdout
     assert not (tmp_path / "box").exists()
     written = tomllib.loads((tmp_path / "threadwise.toml").read_text())
     assert written["spool"] == {"directory": "box", "allow": ["ann", "bo"]}

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 
 import psycopg
 import pytest
@@ -102,6 +103,14 @@ async def test_an_agent_that_is_down_or_silent(cli, mattermost, closed_port, mon
         report = await cli.check(mattermost=mattermost.table(), agent=table | {"url": url})
         is_over.set()
     assert "no answer within 0.2 s" in report.about("connection")
+
+
+async def test_a_silent_store_is_not_blamed_on_the_accounts(cli, mattermost, monkeypatch):
+    monkeypatch.setattr(check, "DEADLINE_SECONDS", 2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://bot@127.0.0.1:{silent.getsockname()[1]}/bot"
+        report = await cli.check(mattermost=mattermost.table(), store={"url": url})
+    assert [each["part"] for each in report.findings if each["status"] != "ok"] == ["store"]
 
 
 @pytest.mark.parametrize(
