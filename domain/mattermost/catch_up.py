@@ -5,6 +5,21 @@ from collections.abc import Iterable, Iterator
 from threadwise.domain.inputs.wire import Json, number_at, text_at
 from threadwise.domain.mattermost.posts import Change
 
+# Each type's direction, and the prop that names who moved, unless that is the post's author.
+# Town Square has the team's posts in place of the channel's.
+_MOVES = {
+    "system_join_channel": ("in", None),
+    "system_guest_join_channel": ("in", None),
+    "system_join_team": ("in", None),
+    "system_add_to_channel": ("in", "addedUserId"),
+    "system_add_guest_to_chan": ("in", "addedUserId"),
+    "system_add_to_team": ("in", "addedUserId"),
+    "system_leave_channel": ("out", None),
+    "system_leave_team": ("out", None),
+    "system_remove_from_channel": ("out", "removedUserId"),
+    "system_remove_from_team": ("out", None),
+}
+
 
 def changes(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[tuple[Json, Change]]:
     """In order of creation. Posts from while the bot was not in the channel are not news."""
@@ -25,12 +40,6 @@ def changes(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[t
 
 
 def _move(post: Json, user_id: str) -> str | None:
-    match text_at(post, "type"):
-        case "system_add_to_channel" if text_at(post, "props", "addedUserId") == user_id:
-            return "in"
-        case "system_join_channel" if post.get("user_id") == user_id:
-            return "in"
-        case "system_remove_from_channel" if text_at(post, "props", "removedUserId") == user_id:
-            return "out"
-        case _:
-            return None
+    move, prop = _MOVES.get(text_at(post, "type"), (None, None))
+    moved = text_at(post, "props", prop) if prop else text_at(post, "user_id")
+    return move if moved == user_id else None

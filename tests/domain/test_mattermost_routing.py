@@ -180,6 +180,17 @@ REMOVED = {"type": "system_remove_from_channel", "props": {"removedUserId": BOT}
         ([JOINED | {"user_id": ANN}], [11, 19, 20]),
         ([{"type": "system_add_to_channel", "props": {"addedUserId": ANN}}], [11, 19, 20]),
         ([REMOVED, JOINED], [11, 19, 21]),
+        ([JOINED | {"type": "system_join_team"}], [20]),
+        ([JOINED | {"type": "system_guest_join_channel"}], [20]),
+        ([{"type": "system_add_to_team", "props": {"addedUserId": BOT}}], [20]),
+        ([{"type": "system_add_guest_to_chan", "props": {"addedUserId": BOT}}], [20]),
+        (
+            [{"type": "system_add_to_team", "user_id": BOT, "props": {"addedUserId": ANN}}],
+            [11, 19, 20],
+        ),
+        ([JOINED | {"type": "system_leave_channel"}, {}, JOINED], [11, 19, 22]),
+        ([JOINED | {"type": "system_leave_team"}, {}, JOINED], [11, 19, 22]),
+        ([JOINED | {"type": "system_remove_from_team"}, {}, JOINED], [11, 19, 22]),
         ([REMOVED | {"props": {"removedUserId": ANN}}, JOINED], [21]),
     ],
 )
