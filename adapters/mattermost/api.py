@@ -17,11 +17,13 @@ from threadwise.adapters.http import (
     read_up_to,
     unless_refused,
 )
-from threadwise.domain.inputs.wire import text_at
+from threadwise.domain.inputs.wire import Json, text_at
+from threadwise.domain.mattermost.refusals import DOUBTFUL, PAUSES_BEFORE_REPEATS_SECONDS
 from threadwise.ports.clock import Clock
 
 # A step may take several requests, and would never get through if each 429 started it over.
 _WAIT_IN_PLACE_SECONDS = 30
+_NO_CHANNELS = b'"app.channel.get_channels.not_found.app_error"'
 
 
 class ServerError(HttpError):
@@ -65,15 +67,24 @@ class Api:
         async with self.request("GET", *path) as response:
             return await read_up_to(response, max_bytes)
 
+    async def own_channels(self) -> list[Json]:
+        """It takes no permission, so it also shows whether the server's database works."""
+        async with self.request("GET", "users", "me", "channels", confirms=False) as response:
+            # The server streams this list. Where it is empty, an error follows the opening bracket.
+            is_empty = _NO_CHANNELS in (await response.read())[:100]
+            return [] if is_empty else list(await read_json(response))
+
     @asynccontextmanager
     async def request(
         self,
         method: str,
         *path: str,
         form: Callable[[], aiohttp.FormData] | None = None,
+        confirms: bool = True,
         **options: Any,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         patience: float = _WAIT_IN_PLACE_SECONDS
+        pauses = list(PAUSES_BEFORE_REPEATS_SECONDS if confirms else ())
         while True:
             try:
                 async with self.session.request(
@@ -93,10 +104,14 @@ class Api:
                     )
             except (aiohttp.ClientError, TimeoutError, ValueError) as failure:
                 raise NoAnswer(failure) from None
-            if error.retry_after_seconds is None or error.retry_after_seconds > patience:
+            if error.id in DOUBTFUL and pauses:
+                await self._clock.sleep(pauses.pop(0))
+                await self.own_channels()
+            elif error.retry_after_seconds is not None and error.retry_after_seconds <= patience:
+                patience -= error.retry_after_seconds
+                await self._clock.sleep(error.retry_after_seconds)
+            else:
                 raise error
-            patience -= error.retry_after_seconds
-            await self._clock.sleep(error.retry_after_seconds)
 
     def _note_time(self, response: aiohttp.ClientResponse) -> None:
         with suppress(KeyError, ValueError):

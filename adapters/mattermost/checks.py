@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from threadwise.adapters.checks import failure
 from threadwise.adapters.http import open_session
 from threadwise.adapters.mattermost.api import Api, ServerError
-from threadwise.adapters.mattermost.reading import own_channels
 from threadwise.adapters.mattermost.settings import MattermostSettings
 from threadwise.adapters.mattermost.socket import open_socket
 from threadwise.domain.chat.policy import CHANNEL_SETTINGS
@@ -40,7 +39,7 @@ async def check(account: MattermostSettings, clock: Clock) -> AsyncIterator[Find
         yield Finding("ok", "login", f"logged in as @{text_at(me, 'username')}")
         async for finding in _people(api, account):
             yield finding
-        async for finding in _channels(api, account, text_at(me, "id")):
+        async for finding in _channels(api, account):
             yield finding
         yield await _websocket(api)
 
@@ -63,8 +62,8 @@ async def _users(api: Api, by: str, wanted: set[str]) -> list[dict[str, str]]:
     return list(await api.call("POST", "users", by, json=sorted(wanted))) if wanted else []
 
 
-async def _channels(api: Api, account: MattermostSettings, user_id: str) -> AsyncIterator[Finding]:
-    joined = {c["id"] for c in await own_channels(api, user_id) if not c.get("delete_at")}
+async def _channels(api: Api, account: MattermostSettings) -> AsyncIterator[Finding]:
+    joined = {c["id"] for c in await api.own_channels() if not c.get("delete_at")}
     yield Finding(
         "ok", "channels", f"the bot is in {len(joined)} channel{'s' * (len(joined) != 1)}"
     )

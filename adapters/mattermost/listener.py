@@ -1,8 +1,10 @@
 """Live events, and catching up over REST whenever some may have been missed.
 
 1. A broken socket is resumed. A `hello` means that the server could not, so the bot catches up.
-2. Events can come out of order, so a catch-up starts a little early. Repeats are known by id.
-3. The socket is open before the catch-up begins, so nothing falls between the two.
+2. The old socket may have been logged out, and its events of that spell were never numbered. So
+   after a resume's replay the channels with new posts are read too. Until then the cursor stays.
+3. Events can come out of order, so a catch-up starts a little early. Repeats are known by id.
+4. The socket is open before the catch-up begins, so nothing falls between the two.
 
 The cursor holds `seen_until` and `first_start`, in milliseconds of the server's clock.
 """
@@ -12,7 +14,7 @@ from contextlib import suppress
 
 from threadwise.adapters import lenient_json
 from threadwise.adapters.mattermost.api import Api
-from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, own_channels, posts_since
+from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, posts_since
 from threadwise.adapters.mattermost.socket import Frames, open_socket
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.mattermost.catch_up import changes
@@ -44,13 +46,17 @@ class Listener:
             cursor, self._resume = {}, {}
         check_seconds = self._ping_seconds * _PINGS_BETWEEN_ACCOUNT_CHECKS
         checked_at = self._clock.now()
-        is_first = True
+        is_first = is_behind = True
+        # The server takes sequence 0 for "nothing to replay", and then sends no hello either.
+        if not self._resume.get("sequence_number"):
+            self._resume = {}
         async with open_socket(self._api, self._resume, self._ping_seconds) as frames:
             while True:
-                events = await _next_events(frames)
+                taken = await _next_frames(frames)
+                events = [frame for frame in taken if text_at(frame, "event")]
                 if events and events[0]["event"] == "hello":
-                    self._resume = {}
-                    async for batch in self._catch_up(user_id, cursor):
+                    self._resume, is_behind = {}, False
+                    async for batch in self._catch_up(user_id, cursor, RECENTLY_ACTIVE_MS):
                         cursor = batch.cursor
                         yield batch
                     self._resume = {
@@ -62,11 +68,16 @@ class Listener:
                 following = self._check_sequence(events)
                 batch = await self._live(events, cursor)
                 if batch.events or is_first:
-                    cursor, is_first = batch.cursor, False
-                    yield batch
+                    cursor, is_first = cursor if is_behind else batch.cursor, False
+                    yield Batch(batch.events, cursor)
                 self._resume["sequence_number"] = following
+                # The reply to the first ping comes behind all that is replayed.
+                if is_behind and any("seq_reply" in frame for frame in taken):
+                    is_behind = False
+                    async for batch in self._catch_up(user_id, cursor, 0):
+                        cursor = batch.cursor
+                        yield batch
                 if self._clock.now() - checked_at > check_seconds:
-                    # A socket whose token was revoked stays open, and just gets no events.
                     await self._api.get("users", "me")
                     checked_at = self._clock.now()
                     yield Batch([], cursor)  # a sign of life
@@ -96,8 +107,10 @@ class Listener:
         newest = max((post["create_at"] for post, _ in found), default=0)
         return Batch(await self._directory.describe(found), self._advanced(cursor, newest))
 
-    async def _catch_up(self, user_id: str, cursor: Json) -> AsyncIterator[Batch[PostEvent]]:
-        channels = await own_channels(self._api, user_id)
+    async def _catch_up(
+        self, user_id: str, cursor: Json, quiet_ms: int
+    ) -> AsyncIterator[Batch[PostEvent]]:
+        channels = await self._api.own_channels()
         self._directory.learn_channels(channels)
         newest = max((channel["last_post_at"] for channel in channels), default=0)
         if not cursor:
@@ -106,7 +119,7 @@ class Listener:
             return
         after_ms = max(cursor["seen_until"] - OVERLAP_MS, cursor["first_start"])
         for channel in channels:
-            if channel["last_post_at"] > after_ms - RECENTLY_ACTIVE_MS:
+            if channel["last_post_at"] > after_ms - quiet_ms:
                 posts = await posts_since(self._api, channel["id"], after_ms)
                 news = list(changes(posts, user_id, after_ms=after_ms))
                 for start in range(0, len(news), PAGE_SIZE):
@@ -125,8 +138,8 @@ class Listener:
         return self._api.server_ms() + 2000
 
 
-async def _next_events(frames: Frames) -> list[Json]:
-    """Waits for one frame, and takes those behind it too. Replies to pings are no events."""
+async def _next_frames(frames: Frames) -> list[Json]:
+    """Waits for one frame, and takes those behind it too."""
     taken = [await frames.get()]
     while len(taken) < PAGE_SIZE and not frames.empty():
         taken.append(frames.get_nowait())
@@ -134,7 +147,7 @@ async def _next_events(frames: Frames) -> list[Json]:
         if len(taken) == 1:
             raise error
         frames.put_nowait(error)
-    return [frame for frame in taken if isinstance(frame, dict) and text_at(frame, "event")]
+    return [frame for frame in taken if isinstance(frame, dict)]
 
 
 def _post_in(event: Json) -> Json | None:

@@ -3,22 +3,13 @@
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from threadwise.adapters.http import read_json
 from threadwise.adapters.mattermost.api import Api
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.mattermost.posts import Change, PostEvent
 
 PAGE_SIZE = 200
 _SINCE_IS_CUT_AT = 1_000
-_NO_CHANNELS = b'"app.channel.get_channels.not_found.app_error"'
 _REMEMBERED = 10_000
-
-
-async def own_channels(api: Api, user_id: str) -> list[Json]:
-    async with api.request("GET", "users", user_id, "channels") as response:
-        # The server streams this list. Where it is empty, an error follows the opening bracket.
-        is_empty = _NO_CHANNELS in (await response.read())[:100]
-        return [] if is_empty else list(await read_json(response))
 
 
 async def posts_since(api: Api, channel_id: str, after_ms: int) -> list[Json]:

@@ -9,16 +9,13 @@ from threadwise.adapters.http import NoAnswer, outcome_of
 from threadwise.adapters.mattermost.api import Api, ServerError
 from threadwise.adapters.mattermost.reading import posts_since
 from threadwise.domain.conversation.turn import File
-from threadwise.domain.delivery.steps import Action, Delivered, Outcome, Rejected, Step
+from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Outcome, Rejected, Step
 from threadwise.domain.inputs.wire import list_at, text_at
+from threadwise.domain.mattermost.refusals import BAD_ROOT, takes_replies
 from threadwise.domain.mattermost.rules import MattermostEnvelope
 
 STEP_PROP = "threadwise_step"
 
-_BAD_ROOT = (
-    "api.post.create_post.root_id.app_error",
-    "api.post.create_post.channel_root_id.app_error",
-)
 _CLOCK_SLACK_MS = 60_000
 
 
@@ -34,13 +31,12 @@ async def perform(api: Api, user_id: str, step: Step) -> Outcome:
             await api.call("DELETE", "posts", step.message_id)
         return Delivered(step.message_id)
     except (NoAnswer, ServerError) as error:
-        if isinstance(error, ServerError) and error.is_final and error.id in _BAD_ROOT:
-            return Rejected(str(error), thread_gone=True)
         return outcome_of(error)
 
 
 async def _post(api: Api, user_id: str, step: Step) -> Outcome:
-    channel_id = cast(MattermostEnvelope, step.envelope)["channel_id"]
+    envelope = cast(MattermostEnvelope, step.envelope)
+    channel_id = envelope["channel_id"]
     if step.tries:
         for post in await posts_since(
             api, channel_id, api.server_ms(step.started_at) - _CLOCK_SLACK_MS
@@ -62,7 +58,14 @@ async def _post(api: Api, user_id: str, step: Step) -> Outcome:
         "pending_post_id": step.key,
         "props": {STEP_PROP: step.key},
     }
-    created = await api.call("POST", "posts", json=post)
+    try:
+        created = await api.call("POST", "posts", json=post)
+    except ServerError as error:
+        if error.id not in BAD_ROOT:
+            raise
+        if takes_replies(await api.find("posts", envelope["root_id"]), channel_id):
+            return NotSent(f"the server refused a root that is there: {error}")
+        return Rejected(str(error), thread_gone=True)
     dropped = len(file_ids) - len(list_at(created, "file_ids"))
     return Delivered(
         created["id"], f"the server left out {dropped} of the files" if dropped > 0 else ""

@@ -10,7 +10,7 @@ import aiohttp
 from threadwise.adapters import lenient_json
 from threadwise.adapters.http import NoAnswer
 from threadwise.adapters.mattermost.api import Api
-from threadwise.domain.inputs.wire import Json, dict_at
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.ports.transport import TransportError
 
 Frames = asyncio.Queue[Json | TransportError]
@@ -71,4 +71,9 @@ async def _read_until_quiet(
         if message.type is not aiohttp.WSMsgType.TEXT:
             raise TransportError("the websocket was closed")
         heard = True
-        await frames.put(dict_at(lenient_json.loads(message.data)))
+        frame = dict_at(lenient_json.loads(message.data))
+        if frame.get("status") == "FAIL":
+            # It would stay open, and get no more events.
+            reason = text_at(frame, "error", "id")
+            raise TransportError(f"the server logged the websocket out: {reason}")
+        await frames.put(frame)

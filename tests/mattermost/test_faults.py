@@ -1,6 +1,7 @@
 """Against the stand-in only."""
 
 import asyncio
+from contextlib import aclosing
 
 import pytest
 
@@ -9,13 +10,10 @@ from tests.support.agents import echo
 from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise import File, Gateway
+from threadwise.adapters.clock import SystemClock
 from threadwise.ports.transport import AccountRefused
 from threadwise.testing.servers.mail import Certificates
 from threadwise.testing.servers.mattermost import MattermostStandIn
-
-
-def catch_ups(server, bot):
-    return sum(path == f"/users/{bot.id}/channels" for _, _, path, _ in server.requests)
 
 
 @pytest.mark.parametrize("fault", ["drop_sockets", "silence_sockets", "restart"])
@@ -29,8 +27,59 @@ async def test_nothing_is_lost_or_doubled_when_the_socket_fails(cast, stand_in, 
         await cast.bot.has_posted(chat, 2)
         await cast.ann.say(chat, "three")
         assert messages(await cast.bot.has_posted(chat, 3)) == ["re: one", "re: two", "re: three"]
-    if fault != "silence_sockets":
-        assert catch_ups(stand_in, cast.bot) == (2 if fault == "restart" else 1)
+
+
+@pytest.mark.parametrize("breaks_unnoticed", [False, True])
+async def test_what_a_logged_out_socket_missed_is_caught_up(
+    cast, stand_in, tmp_path, caplog, breaks_unnoticed
+):
+    account = cast.account(ping_seconds=300 if breaks_unnoticed else 0.3)
+    async with serving(echo, account, store=tmp_path):
+        chat = await cast.ann.direct_chat_with(cast.bot)
+        stand_in.log_sockets_out()
+        await cast.ann.say(chat, "unheard")
+        if breaks_unnoticed:
+            stand_in.drop_sockets()
+        await cast.bot.has_posted(chat, 1)
+        await cast.ann.say(chat, "heard")
+        assert messages(await cast.bot.has_posted(chat, 2)) == ["re: unheard", "re: heard"]
+    assert breaks_unnoticed or "logged the websocket out" in caplog.text
+
+
+async def test_a_resumed_socket_replays_before_the_catch_up_and_spares_quiet_channels(
+    cast, stand_in, tmp_path
+):
+    def was_read(channel):
+        return (cast.bot.id, "GET", f"/channels/{channel}/posts", 200) in stand_in.requests
+
+    quiet = await cast.channel()
+    async with serving(echo, cast.account(), store=tmp_path):
+        chat = await cast.ann.direct_chat_with(cast.bot)
+        stand_in.drop_sockets()
+        regretted = await cast.ann.say(chat, "regretted")
+        await cast.ann.call("DELETE", f"posts/{regretted}")
+        await cast.ann.say(chat, "meant")
+        await eventually(lambda: was_read(chat))
+        assert messages(await cast.bot.has_posted(chat, 1)) == ["re: meant"]
+    assert not was_read(quiet)
+
+
+async def test_a_socket_that_ends_right_after_its_hello_is_not_resumed_at_0(cast, stand_in):
+    """The server would replay nothing, and send no hello."""
+    chat = await cast.ann.direct_chat_with(cast.bot)
+    transport = cast.account().transport(None, SystemClock())
+    try:
+        await transport.connect()
+        async with aclosing(transport.receive(None)) as batches:
+            await anext(batches)
+            cursor = (await anext(batches)).cursor
+            await cast.ann.say(chat, "written, but never read")
+        stand_in.drop_sockets()
+        async with aclosing(transport.receive(cursor)) as batches:
+            (event,) = (await anext(batches)).events
+    finally:
+        await transport.close()
+    assert event.post["message"] == "written, but never read"
 
 
 async def test_a_gap_of_over_1000_posts_and_a_new_direct_chat_are_caught_up(

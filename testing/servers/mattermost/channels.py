@@ -9,6 +9,7 @@ from threadwise.testing.servers.mattermost.wire import (
     Json,
     Refusal,
     bad_parameter,
+    done,
     forbidden,
     path_id,
     read_object,
@@ -20,6 +21,7 @@ from threadwise.testing.servers.mattermost.world import World, enter, path_user_
 
 routes = web.RouteTableDef()
 _CHANNEL = "/channels/{channel_id:[A-Za-z0-9]+}"
+_MEMBER = _CHANNEL + "/members/{user_id:[A-Za-z0-9]+}"
 
 
 @routes.post("/channels")
@@ -96,11 +98,30 @@ def _add(world: World, channel: Channel, added: User, by: User) -> None:
     system_post(world, channel, by, "system_add_to_channel", text, **props)
 
 
-@routes.get(_CHANNEL + "/members/{user_id:[A-Za-z0-9]+}")
+@routes.get(_MEMBER)
 async def get_member(request: web.Request) -> web.Response:
     world, user = enter(request)
     channel_id, user_id = path_id(request, "channel_id"), path_user_id(request, user)
     return respond(_member(world.joined(user, channel_id), user_id))
+
+
+@routes.delete(_MEMBER)
+async def remove_member(request: web.Request) -> web.Response:
+    world, user = enter(request)
+    channel = world.joined(user, path_id(request, "channel_id"))
+    gone = world.user(path_user_id(request, user))
+    if channel.type == "D":
+        raise Refusal(400, "api.channel.remove_channel_member.type.app_error", "A chat is closed.")
+    _member(channel, gone.id)
+    del channel.members[gone.id]
+    if gone is user:
+        text = f"@{gone.username} left the channel."
+        system_post(world, channel, user, "system_leave_channel", text, username=gone.username)
+    else:
+        text = f"@{gone.username} removed from the channel."
+        props = {"removedUserId": gone.id, "removedUsername": gone.username}
+        system_post(world, channel, user, "system_remove_from_channel", text, **props)
+    return done()
 
 
 def _store(world: World, channel: Channel, members: list[User]) -> None:

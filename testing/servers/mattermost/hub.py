@@ -33,6 +33,8 @@ class Link:
     transport: asyncio.Transport
     connection: "Connection | None" = None
     silent: bool = False
+    logged_out: bool = False
+    """For good: the server forgets a socket's token the first time that it is no good."""
     wake: asyncio.Event = Factory(asyncio.Event)
 
 
@@ -102,6 +104,8 @@ class Hub:
                 continue
             self._forget_idle(user)
             for connection in tuple(self._connections[user.id]):
+                if connection.link and connection.link.logged_out:
+                    continue
                 if not expendable or len(connection.queued) < MAX_QUEUED // 2:
                     self._queue(connection, unfinished, is_event=True)
 

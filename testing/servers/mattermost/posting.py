@@ -78,7 +78,8 @@ def delete(world: World, post: Post, by: User) -> None:
 def _root(world: World, post: Post) -> Post | None:
     if not post.root_id:
         return None
-    root = world.posts.get(post.root_id)
+    is_unread = world.lookup_fails(world.users[post.user_id], "root")
+    root = None if is_unread else world.posts.get(post.root_id)
     if root and root.channel_id != post.channel_id:
         error_id = "api.post.create_post.channel_root_id.app_error"
         raise Refusal(400, error_id, "The root is in another channel.")

@@ -39,6 +39,8 @@ async def create_post(request: web.Request) -> web.Response:
     )
     file_ids, pending_id = strings(body, "file_ids"), typed(body, "pending_post_id", "")
     world.joined(user, post.channel_id)
+    if world.lookup_fails(user, "channel"):
+        raise Refusal(400, "api.context.invalid_param.app_error", "Unusable post.channel_id.")
     if post.type.startswith("system_"):
         raise bad_parameter("post.type")
     posting.check_length(world, post.message)

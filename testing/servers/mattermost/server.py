@@ -4,7 +4,7 @@ import asyncio
 import ssl
 import time
 from collections.abc import Callable
-from typing import Self
+from typing import Literal, Self
 
 from aiohttp import web
 
@@ -76,6 +76,17 @@ class MattermostStandIn:
         """The token stops working. Its sockets stay open, but get no more events."""
         user.revoked = True
         self._world.tokens.pop(user.token, None)
+
+    def log_sockets_out(self) -> None:
+        """As when a bot is disabled and enabled: its token works, but its open sockets are deaf."""
+        for link in self._world.hub.links:
+            link.logged_out = True
+
+    def fail_lookups(
+        self, kind: Literal["permission", "channel", "root", "channel list"], count: int = 1
+    ) -> None:
+        """Let the database fail a bot's next such look-ups. The first three show as refusals."""
+        self._world.failing_lookups[kind] = count
 
     def drop_sockets(self) -> None:
         """Cut every websocket. The server knows of it, so each can be resumed."""

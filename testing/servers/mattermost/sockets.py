@@ -141,7 +141,7 @@ class _Pump:
             raise Refusal(400, "api.web_socket_router.no_action.app_error", "No action.")
         if seq <= 0:
             raise Refusal(400, "api.web_socket_router.bad_seq.app_error", "seq starts at 1.")
-        if user.revoked:
+        if user.revoked or self._link.logged_out:
             raise Refusal(401, "api.web_socket_router.not_authenticated.app_error", "No session.")
         if action != "ping":
             raise Refusal(500, "api.web_socket_router.bad_action.app_error", "No such action.")

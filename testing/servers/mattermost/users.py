@@ -81,11 +81,14 @@ async def channels(request: web.Request) -> web.Response:
     modelled_query(request)
     joined = (channel for channel in world.channels.values() if user.id in channel.members)
     found = sorted(joined, key=attrgetter("id"))
-    if not found:
-        # The real server has sent its 200 and a "[" by the time it takes "none" for an error.
+    if world.lookup_fails(user, "channel list"):
+        error = Refusal(500, "app.channel.get_channels.get.app_error", "The query failed.")
+    elif not found:
         error = Refusal(404, "app.channel.get_channels.not_found.app_error", "No channels.")
-        return web.Response(text=f"[{encode(error.to_json())}", content_type="application/json")
-    return respond([channel.to_json() for channel in found])
+    else:
+        return respond([channel.to_json() for channel in found])
+    # The real server has sent its 200 and a "[" by the time it meets the error.
+    return web.Response(text=f"[{encode(error.to_json())}", content_type="application/json")
 
 
 @routes.post("/users/{user_id:[A-Za-z0-9]+}/typing")

@@ -29,6 +29,14 @@ class World:
     webhooks: dict[str, tuple[User, Channel]] = Factory(dict)
     # The post that each pending_post_id made, and when that will be forgotten.
     pending: OrderedDict[str, tuple[Post, float]] = Factory(OrderedDict)
+    failing_lookups: dict[str, int] = Factory(dict)
+    """How many more of a bot's look-ups of each kind the database fails."""
+
+    def lookup_fails(self, user: User, kind: str) -> bool:
+        if not (user.bot and self.failing_lookups.get(kind)):
+            return False
+        self.failing_lookups[kind] -= 1
+        return True
 
     def millis(self) -> int:
         return int(self.now() * 1000)
@@ -58,14 +66,14 @@ class World:
         return channel.type == "O" or user.id in channel.members
 
     def readable(self, user: User, channel_id: str) -> Channel:
-        if not self.may_read(user, channel_id):
+        if self.lookup_fails(user, "permission") or not self.may_read(user, channel_id):
             raise forbidden()
         return self.channels[channel_id]
 
     def joined(self, user: User, channel_id: str) -> Channel:
         """Permission is checked first, so a channel that does not exist is a 403 too."""
         channel = self.channels.get(channel_id)
-        if channel is None or user.id not in channel.members:
+        if self.lookup_fails(user, "permission") or not (channel and user.id in channel.members):
             raise forbidden()
         return channel
 
