@@ -9,7 +9,7 @@ it asks to remember is written in the same transaction.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol, runtime_checkable
 
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.delivery.steps import Step
@@ -28,6 +28,7 @@ from threadwise.domain.jobs.job import (
 )
 from threadwise.domain.jobs.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from threadwise.domain.jobs.queueing import MAX_WAITING
+from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
@@ -114,3 +115,19 @@ class Store(Protocol):
 
     async def advance(self, job: Job, *changes: Change) -> Step | None:
         """Store the changes in order. Returns the step that the last `Stepped` gave."""
+
+
+@runtime_checkable
+class MakesOffers(Protocol):
+    """Optional, and not public yet. Without it, jobs are taken oldest first, whoever sent them."""
+
+    async def claim_chosen(
+        self,
+        accounts: Collection[str],
+        limit: int,
+        choose: Callable[[Sequence[Offer]], Collection[str]],
+        *,
+        only: Claimable,
+    ) -> Claims:
+        """Take those that `choose` names. It is offered more than `limit` if there are more, and
+        then the oldest of each sender. `wait_seconds` is until the next that was not offered."""

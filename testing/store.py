@@ -1,7 +1,8 @@
 """The real store, in memory."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.database import Database, T, Transaction
@@ -11,7 +12,7 @@ from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Claimable, Claims, Job
+from threadwise.ports.store import Claims, Job
 
 
 class MemoryStore(SqlStore):
@@ -57,9 +58,7 @@ class WatchedStore(SqlStore):
         self._record.routed |= {routed.id: routed for routed in stored}
         return stored
 
-    async def claim(
-        self, accounts: Collection[str], limit: int, *, only: Claimable = "any"
-    ) -> Claims:
-        claims = await super().claim(accounts, limit, only=only)
+    async def claim_chosen(self, *arguments: Any, **options: Any) -> Claims:
+        claims = await super().claim_chosen(*arguments, **options)
         self._record.jobs |= {job.id: job for job in claims.jobs}
         return claims

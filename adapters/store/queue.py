@@ -7,7 +7,8 @@ A running job is due again when its lease runs out.
 """
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from math import inf
 
 from attrs import evolve, frozen
 
@@ -22,15 +23,21 @@ from threadwise.domain.jobs.queueing import (
     clears_history,
     due_on_becoming_first,
 )
+from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Claimable, Claims, Ending, Job, Postponed, Renewal
 
 OPEN = "state IN ('queued', 'ready', 'running')"
 _RUNNING = f"{OPEN} AND state = 'running'"  # spelled so that the partial index is used
 _FIRST_UNANSWERED = f"lane = ? AND {OPEN} AND state != 'queued' AND answer IS NULL"
+_SENDER = "(SELECT sender FROM messages WHERE messages.seq = jobs.message_seq)"
+_OFFERED = f"""due_at, id, account, {_SENDER}, answer IS NULL,
+               (SELECT SUM(LENGTH(data)) FROM files WHERE job = jobs.id), state, strikes"""
+_MORE_OFFERED = 32  # with more due than that, a slower query looks past the first senders
+_MOST_SENDERS = 1_000
 _CLAIMABLE: dict[Claimable, str] = {
     "any": "",
-    "without_agent": "AND kind != 'turn'",
+    "without_agent": "AND answer IS NOT NULL",
     "untried_sends": "AND kind = 'send' AND fence = 0",
 }
 
@@ -76,22 +83,54 @@ def rewrite(tx: Transaction, send: WaitingSend) -> None:
 
 
 def claim(
-    tx: Transaction, accounts: Collection[str], limit: int, lease_seconds: float, only: Claimable
+    tx: Transaction,
+    accounts: Collection[str],
+    limit: int,
+    choose: Callable[[Sequence[Offer]], Collection[str]],
+    lease_seconds: float,
+    only: Claimable,
 ) -> Claims:
     tx.news_is_claimed = True
-    waiting = tx.rows(
-        f"""SELECT id, due_at FROM jobs
-            WHERE state IN ('ready', 'running')
-              AND account IN ({placeholders(len(accounts))}) {_CLAIMABLE[only]}
-            ORDER BY due_at, seq LIMIT ?""",
-        *(*accounts, limit + 1),
+    until = inf if only == "untried_sends" else tx.now
+    first = f"""state IN ('ready', 'running')
+                AND account IN ({placeholders(len(accounts))}) {_CLAIMABLE[only]}"""
+    rows = tx.rows(
+        f"SELECT {_OFFERED} FROM jobs WHERE {first} ORDER BY due_at, seq LIMIT ?",
+        *(*accounts, limit + _MORE_OFFERED),
     )
-    jobs = [
-        _claim(tx, job_id, lease_seconds)
-        for job_id, due_at in waiting[:limit]
-        if only == "untried_sends" or due_at <= tx.now
-    ]
-    return Claims(jobs, waiting[len(jobs)][1] - tx.now if len(waiting) > len(jobs) else None)
+    if len(rows) == limit + _MORE_OFFERED and rows[-1][0] <= until:
+        rows = tx.rows(
+            f"""SELECT {_OFFERED} FROM jobs WHERE seq IN (SELECT seq FROM (
+                    SELECT seq, due_at, ROW_NUMBER() OVER (
+                        PARTITION BY account, {_SENDER}, state, answer IS NULL ORDER BY due_at, seq
+                    ) AS place FROM jobs WHERE {first} AND due_at <= ?
+                ) AS due WHERE place <= ? ORDER BY place, due_at LIMIT ?) ORDER BY due_at, seq""",
+            *(*accounts, until, limit + 1, limit + _MOST_SENDERS),
+        )
+    offers = [_offer(*row) for due_at, *row in rows if due_at <= until]
+    later = [due_at - tx.now for due_at, *_ in rows if due_at > until]
+    jobs = [_claim(tx, job_id, lease_seconds) for job_id in choose(offers)]
+    return Claims(jobs, min(later, default=None))
+
+
+def _offer(
+    job_id: str,
+    account: str,
+    sender: str | None,
+    asks: int,
+    size: int | None,
+    state: str,
+    strikes: int,
+) -> Offer:
+    return Offer(
+        id=job_id,
+        account=account,
+        sender=sender or "",
+        needs_agent=bool(asks),
+        file_bytes=size or 0,
+        was_cut_off=state == "running",
+        strikes=strikes,
+    )
 
 
 def _claim(tx: Transaction, job_id: str, lease_seconds: float) -> Job:
@@ -180,17 +219,18 @@ def extend_leases(tx: Transaction, lease_seconds: float) -> None:
 
 
 def put_back_running(tx: Transaction) -> None:
-    """When no gateway can be at work on them."""
-    tx.run(f"UPDATE jobs SET state = 'ready', due_at = 0 WHERE {_RUNNING}")
+    """When no gateway can be at work on them, their leases are over."""
+    tx.run(f"UPDATE jobs SET due_at = 0 WHERE {_RUNNING}")
 
 
 def postpone(tx: Transaction, job_id: str, how: Postponed) -> None:
     tx.announce()
     tx.run(
         """UPDATE jobs SET state = 'ready', due_at = ?, fault = ?,
-               strikes = strikes - CASE WHEN answer IS NULL THEN ? ELSE 0 END
+               strikes = strikes - CASE WHEN answer IS NULL THEN ? ELSE 0 END,
+               attempts = attempts - ?
            WHERE id = ?""",
-        *(tx.now + how.seconds, how.fault, int(how.pardon), job_id),
+        *(tx.now + how.seconds, how.fault, int(how.pardon), int(how.was_unasked), job_id),
     )
 
 

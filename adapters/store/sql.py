@@ -17,6 +17,7 @@ from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.leases import lease_seconds
 from threadwise.domain.jobs.queueing import plan_send
+from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
@@ -147,8 +148,26 @@ class SqlStore:
     async def claim(
         self, accounts: Collection[str], limit: int, *, only: Claimable = "any"
     ) -> Claims:
+        is_more_due = False
+
+        def oldest(offers: Sequence[Offer]) -> list[str]:
+            nonlocal is_more_due
+            is_more_due = len(offers) > limit
+            return [offer.id for offer in offers[:limit]]
+
+        claims = await self.claim_chosen(accounts, limit, oldest, only=only)
+        return Claims(claims.jobs, 0) if is_more_due else claims
+
+    async def claim_chosen(
+        self,
+        accounts: Collection[str],
+        limit: int,
+        choose: Callable[[Sequence[Offer]], Collection[str]],
+        *,
+        only: Claimable,
+    ) -> Claims:
         return await self._transact(
-            lambda tx: queue.claim(tx, accounts, limit, self._lease_seconds, only)
+            lambda tx: queue.claim(tx, accounts, limit, choose, self._lease_seconds, only)
         )
 
     async def renew(self, jobs: Collection[Job]) -> dict[str, Renewal]:

@@ -51,7 +51,7 @@ def _account_lines(account: Json) -> Iterator[str]:
     if account["problem"]:
         yield f"problem: {account['problem']}"
     if account["agent_problem"]:
-        yield f"the agent fails: {account['agent_problem']}"
+        yield f"{counted(account['delayed_turns'], 'turn')} delayed: {account['agent_problem']}"
     yield (
         f"last contact {account['last_contact_at'] or 'never'}, "
         f"last message {account['last_message_at'] or 'never'}"

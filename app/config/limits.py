@@ -20,6 +20,8 @@ class Limits(Settings):
     shutdown_grace_seconds: float = 5
     record_retention_days: float = 30
     session_retention_days: float = 365
+    away_wait_seconds: float = 3600
+    file_bytes_in_flight: int = 64 * 2**20
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
@@ -31,3 +33,4 @@ class Limits(Settings):
         yield from at_least(
             0, values, "history_length", "inbound_file_bytes", "shutdown_grace_seconds"
         )
+        yield from at_least(0, values, "away_wait_seconds", "file_bytes_in_flight")

@@ -42,6 +42,7 @@ def _account(state: AccountStatus) -> Json:
         "last_message_at": time(state.last_message_at),
         "lag_seconds": round(state.lag_seconds, 1),
         "waiting_turns": state.waiting_turns,
+        "delayed_turns": state.delayed_turns,
         "waiting_deliveries": state.waiting_deliveries,
         "failed": state.failed,
         "bounced": state.bounced,

@@ -3,57 +3,80 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 
 from threadwise.app.logs import log
-from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.fetching import TurnBuilder, Unfetched
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.inputs.text import one_line
-from threadwise.domain.jobs.job import Job
-from threadwise.domain.jobs.lifecycle import Failed, Finished, Spoke, Stopped
-from threadwise.ports.agent import Agent, AgentError, AgentRefused
-from threadwise.ports.clock import Clock
+from threadwise.domain.jobs import absence, waiting
+from threadwise.domain.jobs.lifecycle import Away, Failed, Finished, Spoke, Stopped
+from threadwise.domain.routing.effects import Request
+from threadwise.ports.agent import AgentAway, AgentError, AgentRefused
 from threadwise.ports.transport import TransportError
 
 _CLEAN_UP_SECONDS = 2
 
 
 class AgentRun:
-    def __init__(self, job: Job, connection: Connection, clock: Clock, timeout: float) -> None:
-        self._job = job
-        self._connection = connection
-        self._clock = clock
-        self._timeout = timeout
+    def __init__(self, builder: TurnBuilder) -> None:
+        self._builder = builder
+        self._job, self._connection, self._share = builder.job, builder.connection, builder.share
+        self._shop, self._clock = builder.shop, builder.shop.clock
         self._answer = Answer()
         self._turn: Turn | None = None
+        self._began: float | None = None
         self._is_stopped = False
         self._tasks: list[asyncio.Task[None]] = []
 
-    def start(self, agent: Agent, build_turn: Callable[[], Awaitable[Turn]]) -> None:
-        self._began = self._clock.now()
-        self._tasks = [asyncio.create_task(self._think(agent, build_turn))]
-        if presence := self._connection.presence:
-            self._tasks.append(asyncio.create_task(presence.show_activity(self._job.address)))
+    def start(self, request: Request) -> None:
+        self._shop.absence, may_ask = absence.admit(self._shop.absence, self._clock.now())
+        if may_ask:
+            self._tasks = [asyncio.create_task(self._think(request))]
+            if presence := self._connection.presence:
+                self._tasks.append(asyncio.create_task(presence.show_activity(self._job.address)))
 
     def stop(self) -> None:
         self._is_stopped = True
         self._cancel()
 
-    async def listen(self, seconds: float) -> Spoke | Finished | Failed | Stopped:
-        deadline = self._began + self._timeout
-        has_ended = await self._wait(self._tasks[:1], min(seconds, deadline - self._clock.now()))
-        if not (has_ended or self._is_stopped or self._clock.now() >= deadline):
+    async def listen(self, seconds: float) -> Spoke | Finished | Failed | Away | Stopped:
+        has_ended = await self._wait(self._tasks[:1], min(seconds, self._seconds_left()))
+        if not (has_ended or self._is_stopped or self._seconds_left() <= 0):
             return Spoke(self._answer)
-        self._connection.metrics.agent_ran(self._clock.now() - self._began)
         self._cancel()
+        self._share.leave_agent()  # even if the agent ignores its cancellation
+        if self._began is not None:
+            self._connection.metrics.agent_ran(self._clock.now() - self._began)
         if self._is_stopped:
-            return Stopped(self._turn)
+            return Stopped(self._turn if self._began is not None else None)
         if not has_ended:
-            return self._failed(f"no complete answer within {self._timeout:g} s", is_final=True)
-        thinking = self._tasks[0]
+            timeout = self._shop.limits.agent_timeout_seconds
+            return self._failed(f"no complete answer within {timeout:g} s", is_final=True)
+        return self._result(self._tasks[0]) if self._tasks else self._agent_is_away(None)
+
+    async def close(self) -> None:
+        self._cancel()
+        await self._wait(self._tasks, _CLEAN_UP_SECONDS)
+
+    def _seconds_left(self) -> float:
+        """Waiting for files, or for a place, is not the agent's time."""
+        spent = 0 if self._began is None else self._clock.now() - self._began
+        return self._shop.limits.agent_timeout_seconds - spent
+
+    def _result(self, thinking: asyncio.Task[None]) -> Finished | Failed | Away:
         match asyncio.CancelledError() if thinking.cancelled() else thinking.exception():
+            case AgentAway() as error:
+                return self._agent_is_away(error)
+            case Unfetched() as error:
+                wait = self._shop.fetch_waits.note(self._job.id, self._clock.now(), has_failed=True)
+                pause = waiting.DOWNLOAD.after(wait.failures, error.retry_after_seconds)
+                log(logging.WARNING, "fetch waits", turn=self._job.id, error=error)
+                return Away(
+                    detail=self._safe(str(error)), pause_seconds=pause, waited_seconds=wait.seconds
+                )
             case AgentError() | BadOutput() | TransportError() as error:
                 return self._failed(
                     str(error), is_final=isinstance(error, AgentRefused | BadOutput)
@@ -63,16 +86,38 @@ class AgentRun:
         assert self._turn
         return Finished(self._turn, self._answer)
 
-    async def close(self) -> None:
-        self._cancel()
-        await self._wait(self._tasks, _CLEAN_UP_SECONDS)
+    def _agent_is_away(self, error: AgentAway | None) -> Away:
+        """`error` is None if it was another turn that found out."""
+        shop, now = self._shop, self._clock.now()
+        wait = shop.agent_waits.note(self._job.id, now, has_failed=bool(error))
+        return Away(
+            detail=shop.absence.detail if shop.absence else "the agent was away",
+            pause_seconds=absence.pause_seconds(
+                shop.absence, now, was_turned_away=wait.failures > 0
+            ),
+            waited_seconds=wait.seconds,
+            patience_seconds=shop.limits.away_wait_seconds - wait.seconds,
+            was_asked=bool(error and error.was_reached),
+        )
 
-    async def _think(self, agent: Agent, build_turn: Callable[[], Awaitable[Turn]]) -> None:
-        self._turn = await build_turn()
+    async def _think(self, request: Request) -> None:
+        shop = self._shop
+        turn = self._turn = await self._builder.build(request)
+        await self._share.take_agent(sum(len(file.data) for file in turn.message.files))
+        began = self._began = self._clock.now()
         try:
-            await self._collect(agent(self._turn))
+            await self._collect(shop.agent(turn))
+        except AgentAway as error:
+            detail, asked = self._safe(f"the agent is away: {error}"), error.retry_after_seconds
+            now = self._clock.now()
+            shop.absence = absence.turned_away(shop.absence, detail, asked, began=began, now=now)
+            log(logging.WARNING, "agent away", turn=turn.id, error=self._safe(str(error)))
+            raise
         except SystemExit as error:  # asyncio would let it end the process
             raise RuntimeError("the agent called exit()") from error
+        finally:
+            self._share.leave_agent()
+            shop.absence = absence.heard(shop.absence, began=began)
 
     async def _collect(self, outputs: object) -> None:
         if inspect.isawaitable(outputs):
@@ -92,7 +137,7 @@ class AgentRun:
     def _failed(
         self, error: str, *, is_final: bool = False, trace: BaseException | None = None
     ) -> Failed:
-        job, error = self._job, one_line(self._connection.redacted(error), 1000)
+        job, error = self._job, self._safe(error)
         log(
             logging.WARNING,
             "agent failed",
@@ -102,6 +147,9 @@ class AgentRun:
             trace=trace,
         )
         return Failed(error, is_final)
+
+    def _safe(self, error: str) -> str:
+        return one_line(self._connection.redacted(error), 1000)
 
     def _cancel(self) -> None:
         for task in self._tasks:

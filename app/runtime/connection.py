@@ -9,6 +9,7 @@ from attrs import frozen
 
 from threadwise.app.logs import redacted
 from threadwise.app.runtime.metrics import AccountMetrics
+from threadwise.app.runtime.plug_ins import offers
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
@@ -34,7 +35,7 @@ class Connection:
         self._secrets = secrets
         self.name = account.name
         self.platform = account.platform
-        self.has_single_writer = isinstance(account, SingleWriter) and account.has_single_writer
+        self.has_single_writer = offers(account, SingleWriter) and account.has_single_writer
         vault = AccountVault(store, account.name, self.has_single_writer)
         self._new_transport = partial(account.transport, vault, clock)
         self._use(self._new_transport())

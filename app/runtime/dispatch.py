@@ -1,19 +1,21 @@
-"""Claiming jobs as they fall due, and running them side by side up to a limit."""
+"""Claiming jobs as they fall due, and running them side by side."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
+from threadwise.app.runtime.capacity import Capacity, Share
 from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.tasks import background_tasks
-from threadwise.app.runtime.turns import Worker, Workshop
+from threadwise.app.runtime.turns import Worker
+from threadwise.app.runtime.workshop import Workshop
+from threadwise.domain.jobs.sharing import Holding, Offer
 from threadwise.domain.routing.effects import Routed, Stop
-from threadwise.ports.store import RENEWAL_SECONDS, Claimable
+from threadwise.ports.store import RENEWAL_SECONDS, Claimable, Claims, MakesOffers
 
-# While every slot has a slow agent, alerts and the gateway's own notices still go out.
-_SPARE_WORKERS = 8
 _BUSY_LOOK_SECONDS = 0.5  # not at every wake-up: under load, nearly all are about turns
+_BACKLOG_LOOK_SECONDS = 1
 
 
 class Dispatcher:
@@ -22,6 +24,9 @@ class Dispatcher:
         self._shop = shop
         self._store, self._clock, self._limits = shop.store, shop.clock, shop.limits
         self._workers: dict[Worker, asyncio.Task[None]] = {}
+        self._capacity = Capacity(shop.limits, self._on_freed)
+        self._offers = shop.store if isinstance(shop.store, MakesOffers) else None
+        self._may_have_backlog = False
         self._next_look_at = 0.0
         self._wake = asyncio.Event()
         self._closed = asyncio.Event()
@@ -82,38 +87,74 @@ class Dispatcher:
     async def _start_due_jobs(self) -> float | None:
         """Returns how long to wait, if nothing wakes the dispatcher before."""
         self._wake.clear()
-        free = self._limits.concurrent_turns - len(self._workers)
-        only: Claimable = "any"
-        if self._closed.is_set():
-            free, only = free + _SPARE_WORKERS, "untried_sends"
-        elif free <= 0:
-            if 0 < (pause := self._next_look_at - self._clock.now()) <= _BUSY_LOOK_SECONDS:
-                return pause
-            self._next_look_at = self._clock.now() + _BUSY_LOOK_SECONDS
-            free, only = free + _SPARE_WORKERS, "without_agent"
+        self._may_have_backlog = True
         rules = {
             name: connection.rules
             for name, connection in self._connections.items()
             if connection.status is Status.WORKING and connection.rules
         }
-        if not (free and rules):
+        workers, agents = self._capacity.free_workers(rules), self._capacity.free_agents()
+        if not workers:
             return None
-        claims = await self._store.claim(rules.keys(), free, only=only)
+        only: Claimable = "any"
+        if self._closed.is_set():
+            only = "untried_sends"
+        elif agents <= 0:
+            if 0 < (pause := self._next_look_at - self._clock.now()) <= _BUSY_LOOK_SECONDS:
+                return pause
+            self._next_look_at, only = self._clock.now() + _BUSY_LOOK_SECONDS, "without_agent"
+        claims, holdings, has_left_some = await self._claim(workers, agents, only)
+        self._may_have_backlog = has_left_some or only != "any" or len(workers) < len(rules)
         # After an outage the store may hand this gateway a job that it is still working on.
-        claimed = {job.id for job in claims.jobs}
         for worker, task in self._workers.items():
-            if worker.job.id in claimed:
+            if worker.job.id in holdings:
                 task.cancel()
         for job in claims.jobs:
-            worker = Worker(job, self._connections[job.account], rules[job.account], self._shop)
+            share = Share(self._capacity, holdings[job.id])
+            worker = Worker(
+                job, self._connections[job.account], rules[job.account], share, self._shop
+            )
             self._workers[worker] = asyncio.create_task(worker.run())
             self._workers[worker].add_done_callback(partial(self._release, worker))
+        if has_left_some and self._offers:
+            return min(claims.wait_seconds or _BACKLOG_LOOK_SECONDS, _BACKLOG_LOOK_SECONDS)
         return claims.wait_seconds
 
-    def _release(self, worker: Worker, _: object) -> None:
-        if len(self._workers) >= self._limits.concurrent_turns or self._closed.is_set():
+    async def _claim(
+        self, workers: Mapping[str, int], agents: int, only: Claimable
+    ) -> tuple[Claims, Mapping[str, Holding], bool]:
+        """With what each job's worker holds, and whether due jobs were left."""
+        if not self._offers:
+            limit = min(
+                *workers.values(), agents if only == "any" else self._capacity.shares.workers
+            )
+            claims = await self._store.claim(workers.keys(), limit, only=only)
+            holdings = {
+                job.id: Holding(account=job.account, sender="", wants_agent=job.answer is None)
+                for job in claims.jobs
+            }
+            return claims, holdings, len(claims.jobs) == limit
+        choose, has_left_some = self._capacity.chooser(self._clock.now()), False
+
+        def chosen(offers: Sequence[Offer]) -> Collection[str]:
+            nonlocal holdings, has_left_some
+            holdings = choose(offers)
+            has_left_some = len(holdings) < len(offers)
+            return holdings
+
+        holdings = {}
+        claims = await self._offers.claim_chosen(
+            workers.keys(), max(workers.values()), chosen, only=only
+        )
+        return claims, holdings, has_left_some
+
+    def _on_freed(self) -> None:
+        if self._may_have_backlog:
             self.wake()
+
+    def _release(self, worker: Worker, _: object) -> None:
         del self._workers[worker]
+        worker.share.end()
 
     async def _interrupt(self) -> None:
         interrupted = dict(self._workers)

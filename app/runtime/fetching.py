@@ -1,65 +1,101 @@
 """Putting a turn together: the stored request, and what must be fetched for it."""
 
 import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from threadwise.app.config.limits import Limits
 from threadwise.app.logs import log
+from threadwise.app.runtime.capacity import Share
 from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.workshop import Workshop
 from threadwise.domain.conversation.history import merge_context
-from threadwise.domain.conversation.turn import Context, File, Turn
+from threadwise.domain.conversation.turn import Context, File, RemoteFile, Turn
 from threadwise.domain.delivery.layout import LetterLayout
 from threadwise.domain.inputs.text import one_line
+from threadwise.domain.jobs.sharing import SMALL_FILES_BYTES
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Job
-from threadwise.ports.transport import Rules, TransportError
+from threadwise.ports.transport import Archive, Rules, TransportError
+
+T = TypeVar("T")
+
+_FETCH_SECONDS = 600
+_UNFETCHED = Context(kind="note", text="Files or earlier messages could not be fetched.")
 
 
-async def build_turn(
-    job: Job, request: Request, connection: Connection, rules: Rules, limits: Limits
-) -> Turn:
-    """What cannot be fetched fails the attempt, but the last attempt goes on without it."""
-    thread: tuple[Context, ...] = ()
-    files = list(request.message.files)
-    notes = list(job.notes)
-    if archive := connection.archive:
-        try:
-            if request.joins_thread and job.is_new_session:
-                thread = rules.thread_context(await archive.thread(job.address), request.message.id)
+class Unfetched(Exception):
+    """The server that has it is away."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(f"a file or thread cannot be fetched: {str(error) or 'no answer'}")
+        self.retry_after_seconds: float | None = getattr(error, "retry_after_seconds", None)
+
+
+@frozen
+class TurnBuilder:
+    job: Job
+    connection: Connection
+    rules: Rules
+    share: Share
+    shop: Workshop
+
+    async def build(self, request: Request) -> Turn:
+        """Raises Unfetched, until the turn has waited long enough to go on without."""
+        job, archive = self.job, self.connection.archive
+        thread: tuple[Context, ...] = ()
+        files, notes = list(request.message.files), list(job.notes)
+        if archive and request.joins_thread and job.is_new_session:
+            events = await self._fetch(partial(archive.thread, job.address), notes)
+            thread = self.rules.thread_context(events, request.message.id) if events else ()
+        if archive:
             for remote in request.remote_files:
-                room = limits.inbound_file_bytes - sum(len(file.data) for file in files)
-                data = await archive.download(remote, room)
-                if data is None:
-                    text = (
-                        f"The file {one_line(remote.name)!r} is too large or no longer available."
-                    )
-                    notes.append(Context(kind="note", text=text))
-                else:
-                    files.append(File(one_line(remote.name), data, one_line(remote.media_type)))
-        except TransportError as error:
-            if job.strikes < limits.agent_attempts:
-                raise
-            log(logging.WARNING, "fetch failed", turn=job.id, error=error)
-            notes.append(
-                Context(kind="note", text="Files or earlier messages could not be fetched.")
-            )
-    is_letter = isinstance(rules.layout, LetterLayout)
-    return Turn(
-        id=job.id,
-        attempt=job.attempt,
-        session=job.session or "",
-        platform=connection.platform,
-        account=connection.name,
-        conversation=evolve(request.conversation, title_is_subject=is_letter),
-        message=evolve(request.message, files=tuple(files)),
-        context=merge_context(
-            thread,
-            job.observed,
-            request.context,
-            notes,
+                files += await self._download(archive, remote, files, notes)
+        is_letter = isinstance(self.rules.layout, LetterLayout)
+        return Turn(
+            id=job.id,
+            attempt=job.attempt,
+            session=job.session or "",
+            platform=self.connection.platform,
+            account=self.connection.name,
+            conversation=evolve(request.conversation, title_is_subject=is_letter),
+            message=evolve(request.message, files=tuple(files)),
+            context=merge_context(
+                *(thread, job.observed, request.context, notes),
+                history=job.history,
+                message_id=request.message.id,
+            ),
             history=job.history,
-            message_id=request.message.id,
-        ),
-        history=job.history,
-    )
+        )
+
+    async def _download(
+        self, archive: Archive, remote: RemoteFile, earlier: list[File], notes: list[Context]
+    ) -> list[File]:
+        """Its size is not known, so it is first tried as a small one, which waits for nobody."""
+        held, name = sum(len(file.data) for file in earlier), one_line(remote.name)
+        whole = self.shop.limits.inbound_file_bytes
+        for limit in sorted({min(SMALL_FILES_BYTES, whole), whole}):
+            if limit >= held:
+                await self.share.reserve(limit)
+                data = await self._fetch(partial(archive.download, remote, limit - held), notes)
+                if data is not None:
+                    return [File(name, data, one_line(remote.media_type))]
+        notes.append(
+            Context(kind="note", text=f"The file {name!r} is too large or no longer available.")
+        )
+        return []
+
+    async def _fetch(self, fetch: Callable[[], Awaitable[T]], notes: list[Context]) -> T | None:
+        clock, limits = self.shop.clock, self.shop.limits
+        self.share.step_aside()
+        try:
+            async with clock.timeout(_FETCH_SECONDS):
+                return await fetch()
+        except (TransportError, TimeoutError) as error:
+            if self.shop.fetch_waits.seconds(self.job.id, clock.now()) < limits.away_wait_seconds:
+                raise Unfetched(error) from None
+            log(logging.WARNING, "fetch failed", turn=self.job.id, error=error)
+            notes += [_UNFETCHED] * (_UNFETCHED not in notes)
+            return None

@@ -1,11 +1,16 @@
-"""Calling a platform's rules, which may be anyone's code, on the store's memory."""
+"""Calling accounts and rules, which may be anyone's code."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from threadwise.domain.routing.memory import Memory
 
 T = TypeVar("T")
+
+
+def offers(account: object, protocol: Callable[..., T]) -> TypeGuard[T]:
+    """From Python 3.12, `isinstance` misses the properties that a wrapper's `__getattr__` gives."""
+    return all(hasattr(account, name) for name in vars(protocol) if not name.startswith("_"))
 
 
 class _WatchedMemory:

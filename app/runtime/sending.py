@@ -8,6 +8,7 @@ from uuid import uuid4
 from attrs import evolve, frozen
 
 from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.plug_ins import offers
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.routing.keys import digest, split_key
@@ -67,7 +68,7 @@ async def enqueue(send: Send, connection: Connection, store: Store) -> str:
 
 
 def offline_rules(account: Account) -> Rules | None:
-    return account.offline_rules if isinstance(account, ResolvesOffline) else None
+    return account.offline_rules if offers(account, ResolvesOffline) else None
 
 
 @asynccontextmanager
@@ -75,7 +76,7 @@ async def side_connection(
     account: Account, store: Store, clock: Clock
 ) -> AsyncIterator[Connection]:
     """A connection that only resolves targets, beside the gateway that listens."""
-    reader = account.as_reader if isinstance(account, HasReader) else account
+    reader = account.as_reader if offers(account, HasReader) else account
     connection = Connection(reader, store, clock)
     try:
         connection.rules = offline_rules(account) or await connection.transport.connect()

@@ -12,7 +12,7 @@ from threadwise.app.runtime.dispatch import Dispatcher
 from threadwise.app.runtime.leadership import lead_or_follow
 from threadwise.app.runtime.sending import Send, enqueue, side_connection
 from threadwise.app.runtime.tasks import background_tasks
-from threadwise.app.runtime.turns import Workshop
+from threadwise.app.runtime.workshop import Workshop
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
@@ -40,7 +40,8 @@ class Service:
         self.connections = {
             account.name: Connection(account, store, clock, secrets) for account in accounts
         }
-        self._dispatcher = Dispatcher(self.connections, Workshop(agent, store, clock, limits))
+        self.shop = Workshop(agent, store, clock, limits)
+        self._dispatcher = Dispatcher(self.connections, self.shop)
         self._refusals: list[str] = []
         self._is_settled = asyncio.Event()
         self._start_failure: Exception | None = None

@@ -2,48 +2,36 @@
 
 import logging
 from contextlib import suppress
-from functools import partial
 
-from attrs import frozen
-
-from threadwise.app.config.limits import Limits
 from threadwise.app.logs import log
 from threadwise.app.runtime.asking import AgentRun
+from threadwise.app.runtime.capacity import Share
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.delivery import Delivery
-from threadwise.app.runtime.fetching import build_turn
+from threadwise.app.runtime.fetching import TurnBuilder
 from threadwise.app.runtime.pending import PendingChanges
+from threadwise.app.runtime.workshop import Workshop
 from threadwise.domain.jobs import lifecycle
 from threadwise.domain.jobs.lifecycle import AskAgent, Command, Event, Listen, Show
-from threadwise.ports.agent import Agent
-from threadwise.ports.clock import Clock
-from threadwise.ports.store import Answered, Ended, Job, LeaseLost, Postponed, Store
+from threadwise.ports.store import Answered, Ended, Job, LeaseLost, Postponed
 from threadwise.ports.transport import Rules
 
 # One to apologise for, and one in the apology. After more, the job waits for the next start.
 _MAX_CRASHES = 2
 
 
-@frozen
-class Workshop:
-    """What all of a gateway's workers share."""
-
-    agent: Agent
-    store: Store
-    clock: Clock
-    limits: Limits
-
-
 class Worker:
-    def __init__(self, job: Job, connection: Connection, rules: Rules, shop: Workshop) -> None:
+    def __init__(
+        self, job: Job, connection: Connection, rules: Rules, share: Share, shop: Workshop
+    ) -> None:
         self.job = job
+        self.share = share
         self._connection = connection
-        self._rules = rules
         self._shop = shop
         self._state = lifecycle.State(job, shop.limits.agent_attempts)
         self._pending = PendingChanges(job, shop.store)
         self._delivery = Delivery(self._pending, connection, rules, shop.clock)
-        self._run = AgentRun(job, connection, shop.clock, shop.limits.agent_timeout_seconds)
+        self._run = AgentRun(TurnBuilder(job, connection, rules, share, shop))
 
     def stop(self) -> None:
         """Cancel the agent, if it is running."""
@@ -85,8 +73,7 @@ class Worker:
     async def _carry_out(self, command: Command) -> Event | None:
         match command:
             case AskAgent(request):
-                ingredients = (self.job, request, self._connection, self._rules, self._shop.limits)
-                self._run.start(self._shop.agent, partial(build_turn, *ingredients))
+                self._run.start(request)
             case Listen(seconds):
                 await self._pending.commit()
                 return await self._run.listen(seconds)
@@ -95,6 +82,9 @@ class Worker:
                 return lifecycle.Reconciled(tuple(self._delivery.steps), obstacle)
             case Answered():
                 self._pending.note(command)
+                self.share.leave_agent()
+                for waits in (self._shop.agent_waits, self._shop.fetch_waits):
+                    waits.end(self.job.id)
             case Postponed():
                 await self._pending.commit(command)
             case Ended(ending, error):

@@ -18,6 +18,7 @@ from threadwise.ports.store import StoreError
 _PATIENCE_SECONDS = 3
 _GAUGES = {
     "waiting_turns": "Turns that the agent has not answered yet.",
+    "delayed_turns": "Those of them that wait for another try.",
     "waiting_deliveries": "Answers and sends that are not delivered yet.",
     "lag_seconds": "The age of the oldest message that is owed an answer.",
     "failed": "Turns and sends that have failed, and were not retried.",
@@ -71,6 +72,7 @@ class Monitor:
         self, service: Service, records: Records, outage: Callable[[], str | None]
     ) -> None:
         self._connections = service.connections
+        self._shop = service.shop
         self._records = records
         self._outage = outage
         self._counters = _Counters()
@@ -86,7 +88,8 @@ class Monitor:
         return web.json_response(body, status=200 if is_well else 503)
 
     async def metrics(self, _: web.Request) -> web.Response:
-        snapshot = _Snapshot(await self._states(), list(self._connections), self._counters)
+        states, is_away = await self._states(), self._shop.absence is not None
+        snapshot = _Snapshot(states, list(self._connections), self._counters, is_away)
         kind = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=generate_latest(snapshot), headers={"Content-Type": kind})
 
@@ -115,12 +118,15 @@ class _Snapshot:
     states: Sequence[AccountStatus]
     accounts: Sequence[str]
     counters: _Counters
+    is_agent_away: bool
 
     def collect(self) -> Iterable[Metric]:
         return [*self._gauges(), *self.counters.collect()]
 
     def _gauges(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("threadwise_store_up", "The store works.", int(bool(self.states)))
+        about = "This process last found the agent away."
+        yield GaugeMetricFamily("threadwise_agent_away", about, int(self.is_agent_away))
         listening = {state.name for state in self.states if state.health == "listening"}
         up = GaugeMetricFamily("threadwise_up", "It listens and can send.", labels=["account"])
         for name in self.accounts:

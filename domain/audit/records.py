@@ -91,6 +91,8 @@ class AccountStatus:
     last_contact_at: float | None = None
     last_message_at: float | None = None
     waiting_turns: int = 0
+    delayed_turns: int = 0
+    """Those of them that wait because the agent or a file is away, or an attempt failed."""
     waiting_deliveries: int = 0
     lag_seconds: float = 0
     """The age of the oldest message that is still owed an answer."""

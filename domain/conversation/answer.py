@@ -30,6 +30,8 @@ class Answer:
     files: tuple[File, ...] = ()
     notices: tuple[str, ...] = ()
     closing: str = ""
+    meanwhile: str = ""
+    """The gateway's word while the answer is still to come. It is shown only in chat."""
 
 
 def extend(answer: Answer, output: object) -> Answer:

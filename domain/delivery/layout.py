@@ -64,7 +64,7 @@ def lay_out(answer: Answer, layout: Layout) -> list[Part]:
         )
         return [Part(slot=f"{name}.{n}", kind=kind, text=text) for n, text in enumerate(texts)]
 
-    parts = []
+    parts = chunks("notice-meanwhile", PartKind.NOTICE, answer.meanwhile)
     for n, notice in enumerate(answer.notices):
         parts += chunks(f"notice{n}", PartKind.NOTICE, notice)
     parts += chunks("text", PartKind.CONTENT, answer.text)

@@ -149,7 +149,7 @@ def _showable(answer: Answer, layout: Layout, screen: _Screen, complete: bool) -
     if not complete:
         streams = isinstance(layout, ChatLayout) and layout.streaming
         text = answer.text if streams and screen.edits < MAX_STREAM_EDITS else ""
-        answer = Answer(text=text, notices=answer.notices)
+        answer = Answer(text=text, notices=answer.notices, meanwhile=answer.meanwhile)
     if screen.refused_files:
         names = ", ".join(file.name for file in screen.refused_files)
         answer = evolve(

@@ -79,6 +79,8 @@ class Postponed:
     seconds: float
     fault: str | None = None
     pardon: bool = False
+    was_unasked: bool = False
+    """The agent never got it, so the attempt need not be counted either."""
 
 
 @frozen

@@ -1,18 +1,21 @@
 """The life of a claimed job, as a state machine: `after(state, event)` says what to do next.
 
-    CLAIMED -> ASKING -> DELIVERING -> RELEASED
+    CLAIMED -> ASKING -> DELIVERING or EXCUSING -> RELEASED
 
 1. Unless the job has its answer, the agent is asked. What it has said so far is shown meanwhile.
 2. A failed attempt gives the job back, for another after a pause. An attempt that ended with its
    process has failed too; one that a shutdown interrupted has not.
-3. The last attempt's failure, or one that would only repeat, becomes a short apology.
-4. The answer is stored once, before any of it is final. The agent is never asked again.
-5. The history gets a whole answer, or as much of a stopped one as was shown, and no failure.
-6. While delivery has to wait, the job is given back, and holds no slot.
-7. A job is released exactly once: given back, or ended. Only then may its lane move on.
+3. If the agent or a file is away, the job is given back with no attempt used. Unless the wait is
+   short, the person is told, once.
+4. The last attempt's failure, one that would only repeat, or too long a wait becomes an apology.
+5. The answer is stored once, before any of it is final. The agent is never asked again.
+6. The history gets a whole answer, or as much of a stopped one as was shown, and no failure.
+7. While delivery has to wait, the job is given back, and holds no slot.
+8. A job is released exactly once: given back, or ended. Only then may its lane move on.
 """
 
 from enum import Enum, auto
+from math import inf
 
 from attrs import evolve, frozen
 
@@ -28,12 +31,15 @@ from threadwise.domain.jobs.waiting import stream_pause_seconds
 from threadwise.domain.routing.effects import Request
 
 APOLOGY = Answer(closing=commands.FAILED)
+EXCUSE = Answer(meanwhile=commands.DELAYED)
+EXCUSE_AFTER_SECONDS = 5
 
 
 class Phase(Enum):
     CLAIMED = auto()
     ASKING = auto()
     DELIVERING = auto()
+    EXCUSING = auto()
     RELEASED = auto()
 
 
@@ -42,8 +48,8 @@ class State:
     job: Job
     max_attempts: int
     phase: Phase = Phase.CLAIMED
-    ending: Ended = Ended("done")
-    """How the job ends if its answer is delivered."""
+    release: Ended | Postponed = Ended("done")
+    """What follows once the answer, or the excuse, has been shown."""
 
 
 @frozen
@@ -70,6 +76,17 @@ class Failed:
 
     error: str
     is_final: bool = False
+
+
+@frozen(kw_only=True)
+class Away:
+    """The agent or a file is. `patience_seconds` is what is left of the longest wait."""
+
+    detail: str
+    pause_seconds: float
+    waited_seconds: float
+    patience_seconds: float = inf
+    was_asked: bool = False
 
 
 @frozen
@@ -99,7 +116,7 @@ class Interrupted:
     """The gateway is shutting down."""
 
 
-Event = Claimed | Spoke | Finished | Failed | Stopped | Reconciled | Crashed | Interrupted
+Event = Claimed | Spoke | Finished | Failed | Away | Stopped | Reconciled | Crashed | Interrupted
 
 
 @frozen
@@ -135,6 +152,8 @@ def after(state: State, event: Event) -> Next:
             return _release(state, Postponed(0, pardon=True))
         case Phase.DELIVERING, Crashed(error):
             return _release(state, Ended("failed", error))
+        case Phase.EXCUSING, Reconciled() | Crashed():
+            return _release(state, state.release)
         case _, Crashed(error):
             return _apologise(state, error)
         case Phase.CLAIMED, Claimed():
@@ -144,10 +163,10 @@ def after(state: State, event: Event) -> Next:
         case Phase.DELIVERING, Reconciled(obstacle=TryAgain(seconds, fault)):
             return _release(state, Postponed(seconds, fault))
         case Phase.DELIVERING, Reconciled(obstacle=Undeliverable(detail)):
-            error = state.ending.error or f"not delivered: {detail}"
-            return _release(state, Ended("failed", error))
+            error_before = state.release.error if isinstance(state.release, Ended) else None
+            return _release(state, Ended("failed", error_before or f"not delivered: {detail}"))
         case Phase.DELIVERING, Reconciled():
-            return _release(state, state.ending)
+            return _release(state, state.release)
     raise ValueError(f"job {job.id} is {state.phase.name}, and cannot be {type(event).__name__}")
 
 
@@ -176,6 +195,8 @@ def _while_asking(state: State, event: Event) -> Next:
             return evolve(state, job=evolve(job, steps=steps)), [listen]
         case Finished(turn, answer):
             return _settle(state, Answered(answer, exchange(turn, answer)))
+        case Away():
+            return _wait(state, event)
         case Stopped(turn):
             return _stop(state, turn)
         case Failed(error, is_final) if is_final or job.strikes >= state.max_attempts:
@@ -183,6 +204,16 @@ def _while_asking(state: State, event: Event) -> Next:
         case Failed(error):
             return _release(state, Postponed(waiting.ATTEMPT.after(job.strikes), error))
     raise ValueError(f"job {job.id} is ASKING, and cannot be {type(event).__name__}")
+
+
+def _wait(state: State, away: Away) -> Next:
+    if away.patience_seconds <= 0:
+        return _apologise(state, f"gave up after {away.waited_seconds:.0f} s: {away.detail}")
+    seconds = min(away.pause_seconds, away.patience_seconds)
+    postponed = Postponed(seconds, away.detail, pardon=True, was_unasked=not away.was_asked)
+    if away.waited_seconds + seconds < EXCUSE_AFTER_SECONDS:
+        return _release(state, postponed)
+    return evolve(state, phase=Phase.EXCUSING, release=postponed), [Show(EXCUSE, complete=False)]
 
 
 def _stop(state: State, turn: Turn | None) -> Next:
@@ -205,7 +236,7 @@ def _deliver(state: State, answer: Answer, error: str | None, *, is_stopped: boo
         ending = Ended("failed", error)
     else:
         ending = Ended("cancelled" if is_stopped and answer == Answer() else "done")
-    return evolve(state, phase=Phase.DELIVERING, ending=ending), [Show(answer, complete=True)]
+    return evolve(state, phase=Phase.DELIVERING, release=ending), [Show(answer, complete=True)]
 
 
 def _release(state: State, change: Postponed | Ended) -> Next:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from threadwise.domain.conversation.turn import Turn as Turn
     from threadwise.domain.inputs.settings import ConfigError as ConfigError
     from threadwise.domain.routing.targets import UnknownTarget as UnknownTarget
+    from threadwise.ports.agent import AgentAway as AgentAway
 else:
     __all__, __getattr__ = lazy(
         __name__,
@@ -33,5 +34,6 @@ else:
             "domain.routing.targets": ["UnknownTarget"],
             "domain.inputs.settings": ["ConfigError"],
             "domain.conversation.turn": ["File", "Notice", "Turn"],
+            "ports.agent": ["AgentAway"],
         },
     )

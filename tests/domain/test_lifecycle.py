@@ -13,7 +13,9 @@ from threadwise.domain.delivery.steps import Action, Delivered, Step, Unknown
 from threadwise.domain.jobs.job import Answered, Ended, Postponed
 from threadwise.domain.jobs.lifecycle import (
     APOLOGY,
+    EXCUSE,
     AskAgent,
+    Away,
     Claimed,
     Crashed,
     Failed,
@@ -52,8 +54,13 @@ JOBS = st.builds(
     strikes=st.integers(1, ATTEMPTS + 1),
     stop_requested=st.sampled_from([False, False, False, True]),
 )
+AWAY = [
+    Away(detail="503", pause_seconds=1, waited_seconds=0),
+    Away(detail="503", pause_seconds=4, waited_seconds=3, patience_seconds=2),
+    Away(detail="503", pause_seconds=1, waited_seconds=9, patience_seconds=0),
+]
 REPLIES = {
-    Listen: [*[Spoke(Answer(text="who"))] * 3, Finished(TURN, WHOLE), Failed("boom"), Failed("bad", True), Stopped(TURN), Stopped(None)],
+    Listen: [*[Spoke(Answer(text="who"))] * 3, Finished(TURN, WHOLE), Failed("boom"), Failed("bad", True), Stopped(TURN), Stopped(None), *AWAY],
     Show: [
         *[Reconciled(streamed(Delivered("m")))] * 3,
         Reconciled(streamed(Unknown("lost")), TryAgain(30, "lost")),
@@ -133,13 +140,26 @@ def test_a_job_fails_exactly_if_it_apologised_or_could_not_be_delivered(life):
 
 
 @given(lives())
-def test_only_a_shutdown_is_pardoned_and_only_a_passing_failure_is_tried_again(life):
+def test_only_a_shutdown_or_an_absence_is_pardoned_and_only_a_passing_failure_is_tried_again(life):
     job, events, commands = life
     for postponed in only(Postponed, commands):
-        assert postponed.pardon == isinstance(events[-1], Interrupted)
+        assert postponed.pardon == (
+            isinstance(events[-1], Interrupted)
+            or any(away.patience_seconds for away in only(Away, events))
+        )
     for failure in only(Failed, events):
         is_retried = commands[-1] == Postponed(2 ** (job.strikes - 1), failure.error)
         assert is_retried == (not failure.is_final and job.strikes < ATTEMPTS)
+
+
+@given(lives())
+def test_an_absence_is_waited_out_and_excused_unless_it_is_short(life):
+    _, events, commands = life
+    assert (Show(EXCUSE, complete=False) in commands) == (AWAY[1] in events)
+    for away in only(Away, events):
+        assert bool(only(Answered, commands)) == (away.patience_seconds == 0)
+        if away.patience_seconds and Interrupted() not in events:
+            assert commands[-1].seconds == min(away.pause_seconds, away.patience_seconds)
 
 
 def test_streaming_waits_as_long_as_the_server_asks():

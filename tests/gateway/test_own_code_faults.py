@@ -11,6 +11,7 @@ from threadwise.app.operations.reports import status
 from threadwise.domain import RemoteFile
 from threadwise.domain.conversation.commands import FAILED
 from threadwise.domain.mattermost.rules import MattermostRules
+from threadwise.ports import ChatLayout
 from threadwise.testing import Sandbox
 
 
@@ -116,7 +117,8 @@ def test_rules_that_fail_to_settle_lose_no_receipt(monkeypatch):
 
 
 def test_a_layout_that_fails_keeps_the_answer(monkeypatch):
-    monkeypatch.setattr(MattermostRules, "layout", property(lambda rules: 1 / 0))
+    layout = ChatLayout(max_characters=100, escape=lambda text: 1 / 0)
+    monkeypatch.setattr(MattermostRules, "layout", layout)
     with Sandbox(echo, "mattermost") as bot:
         bot.say("ann", "hi", direct=True)
         assert sql(bot, "SELECT error, answer FROM jobs") == [

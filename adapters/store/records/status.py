@@ -14,8 +14,9 @@ _ACTIVE = "state IN ('ready', 'running')"
 
 
 def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
-    ((turns, deliveries, oldest),) = tx.rows(
+    ((turns, deliveries, delayed, oldest),) = tx.rows(
         f"""SELECT COUNT(*) - COUNT(answer), COUNT(answer),
+                   COUNT(CASE WHEN answer IS NULL THEN fault END),
                    MIN(CASE kind WHEN 'turn' THEN created_at END)
             FROM jobs WHERE {OPEN} AND account = ?""",
         name,
@@ -31,6 +32,7 @@ def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
         sending_fault=tx.value(f"{fault} NOT NULL", name),
         agent_fault=tx.value(f"{fault} NULL", name),
         waiting_turns=turns,
+        delayed_turns=delayed,
         waiting_deliveries=deliveries,
         lag_seconds=max(tx.now - oldest, 0) if oldest else 0,
         failed=failed,

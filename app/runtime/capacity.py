@@ -1,0 +1,93 @@
+"""What this gateway's workers hold, and waiting for a share of it. The rules are in sharing.py."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from attrs import evolve
+
+from threadwise.app.config.limits import Limits
+from threadwise.domain.jobs import sharing
+from threadwise.domain.jobs.sharing import Holding, Shares
+
+_REMEMBERED_TURNS = 32
+
+
+class Capacity:
+    def __init__(self, limits: Limits, on_freed: Callable[[], None]) -> None:
+        self.shares = Shares(
+            agents=limits.concurrent_turns,
+            file_bytes=limits.file_bytes_in_flight,
+            attempts=limits.agent_attempts,
+        )
+        self.held: dict[Share, Holding] = {}
+        self.lately: deque[Holding] = deque(maxlen=_REMEMBERED_TURNS)
+        self.agents = asyncio.Semaphore(limits.concurrent_turns)
+        self.changed = asyncio.Event()
+        self._on_freed = on_freed
+
+    def free_workers(self, accounts: Iterable[str]) -> dict[str, int]:
+        """For those that have any."""
+        used = Counter(holding.account for holding in self.held.values())
+        return {name: free for name in accounts if (free := self.shares.workers - used[name]) > 0}
+
+    def free_agents(self) -> int:
+        return self.shares.free_agents(self.held.values())
+
+    def chooser(self, now: float) -> Callable[..., dict[str, Holding]]:
+        """It works on a copy, so the store may call it on any thread."""
+        held, lately = tuple(self.held.values()), tuple(self.lately)
+        return partial(sharing.choose, held=held, lately=lately, shares=self.shares, now=now)
+
+    def announce(self) -> None:
+        changed, self.changed = self.changed, asyncio.Event()
+        changed.set()
+        self._on_freed()
+
+
+class Share:
+    """One worker's part, from its claim to its end."""
+
+    def __init__(self, capacity: Capacity, holding: Holding) -> None:
+        self._capacity = capacity
+        self._has_agent = False
+        capacity.held[self] = holding
+
+    def step_aside(self) -> None:
+        """While it fetches, another turn may have its place with the agent."""
+        self._change(wants_agent=False)
+
+    async def reserve(self, file_bytes: int) -> None:
+        capacity = self._capacity
+        own = capacity.held[self]
+        # One that holds large files already does not wait: two such could wait for each other.
+        must_fit = own.file_bytes <= sharing.SMALL_FILES_BYTES < file_bytes
+        while must_fit and not capacity.shares.has_room(
+            own.account, file_bytes, capacity.held.values()
+        ):
+            await capacity.changed.wait()
+        self._change(file_bytes=max(file_bytes, own.file_bytes))
+
+    async def take_agent(self, file_bytes: int) -> None:
+        """`file_bytes` is what the turn has come to hold."""
+        self._change(wants_agent=True, file_bytes=file_bytes)
+        self._has_agent = await self._capacity.agents.acquire()
+
+    def leave_agent(self) -> None:
+        if self._has_agent:
+            self._has_agent = False
+            self._capacity.agents.release()
+        self._change(wants_agent=False, alone_until=None)
+
+    def end(self) -> None:
+        self.leave_agent()
+        self._capacity.lately.append(self._capacity.held.pop(self))
+        self._capacity.announce()
+
+    def _change(self, **changes: Any) -> None:
+        before = self._capacity.held.get(self)
+        if before and any(getattr(before, name) != value for name, value in changes.items()):
+            self._capacity.held[self] = evolve(before, **changes)
+            self._capacity.announce()

@@ -1,0 +1,60 @@
+"""What all of a gateway's workers share."""
+
+from attrs import Factory, define, evolve, frozen
+
+from threadwise.app.config.limits import Limits
+from threadwise.domain.jobs.absence import Absence
+from threadwise.domain.jobs.waiting import MAX_RETRY_AFTER_SECONDS
+from threadwise.ports.agent import Agent
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import Store
+
+_FORGET_SECONDS = 2 * MAX_RETRY_AFTER_SECONDS
+
+
+@frozen
+class Wait:
+    since: float
+    latest_at: float
+    failures: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.latest_at - self.since
+
+
+class Waits:
+    """How long each job has waited for one kind of thing.
+
+    It is not stored, so that the gateway's own downtime never uses up a turn's patience.
+    """
+
+    def __init__(self) -> None:
+        self._by_job: dict[str, Wait] = {}
+
+    def seconds(self, job_id: str, now: float) -> float:
+        return now - self._by_job[job_id].since if job_id in self._by_job else 0
+
+    def note(self, job_id: str, now: float, *, has_failed: bool) -> Wait:
+        wait = self._by_job.pop(job_id, Wait(now, now))
+        wait = self._by_job[job_id] = evolve(
+            wait, latest_at=now, failures=wait.failures + has_failed
+        )
+        # Those that another gateway has finished.
+        while now - self._by_job[oldest := next(iter(self._by_job))].latest_at > _FORGET_SECONDS:
+            del self._by_job[oldest]
+        return wait
+
+    def end(self, job_id: str) -> None:
+        self._by_job.pop(job_id, None)
+
+
+@define
+class Workshop:
+    agent: Agent
+    store: Store
+    clock: Clock
+    limits: Limits
+    absence: Absence | None = None
+    agent_waits: Waits = Factory(Waits)
+    fetch_waits: Waits = Factory(Waits)

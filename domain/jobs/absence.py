@@ -1,0 +1,61 @@
+"""An agent that is away: who may try it, and when. The pauses are those of waiting.py.
+
+1. Once a turn has found the agent away, no turn asks it until the pause is over.
+2. Then one turn probes, and the others wait for the result.
+3. The agent is back when a turn that began since gets any other reply, or is not turned away for
+   a while: a good answer may take minutes.
+4. A turn that was turned away itself lets the others probe first. The fault may be its message's.
+"""
+
+from attrs import evolve, frozen
+
+from threadwise.domain.jobs import waiting
+
+_BELIEVED_AFTER_SECONDS = 3
+_RESULT_SECONDS = 1
+_OTHERS_FIRST_SECONDS = 0.5
+
+
+@frozen(kw_only=True)
+class Absence:
+    detail: str
+    failures: int
+    refusal_seconds: float
+    """How long the agent took to turn the latest turn away."""
+    retry_at: float
+    probed_at: float | None = None
+
+
+def turned_away(
+    absence: Absence | None, detail: str, asked_seconds: float | None, *, began: float, now: float
+) -> Absence:
+    # Turns that were under way together have found one absence, not several.
+    failures = absence.failures + (began >= absence.retry_at) if absence else 1
+    retry_at = now + waiting.AGENT.after(failures, asked_seconds)
+    return Absence(
+        detail=detail,
+        failures=failures,
+        refusal_seconds=now - began,
+        retry_at=max(retry_at, absence.retry_at if absence else 0),
+    )
+
+
+def heard(absence: Absence | None, *, began: float) -> Absence | None:
+    return absence if absence and began < absence.retry_at else None
+
+
+def admit(absence: Absence | None, now: float) -> tuple[Absence | None, bool]:
+    """Whether a turn may ask the agent now."""
+    if absence is None:
+        return None, True
+    if now < absence.retry_at:
+        return absence, False
+    if absence.probed_at is None:
+        return evolve(absence, probed_at=now), True
+    return absence, now >= absence.probed_at + absence.refusal_seconds + _BELIEVED_AFTER_SECONDS
+
+
+def pause_seconds(absence: Absence | None, now: float, *, was_turned_away: bool) -> float:
+    """For a turn that was not admitted, or was turned away."""
+    pause = absence.retry_at - now if absence and now < absence.retry_at else _RESULT_SECONDS
+    return pause + _OTHERS_FIRST_SECONDS * was_turned_away

@@ -1,0 +1,124 @@
+"""Which of the due jobs a gateway takes on, so that none holds up another.
+
+1. `agents` turns are with the agent at once. Fetching and delivering use none of those places.
+2. Each account has workers of its own, so one whose server hangs holds up only itself.
+3. The next turn is that of the sender who has had the fewest lately, and then the oldest.
+4. An account's large files share a budget of bytes, oldest first. One may always go alone.
+5. A turn that was cut off with its process may have killed it, so such suspects go one at a time.
+   On its last attempt a suspect has no other beside it; before that, a head start is enough.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from math import inf
+
+from attrs import frozen
+
+SMALL_FILES_BYTES = 2**20
+"""A job with no more than this needs no share of the budget."""
+
+_SPARE_WORKERS = 8  # while all of an account's turns are slow, its notices and sends still go out
+_HEAD_START_SECONDS = 5
+
+
+@frozen(kw_only=True)
+class Offer:
+    """A job that is due."""
+
+    id: str
+    account: str
+    sender: str
+    needs_agent: bool
+    file_bytes: int = 0
+    was_cut_off: bool = False
+    strikes: int = 0
+
+
+@frozen(kw_only=True)
+class Holding:
+    """What one worker uses."""
+
+    account: str
+    sender: str
+    wants_agent: bool
+    file_bytes: int = 0
+    alone_until: float | None = None
+    """Set while it is a suspect."""
+
+
+@frozen(kw_only=True)
+class Shares:
+    agents: int
+    file_bytes: int
+    attempts: int
+
+    def free_agents(self, held: Collection[Holding]) -> int:
+        return self.agents - sum(holding.wants_agent for holding in held)
+
+    @property
+    def workers(self) -> int:
+        """For each account."""
+        return self.agents + _SPARE_WORKERS
+
+    def has_room(self, account: str, file_bytes: int, held: Collection[Holding]) -> bool:
+        sizes = (holding.file_bytes for holding in held if holding.account == account)
+        in_flight = sum(size for size in sizes if size > SMALL_FILES_BYTES)
+        return not in_flight or in_flight + file_bytes <= self.file_bytes
+
+
+def holding(offer: Offer, shares: Shares, now: float) -> Holding:
+    alone_until = None
+    if offer.was_cut_off and offer.needs_agent:
+        alone_until = inf if offer.strikes + 1 >= shares.attempts else now + _HEAD_START_SECONDS
+    return Holding(
+        account=offer.account,
+        sender=offer.sender,
+        wants_agent=offer.needs_agent,
+        file_bytes=offer.file_bytes,
+        alone_until=alone_until,
+    )
+
+
+def choose(
+    offers: Sequence[Offer],
+    held: Collection[Holding],
+    lately: Collection[Holding],
+    shares: Shares,
+    now: float,
+) -> dict[str, Holding]:
+    """By job id. `offers` come oldest first; `lately` are the turns that ended last."""
+    taken = list(held)
+    free_agents = shares.free_agents(held)
+    workers = Counter(each.account for each in held)
+    suspects = [each.alone_until for each in held if each.alone_until is not None]
+    chosen, out_of_bytes = {}, set()
+    for offer in _in_fair_order(offers, [*held, *lately]):
+        if workers[offer.account] >= shares.workers or (offer.needs_agent and free_agents <= 0):
+            continue
+        wanted = holding(offer, shares, now)
+        if wanted.alone_until and suspects and (wanted.alone_until == inf or max(suspects) > now):
+            continue
+        if offer.file_bytes > SMALL_FILES_BYTES and (
+            offer.account in out_of_bytes
+            or not shares.has_room(offer.account, offer.file_bytes, taken)
+        ):
+            out_of_bytes.add(offer.account)
+            continue
+        chosen[offer.id] = wanted
+        taken.append(wanted)
+        free_agents -= offer.needs_agent
+        workers[offer.account] += 1
+        suspects += [wanted.alone_until] if wanted.alone_until else []
+    return chosen
+
+
+def _in_fair_order(offers: Sequence[Offer], served: Collection[Holding]) -> list[Offer]:
+    turns = Counter((each.account, each.sender) for each in served)
+
+    def turns_with(offer: Offer) -> int:
+        turns[offer.account, offer.sender] += 1
+        return turns[offer.account, offer.sender]
+
+    return sorted(
+        offers, key=turns_with
+    )  # each key is taken once, in order, and the sort is stable
