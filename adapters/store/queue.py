@@ -8,6 +8,7 @@ A running job is due again when its lease runs out.
 
 import json
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from math import inf
 
 from attrs import evolve, frozen
@@ -59,9 +60,10 @@ class StoredQueue:
                 WHERE lane = ? AND {OPEN} AND fence = 0 ORDER BY seq DESC LIMIT 1""",
             lane,
         ):
-            return WaitingSend(
-                job_id, session, load_with_files(self.tx, job_id, answer, Answer), *times
-            )
+            with suppress(*UNDECODABLE):
+                return WaitingSend(
+                    job_id, session, load_with_files(self.tx, job_id, answer, Answer), *times
+                )
         return None
 
 

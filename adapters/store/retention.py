@@ -1,10 +1,12 @@
 """Deleting what is old. Each table is walked a page at a time, so no turn waits long for it."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from attrs import frozen
 
+from threadwise.adapters.store.codec import UNDECODABLE
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.memory import StoredMemory
 from threadwise.adapters.store.queue import OPEN
@@ -48,9 +50,12 @@ class Sweep:
             delete_jobs(tx, [id_ for (id_,) in tx.rows(f"SELECT id {old} AND NOT {OPEN}", *values)])
         elif self.lifetime:
             for account, name, value in tx.rows(f"SELECT account, key, value {old}", *values):
-                memory = StoredMemory(tx, account)
-                if slots.lifetime(name, json.loads(value), memory) == self.lifetime:
-                    tx.run(f"DELETE {old} AND account = ? AND key = ?", *values, account, name)
+                with suppress(*UNDECODABLE):  # such an entry goes at the longer age
+                    if (
+                        slots.lifetime(name, json.loads(value), StoredMemory(tx, account))
+                        == self.lifetime
+                    ):
+                        tx.run(f"DELETE {old} AND account = ? AND key = ?", *values, account, name)
         else:
             tx.run(f"DELETE {old}", *values)
         return following

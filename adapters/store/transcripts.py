@@ -3,15 +3,18 @@
 Context is kept in rows of its own, so that a later edit or deletion can find it.
 """
 
+import logging
 from collections.abc import Sequence
 
 from attrs import evolve
 
-from threadwise.adapters.store.codec import dump, load, parse_all, structure
+from threadwise.adapters.store.codec import UNDECODABLE, dump, load_if_whole, parse_all, structure
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.conversation.history import MAX_OBSERVED_LINES
 from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.routing.effects import Amend, Note, Observe
+
+logger = logging.getLogger(__name__)
 
 # More than a turn gets, so that later chatter does not push out what a waiting turn is owed.
 _KEPT_LINES = MAX_OBSERVED_LINES * 10
@@ -19,15 +22,21 @@ _TABLES_WITH_CONTEXT = ("observed", "history")
 
 
 def history(tx: Transaction, session: str) -> tuple[HistoryEntry, ...]:
+    rows = tx.rows("SELECT role, entry FROM history WHERE session = ? ORDER BY seq", session)
+    kinds = [Context if role == "context" else HistoryEntry for role, _ in rows]
+    lines: list[object]
+    try:
+        lines = list(map(structure, parse_all(entry for _, entry in rows), kinds))
+    except UNDECODABLE:  # one damaged row must not end its session
+        lines = [load_if_whole(entry, kind) for (_, entry), kind in zip(rows, kinds, strict=True)]
+        logger.warning("%d rows of the history of %s cannot be read", lines.count(None), session)
     entries = []
     context: list[Context] = []
-    rows = tx.rows("SELECT role, entry FROM history WHERE session = ? ORDER BY seq", session)
-    for (role, _), entry in zip(rows, parse_all(entry for _, entry in rows), strict=True):
-        if role == "context":
-            context.append(structure(entry, Context))
-        else:
-            said = structure(entry, HistoryEntry)
-            entries.append(evolve(said, context=tuple(context)) if context else said)
+    for line in lines:
+        if isinstance(line, Context):
+            context.append(line)
+        elif isinstance(line, HistoryEntry):
+            entries.append(evolve(line, context=tuple(context)) if context else line)
             context = []
     return tuple(entries)
 
@@ -100,7 +109,7 @@ def overheard(
             ORDER BY seq DESC LIMIT ?""",
         *(*scopes, after, before, MAX_OBSERVED_LINES),
     )
-    return tuple(load(entry, Context) for (entry,) in reversed(rows))
+    return tuple(filter(None, (load_if_whole(entry, Context) for (entry,) in reversed(rows))))
 
 
 def leave_note(tx: Transaction, account: str, message_seq: int, note: Note) -> None:
@@ -133,8 +142,9 @@ def amend(tx: Transaction, account: str, edit: Amend) -> None:
             f"SELECT seq, entry FROM {table} WHERE account = ? AND message_id = ? AND sender = ?",
             *(account, edit.message_id, edit.sender),
         ):
-            amended = evolve(load(entry, Context), text=edit.text)
-            tx.run(f"UPDATE {table} SET entry = ? WHERE seq = ?", dump(amended), seq)
+            if line := load_if_whole(entry, Context):
+                amended = dump(evolve(line, text=edit.text))
+                tx.run(f"UPDATE {table} SET entry = ? WHERE seq = ?", amended, seq)
 
 
 def retract(tx: Transaction, account: str, message_id: str) -> None:

@@ -73,16 +73,20 @@ class Delivery:
         if step.started_at:
             return step, {}
         started = evolve(step, started_at=self._clock.now(), is_unaddressable=False)
-        envelope = consult(partial(self._rules.envelope, started, self._job.address), memory)
-        if isinstance(envelope, Exception):
-            log(logging.ERROR, "addressing failed", step=step.key, trace=envelope)
+
+        def address(memory: Memory) -> tuple[Step, Updates]:
+            envelope = self._rules.envelope(started, self._job.address, memory)
+            return evolve(started, envelope=envelope.fields), dict(envelope.remember)
+
+        if isinstance(addressed := consult(address, memory), Exception):
+            log(logging.ERROR, "addressing failed", step=step.key, trace=addressed)
             return evolve(step, is_unaddressable=True), {}
-        return evolve(started, envelope=envelope.fields), envelope.remember
+        return addressed
 
     def _concluded(self, step: Step, memory: Memory) -> tuple[Step, Updates]:
         if step.is_unaddressable or not step.settled:
             return step, {}
-        updates = consult(partial(self._rules.settle, step, self._job.address), memory)
+        updates = consult(lambda m: dict(self._rules.settle(step, self._job.address, m)), memory)
         if isinstance(updates, Exception):  # the outcome is stored all the same
             log(logging.ERROR, "settling failed", step=step.key, trace=updates)
             return step, {}

@@ -1,7 +1,7 @@
 """Listening to one account: receive a batch, route it, store it with its cursor, and again."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any, NoReturn
@@ -10,6 +10,7 @@ from uuid import uuid4
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.plug_ins import consult
+from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs import waiting
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.hooks import PolicyError
@@ -20,6 +21,10 @@ from threadwise.ports.store import LeaseLost, Store
 from threadwise.ports.transport import AccountRefused, Rules, TransportError
 
 STEADY_AFTER_SECONDS = 30
+# What a store raises when rules give it values that are not what the port says.
+_UNSTORABLE = (AttributeError, RecursionError, TypeError, ValueError)
+
+Route = Callable[[Memory], Routed]
 
 
 async def listen(
@@ -65,12 +70,19 @@ async def _receive(
 ) -> NoReturn:
     rules = connection.rules = await connection.transport.connect()
     is_listening = False
-    async with aclosing(
-        connection.transport.receive(await store.cursor(connection.name))
-    ) as batches:
+    ingest, cursor = (
+        partial(store.ingest, connection.name, rules.identity),
+        await store.cursor(connection.name),
+    )
+    async with aclosing(connection.transport.receive(cursor)) as batches:
         async for batch in batches:
             routes = [partial(_route, rules, event, clock.now()) for event in batch.events]
-            stored = await store.ingest(connection.name, rules.identity, routes, batch.cursor)
+            try:
+                stored = await ingest(routes, batch.cursor)
+            except _UNSTORABLE:
+                stored = await _one_by_one(ingest, routes, cursor or batch.cursor)
+                await ingest([], batch.cursor)
+            cursor = batch.cursor
             if not is_listening:
                 is_listening = True
                 connection.become(Status.WORKING)
@@ -92,6 +104,20 @@ async def _receive(
     raise TransportError("the connection ended")
 
 
+async def _one_by_one(
+    ingest: Callable[[Sequence[Route], Json], Awaitable[list[Routed]]],
+    routes: Sequence[Route],
+    cursor: Json,
+) -> list[Routed]:
+    stored = []
+    for route in routes:
+        try:
+            stored += await ingest([route], cursor)
+        except _UNSTORABLE as error:
+            stored += await ingest([partial(_unreadable, error)], cursor)
+    return stored
+
+
 def _log_level(routed: Routed) -> int:
     if routed.warning:
         return logging.WARNING
@@ -108,6 +134,10 @@ def _route(rules: Rules, event: Any, now: float, memory: Memory) -> Routed:
             decision = ignore(Reason.POLICY_ERROR)
             return Routed(id=record_id or uuid4().hex, sender=sender, channel="", decision=decision)
         case other:
-            trace = other if isinstance(other, Exception) else None
-            log(logging.ERROR, "routing failed", error=type(other).__name__, trace=trace)
-            return Routed(id=uuid4().hex, sender="", channel="", decision=ignore(Reason.UNREADABLE))
+            return _unreadable(other, memory)
+
+
+def _unreadable(result: object, _: Memory) -> Routed:
+    trace = result if isinstance(result, Exception) else None
+    log(logging.ERROR, "routing failed", error=type(result).__name__, trace=trace)
+    return Routed(id=uuid4().hex, sender="", channel="", decision=ignore(Reason.UNREADABLE))

@@ -7,7 +7,7 @@ changes gather, so that they cost one commit.
 import asyncio
 
 from threadwise.domain.delivery.steps import Step
-from threadwise.ports.store import Change, Job, Stepped, Store
+from threadwise.ports.store import Answered, Change, Job, Stepped, Store
 
 
 class PendingChanges:
@@ -27,4 +27,9 @@ class PendingChanges:
         except asyncio.CancelledError:
             # A receipt that a shutdown dropped would double a mail. It goes with the job's release.
             self._noted = [change for change in noted if isinstance(change, Stepped)]
+            raise
+        except Exception:
+            # Whatever could not be stored, a finished answer goes with the job's failure.
+            is_other_to_blame = any(isinstance(change, Stepped) for change in (*noted, *last))
+            self._noted = [c for c in noted if isinstance(c, Answered) and is_other_to_blame]
             raise

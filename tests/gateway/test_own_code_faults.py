@@ -49,7 +49,6 @@ def test_a_plug_ins_json_may_look_like_our_own(monkeypatch):
     [
         ("UPDATE jobs SET request = '{\"message\": 7}' WHERE state != 'done'", [FAILED]),
         ("UPDATE jobs SET request = 'not JSON' WHERE state != 'done'", [FAILED]),
-        ("UPDATE history SET entry = '[]'", [FAILED]),
         ("UPDATE jobs SET address = '' WHERE state != 'done'", []),
         ("UPDATE jobs SET answer = '{\"files\": [1]}' WHERE state != 'done'", []),
         ("INSERT INTO steps SELECT id, 0, '{}' FROM jobs WHERE state != 'done'", []),
@@ -124,3 +123,48 @@ def test_a_layout_that_fails_keeps_the_answer(monkeypatch):
         assert sql(bot, "SELECT error, answer FROM jobs") == [
             ("internal error: ZeroDivisionError", '{"text":"re: hi"}')
         ]
+
+
+def test_a_damaged_line_of_history_or_memory_costs_only_itself():
+    with Sandbox(echo, "mattermost") as bot:
+        bot.say("ann", "earlier", direct=True)
+        bot.say("ann", "chatter")
+        sql(bot, "UPDATE history SET entry = '{' WHERE role = 'user'")
+        sql(bot, "UPDATE memory SET value = '{' WHERE key LIKE 'unanswered%'")
+        bot.wait(31 * 86_400)
+        assert texts(bot.say("ann", "later", direct=True).turn.history) == ["re: earlier"]
+
+
+def spoiling(monkeypatch, method, spoil):
+    real = getattr(MattermostRules, method)
+    monkeypatch.setattr(MattermostRules, method, lambda *arguments: spoil(real(*arguments)))
+
+
+def test_a_route_that_cannot_be_stored_costs_only_its_event(monkeypatch):
+    unstorable = {"remember": {"when": object()}}
+    spoiling(
+        monkeypatch, "route", lambda r: evolve(r, **unstorable) if r.sender.startswith("eve") else r
+    )
+    with Sandbox(echo, "mattermost") as bot:
+        for sender in ("ann", "eve", "bo"):
+            bot._account.say(sender, sender, direct=True)
+        bot.wait()
+        assert texts(bot.sent) == ["re: ann", "re: bo"]
+        assert sql(bot, "SELECT COUNT(*) FROM messages WHERE reason = 'unreadable'") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda e: e.fields, lambda e: evolve(e, fields={"to": object()})]
+)
+def test_an_envelope_that_is_none_keeps_the_answer(monkeypatch, spoil):
+    spoiling(monkeypatch, "envelope", spoil)
+    with Sandbox(echo, "mattermost") as bot:
+        bot.say("ann", "hi", direct=True)
+        assert sql(bot, "SELECT state, answer FROM jobs") == [("failed", '{"text":"re: hi"}')]
+
+
+def test_a_settle_that_returns_nothing_loses_no_receipt(monkeypatch):
+    spoiling(monkeypatch, "settle", lambda updates: None)
+    with Sandbox(echo, "mattermost") as bot:
+        bot.say("ann", "hi", direct=True)
+        assert sql(bot, "SELECT state FROM jobs") == [("done",)]
