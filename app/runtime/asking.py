@@ -24,7 +24,7 @@ class AgentRun:
     def __init__(self, builder: TurnBuilder) -> None:
         self._builder = builder
         self._job, self._connection, self._share = builder.job, builder.connection, builder.share
-        self._shop, self._clock = builder.shop, builder.shop.clock
+        self._resources, self._clock = builder.resources, builder.resources.clock
         self._answer = Answer()
         self._turn: Turn | None = None
         self._began: float | None = None
@@ -32,7 +32,7 @@ class AgentRun:
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self, request: Request) -> None:
-        self._shop.absence, may_ask = absence.admit(self._shop.absence, self._clock.now())
+        self._resources.absence, may_ask = absence.admit(self._resources.absence, self._clock.now())
         if may_ask:
             self._tasks = [asyncio.create_task(self._think(request))]
             if presence := self._connection.presence:
@@ -53,7 +53,7 @@ class AgentRun:
         if self._is_stopped:
             return Stopped(self._turn if self._began is not None else None)
         if not has_ended:
-            timeout = self._shop.limits.agent_timeout_seconds
+            timeout = self._resources.limits.agent_timeout_seconds
             return self._failed(f"no complete answer within {timeout:g} s", is_final=True)
         return self._result(self._tasks[0]) if self._tasks else self._agent_is_away(None)
 
@@ -64,14 +64,16 @@ class AgentRun:
     def _seconds_left(self) -> float:
         """Waiting for files, or for a place, is not the agent's time."""
         spent = 0 if self._began is None else self._clock.now() - self._began
-        return self._shop.limits.agent_timeout_seconds - spent
+        return self._resources.limits.agent_timeout_seconds - spent
 
     def _result(self, thinking: asyncio.Task[None]) -> Finished | Failed | Away:
         match asyncio.CancelledError() if thinking.cancelled() else thinking.exception():
             case AgentAway() as error:
                 return self._agent_is_away(error)
             case Unfetched() as error:
-                wait = self._shop.fetch_waits.note(self._job.id, self._clock.now(), has_failed=True)
+                wait = self._resources.fetch_waits.note(
+                    self._job.id, self._clock.now(), has_failed=True
+                )
                 pause = waiting.DOWNLOAD.after(wait.failures, error.retry_after_seconds)
                 log(logging.WARNING, "fetch waits", turn=self._job.id, error=error)
                 return Away(
@@ -88,36 +90,38 @@ class AgentRun:
 
     def _agent_is_away(self, error: AgentAway | None) -> Away:
         """`error` is None if it was another turn that found out."""
-        shop, now = self._shop, self._clock.now()
-        wait = shop.agent_waits.note(self._job.id, now, has_failed=bool(error))
+        resources, now = self._resources, self._clock.now()
+        wait = resources.agent_waits.note(self._job.id, now, has_failed=bool(error))
         return Away(
-            detail=shop.absence.detail if shop.absence else "the agent was away",
+            detail=resources.absence.detail if resources.absence else "the agent was away",
             pause_seconds=absence.pause_seconds(
-                shop.absence, now, was_turned_away=wait.failures > 0
+                resources.absence, now, was_turned_away=wait.failures > 0
             ),
             waited_seconds=wait.seconds,
-            patience_seconds=shop.limits.away_wait_seconds - wait.seconds,
+            patience_seconds=resources.limits.away_wait_seconds - wait.seconds,
             was_asked=bool(error and error.was_reached),
         )
 
     async def _think(self, request: Request) -> None:
-        shop = self._shop
+        resources = self._resources
         turn = self._turn = await self._builder.build(request)
         await self._share.take_agent(sum(len(file.data) for file in turn.message.files))
         began = self._began = self._clock.now()
         try:
-            await self._collect(shop.agent(turn))
+            await self._collect(resources.agent(turn))
         except AgentAway as error:
             detail, asked = self._safe(f"the agent is away: {error}"), error.retry_after_seconds
             now = self._clock.now()
-            shop.absence = absence.turned_away(shop.absence, detail, asked, began=began, now=now)
+            resources.absence = absence.turned_away(
+                resources.absence, detail, asked, began=began, now=now
+            )
             log(logging.WARNING, "agent away", turn=turn.id, error=self._safe(str(error)))
             raise
         except SystemExit as error:  # asyncio would let it end the process
             raise RuntimeError("the agent called exit()") from error
         finally:
             self._share.leave_agent()
-            shop.absence = absence.heard(shop.absence, began=began)
+            resources.absence = absence.heard(resources.absence, began=began)
 
     async def _collect(self, outputs: object) -> None:
         if inspect.isawaitable(outputs):

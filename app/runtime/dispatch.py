@@ -7,9 +7,9 @@ from functools import partial
 
 from threadwise.app.runtime.capacity import Capacity, Share
 from threadwise.app.runtime.connection import Connection, Status
+from threadwise.app.runtime.resources import Resources
 from threadwise.app.runtime.tasks import background_tasks
 from threadwise.app.runtime.turns import Worker
-from threadwise.app.runtime.workshop import Workshop
 from threadwise.domain.jobs.sharing import Holding, Offer
 from threadwise.domain.routing.effects import Routed, Stop
 from threadwise.ports.store import RENEWAL_SECONDS, Claimable, Claims, MakesOffers
@@ -19,13 +19,13 @@ _BACKLOG_LOOK_SECONDS = 1
 
 
 class Dispatcher:
-    def __init__(self, connections: Mapping[str, Connection], shop: Workshop) -> None:
+    def __init__(self, connections: Mapping[str, Connection], resources: Resources) -> None:
         self._connections = connections
-        self._shop = shop
-        self._store, self._clock, self._limits = shop.store, shop.clock, shop.limits
+        self._resources = resources
+        self._store, self._clock, self._limits = resources.store, resources.clock, resources.limits
         self._workers: dict[Worker, asyncio.Task[None]] = {}
-        self._capacity = Capacity(shop.limits, self._on_freed)
-        self._offers = shop.store if isinstance(shop.store, MakesOffers) else None
+        self._capacity = Capacity(resources.limits, self._on_freed)
+        self._offers = resources.store if isinstance(resources.store, MakesOffers) else None
         self._may_have_backlog = False
         self._next_look_at = 0.0
         self._wake = asyncio.Event()
@@ -35,7 +35,7 @@ class Dispatcher:
     def wake(self) -> None:
         self._wake.set()
 
-    def notice(self, stored: Sequence[Routed]) -> None:
+    def on_stored(self, stored: Sequence[Routed]) -> None:
         """React to messages that were just stored. With none, an account may have come up."""
         if not stored:
             self.wake()
@@ -112,7 +112,7 @@ class Dispatcher:
         for job in claims.jobs:
             share = Share(self._capacity, holdings[job.id])
             worker = Worker(
-                job, self._connections[job.account], rules[job.account], share, self._shop
+                job, self._connections[job.account], rules[job.account], share, self._resources
             )
             self._workers[worker] = asyncio.create_task(worker.run())
             self._workers[worker].add_done_callback(partial(self._release, worker))

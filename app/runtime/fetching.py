@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from threadwise.app.logs import log
 from threadwise.app.runtime.capacity import Share
 from threadwise.app.runtime.connection import Connection
-from threadwise.app.runtime.workshop import Workshop
+from threadwise.app.runtime.resources import Resources
 from threadwise.domain.conversation.history import merge_context
 from threadwise.domain.conversation.turn import Context, File, RemoteFile, Turn
 from threadwise.domain.delivery.layout import LetterLayout
@@ -40,7 +40,7 @@ class TurnBuilder:
     connection: Connection
     rules: Rules
     share: Share
-    shop: Workshop
+    resources: Resources
 
     async def build(self, request: Request) -> Turn:
         """Raises Unfetched, until the turn has waited long enough to go on without."""
@@ -75,7 +75,7 @@ class TurnBuilder:
     ) -> list[File]:
         """Its size is not known, so it is first tried as a small one, which waits for nobody."""
         held, name = sum(len(file.data) for file in earlier), one_line(remote.name)
-        whole = self.shop.limits.inbound_file_bytes
+        whole = self.resources.limits.inbound_file_bytes
         for limit in sorted({min(SMALL_FILES_BYTES, whole), whole}):
             if limit >= held:
                 await self.share.reserve(limit)
@@ -88,13 +88,16 @@ class TurnBuilder:
         return []
 
     async def _fetch(self, fetch: Callable[[], Awaitable[T]], notes: list[Context]) -> T | None:
-        clock, limits = self.shop.clock, self.shop.limits
+        clock, limits = self.resources.clock, self.resources.limits
         self.share.step_aside()
         try:
             async with clock.timeout(_FETCH_SECONDS):
                 return await fetch()
         except (TransportError, TimeoutError) as error:
-            if self.shop.fetch_waits.seconds(self.job.id, clock.now()) < limits.away_wait_seconds:
+            if (
+                self.resources.fetch_waits.seconds(self.job.id, clock.now())
+                < limits.away_wait_seconds
+            ):
                 raise Unfetched(error) from None
             log(logging.WARNING, "fetch failed", turn=self.job.id, error=error)
             notes += [_UNFETCHED] * (_UNFETCHED not in notes)

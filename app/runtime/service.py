@@ -10,9 +10,9 @@ from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.dispatch import Dispatcher
 from threadwise.app.runtime.leadership import lead_or_follow
+from threadwise.app.runtime.resources import Resources
 from threadwise.app.runtime.sending import Send, enqueue, side_connection
 from threadwise.app.runtime.tasks import background_tasks
-from threadwise.app.runtime.workshop import Workshop
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
@@ -40,8 +40,8 @@ class Service:
         self.connections = {
             account.name: Connection(account, store, clock, secrets) for account in accounts
         }
-        self.shop = Workshop(agent, store, clock, limits)
-        self._dispatcher = Dispatcher(self.connections, self.shop)
+        self.resources = Resources(agent, store, clock, limits)
+        self._dispatcher = Dispatcher(self.connections, self.resources)
         self._refusals: list[str] = []
         self._is_settled = asyncio.Event()
         self._start_failure: Exception | None = None
@@ -80,7 +80,7 @@ class Service:
             self._is_settled.set()
 
     def _on_change(self, stored: Sequence[Routed]) -> None:
-        self._dispatcher.notice(stored)
+        self._dispatcher.on_stored(stored)
         if not any(connection.problem for connection in self.connections.values()):
             self._settle_start(None)
 

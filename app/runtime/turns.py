@@ -10,7 +10,7 @@ from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.delivery import Delivery
 from threadwise.app.runtime.fetching import TurnBuilder
 from threadwise.app.runtime.pending import PendingChanges
-from threadwise.app.runtime.workshop import Workshop
+from threadwise.app.runtime.resources import Resources
 from threadwise.domain.jobs import lifecycle
 from threadwise.domain.jobs.lifecycle import AskAgent, Command, Event, Listen, Show
 from threadwise.ports.store import Answered, Ended, Job, LeaseLost, Postponed
@@ -22,16 +22,16 @@ _MAX_CRASHES = 2
 
 class Worker:
     def __init__(
-        self, job: Job, connection: Connection, rules: Rules, share: Share, shop: Workshop
+        self, job: Job, connection: Connection, rules: Rules, share: Share, resources: Resources
     ) -> None:
         self.job = job
         self.share = share
         self._connection = connection
-        self._shop = shop
-        self._state = lifecycle.State(job, shop.limits.agent_attempts)
-        self._pending = PendingChanges(job, shop.store)
-        self._delivery = Delivery(self._pending, connection, rules, shop.clock)
-        self._run = AgentRun(TurnBuilder(job, connection, rules, share, shop))
+        self._resources = resources
+        self._state = lifecycle.State(job, resources.limits.agent_attempts)
+        self._pending = PendingChanges(job, resources.store)
+        self._delivery = Delivery(self._pending, connection, rules, resources.clock)
+        self._run = AgentRun(TurnBuilder(job, connection, rules, share, resources))
 
     def stop(self) -> None:
         """Cancel the agent, if it is running."""
@@ -57,7 +57,7 @@ class Worker:
     async def give_back(self) -> None:
         """After `run` was cancelled. Should the store not answer, the next start resumes the job."""
         with suppress(LeaseLost, TimeoutError):
-            async with self._shop.clock.timeout(1):
+            async with self._resources.clock.timeout(1):
                 await self._feed(lifecycle.Interrupted())
 
     async def _feed(self, event: Event) -> Event | None:
@@ -83,7 +83,7 @@ class Worker:
             case Answered():
                 self._pending.note(command)
                 self.share.leave_agent()
-                for waits in (self._shop.agent_waits, self._shop.fetch_waits):
+                for waits in (self._resources.agent_waits, self._resources.fetch_waits):
                     waits.end(self.job.id)
             case Postponed():
                 await self._pending.commit(command)

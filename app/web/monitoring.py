@@ -72,7 +72,7 @@ class Monitor:
         self, service: Service, records: Records, outage: Callable[[], str | None]
     ) -> None:
         self._connections = service.connections
-        self._shop = service.shop
+        self._resources = service.resources
         self._records = records
         self._outage = outage
         self._counters = _Counters()
@@ -88,7 +88,7 @@ class Monitor:
         return web.json_response(body, status=200 if is_well else 503)
 
     async def metrics(self, _: web.Request) -> web.Response:
-        states, is_away = await self._states(), self._shop.absence is not None
+        states, is_away = await self._states(), self._resources.absence is not None
         snapshot = _Snapshot(states, list(self._connections), self._counters, is_away)
         kind = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=generate_latest(snapshot), headers={"Content-Type": kind})

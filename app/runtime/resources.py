@@ -50,7 +50,7 @@ class Waits:
 
 
 @define
-class Workshop:
+class Resources:
     agent: Agent
     store: Store
     clock: Clock
