@@ -1,6 +1,6 @@
 """A messaging platform: an `Account` names it, a `Transport` talks to it, `Rules` decide for it."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any, Generic, Protocol, runtime_checkable
 
 from attrs import frozen
@@ -111,6 +111,22 @@ class Presence(Protocol):
 
     async def show_activity(self, address: Json) -> None:
         """Keep showing it until cancelled."""
+
+
+@runtime_checkable
+class Unrepeatable(Protocol):
+    """Optional, for a transport that cannot look whether a try arrived, so that a repeat is a copy."""
+
+    async def perform_announced(
+        self, step: Step, announce: Callable[[], Awaitable[None]]
+    ) -> Outcome:
+        """In place of `perform`. Await `announce` just before the act that cannot be taken back.
+
+        If it raises, do not act. After three announced tries without a known outcome, the step fails.
+        """
+
+    async def wind_down(self) -> None:
+        """At shutdown: announce nothing more, and return once every announced try has its outcome."""
 
 
 class Account(Protocol):

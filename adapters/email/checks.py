@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 import aiosmtplib
 from attrs import evolve
 
 from threadwise.adapters.checks import causes, failure
-from threadwise.adapters.email import responses
 from threadwise.adapters.email.composing import on_the_wire
-from threadwise.adapters.email.imap import Imap, Refusal, quoted
+from threadwise.adapters.email.imap import Imap, Refusal
+from threadwise.adapters.email.mailbox import FetchFailed, Mailbox
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read_headers_only
 from threadwise.adapters.email.settings import EmailSettings, Server
@@ -52,7 +52,7 @@ async def recent_mail(account: EmailSettings, vault: Vault, clock: Clock) -> lis
     token = await Tokens(account, vault, clock).get() if account.oauth_token_url else None
     async with _connected(account) as imap:
         await imap.log_in(account.login, password=account.password, token=token)
-        return await _recent(imap, account)
+        return await _recent(imap, account, token)
 
 
 @asynccontextmanager
@@ -73,10 +73,12 @@ async def _imap(account: EmailSettings, token: str | None) -> AsyncIterator[Find
             for finding in _abilities(imap, account):
                 yield finding
             topic, fix = "mailbox", "set mailbox to a folder that exists, or leave it out for INBOX"
-            mails = await _recent(imap, account)
+            mails = await _recent(imap, account, token)
     except TransportError as error:
         if isinstance(error, Refusal) and error.is_temporary:
             fix = "the server is busy, or has too many of this user's connections: try again later"
+        elif isinstance(error, FetchFailed):
+            fix = "see the server's log: it may not be allowed to read its mail files"
         yield failure(topic, error, key="imap_url", otherwise=fix)
         return
     for finding in _authentication(mails, account):
@@ -100,13 +102,19 @@ def _abilities(imap: Imap, account: EmailSettings) -> Iterator[Finding]:
         yield Finding("warning", "session_keying", detail, 'set session_keying = "thread"')
 
 
-async def _recent(imap: Imap, account: EmailSettings) -> list[Mail]:
-    await imap.command("EXAMINE", quoted(responses.encode_mailbox(account.mailbox)))
-    uids = responses.uids(await imap.command("SEARCH", "ALL"))[-RECENT_MAILS:]
-    if not uids:
-        return []
-    items = f"(UID RFC822.SIZE BODY.PEEK[HEADER]<0.{MAX_HEADER_BYTES}>)"
-    fetched = responses.fetched(await imap.command("FETCH", ",".join(map(str, uids)), items))
+async def _recent(imap: Imap, account: EmailSettings, token: str | None) -> list[Mail]:
+    async def log_in_again() -> Imap:
+        spare = await spares.enter_async_context(_connected(account))
+        await spare.log_in(account.login, password=account.password, token=token)
+        return spare
+
+    async with AsyncExitStack() as spares:
+        mailbox = Mailbox(account.mailbox, imap, log_in_again)
+        await mailbox.open()
+        uids = (await mailbox.search("ALL"))[-RECENT_MAILS:]
+        fetched = await mailbox.fetch_readable(uids, f"BODY.PEEK[HEADER]<0.{MAX_HEADER_BYTES}>")
+    if uids and not fetched:
+        raise FetchFailed(f"the server cannot hand over any of the last {len(uids)} mails")
     mails = [read_headers_only(item.data, "only its headers were fetched") for item in fetched]
     return [mail for mail in mails if not account.is_own(mail.sender)]
 

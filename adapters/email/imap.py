@@ -15,6 +15,7 @@ from typing import Any
 from aioimaplib import aioimaplib
 
 from threadwise.adapters.email.settings import Server
+from threadwise.domain.email.refusals import imap_refusal_passes
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.transport import AccountRefused, TransportError
 
@@ -33,7 +34,7 @@ class Refusal(TransportError):
 
     @property
     def is_temporary(self) -> bool:
-        return any(code in str(self) for code in ("[UNAVAILABLE]", "[LIMIT]", "[INUSE]"))
+        return imap_refusal_passes(str(self))
 
 
 class _Fetch(aioimaplib.FetchCommand):  # type: ignore[misc]
@@ -261,5 +262,9 @@ def quoted(text: str) -> str:
 def _check(response: Any, what: str) -> Lines:
     if response.result != "OK":
         failure = TransportError if response.result == "LOST" else Refusal
-        raise failure(f"IMAP {what}: {one_line(response.lines[-1].decode(errors='replace'))}")
+        # The reason may stand in a line of its own. A literal is a mail's words.
+        said = (line for line in response.lines[:-1] if isinstance(line, bytes))
+        alerts = [line for line in said if line.upper().startswith((b"NO ", b"BAD ", b"BYE "))]
+        words = b" ".join([*alerts, response.lines[-1]]).decode(errors="replace")
+        raise failure(f"IMAP {what}: {one_line(words, 300)}")
     return list(response.lines)

@@ -5,107 +5,104 @@ known by its content. Passed over are the backlog from before the first start, k
 and mail from more than a week before the mailbox was last read.
 
 The cursor holds `mailbox`, `validity`, `uid`, `read_at`, the `parked` mails that could not be
-fetched; and while reading again, `rescan`.
+fetched; while reading again, `rescan`; and after that, for the mails that it parked, `rescanned`.
 """
 
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from hashlib import sha256
+from contextlib import suppress
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from threadwise.adapters.email import responses
-from threadwise.adapters.email.imap import Imap, Refusal, quoted
+from threadwise.adapters.email.backlog import IDENTIFYING, Backlog, note_backlog
+from threadwise.adapters.email.mailbox import FetchFailed, Mailbox, portions
 from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read, read_headers_only
 from threadwise.adapters.email.responses import Fetched
 from threadwise.adapters.email.settings import EmailSettings
-from threadwise.domain.email.catch_up import RESCAN_SECONDS, may_be_news
+from threadwise.domain.email import parking
+from threadwise.domain.email.catch_up import RESCAN_SECONDS
 from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.parking import Parked
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.clock import Clock
-from threadwise.ports.transport import AccountRefused, Batch, TransportError, Vault
+from threadwise.ports.transport import Batch, Vault
 
 logger = logging.getLogger(__name__)
 
-BACKLOG_KNOWN_BY_HEADERS = 2_000
-_FETCHED_AT_ONCE = 100
-_DOWNLOAD_TRIES = 3
-_PARKED_SECONDS = 3600
 _BATCH_BYTES = 4 * 2**20
-_IDENTIFYING = "INTERNALDATE BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE FROM SUBJECT)]<0.4096>"
 
-Tries = dict[int, tuple[int, float]]
-"""For each UID whose download failed: how often, and when last. It outlives a connection."""
+
+@frozen
+class _Download:
+    mail: Mail
+    size: int
+
+
+@frozen
+class _Failure:
+    error: str
+    later_mail_was_read: bool
+
+
+_Result = _Download | _Failure | None
+"""None if the mail was deleted, or is no news."""
 
 
 class Inbox:
     def __init__(
-        self, imap: Imap, account: EmailSettings, vault: Vault, clock: Clock, tries: Tries
+        self,
+        mailbox: Mailbox,
+        account: EmailSettings,
+        vault: Vault,
+        clock: Clock,
+        lot: dict[int, Parked],
     ) -> None:
-        self._imap = imap
-        self._tries = tries
+        """`lot` has the parked mails by UID. It outlives a connection."""
+        self._mailbox = mailbox
+        self._lot = lot
         self._account = account
         self._vault = vault
         self._clock = clock
+        self._cursor: Json = {}
+        self._backlog: Backlog | None = None
 
     async def batches(self, cursor: Json | None) -> AsyncGenerator[Batch[Mail]]:
-        cursor = await self._open(cursor)
-        yield Batch([], cursor)
-        imap, account = self._imap, self._account
+        self._cursor = await self._open(cursor)
+        parked = {uid: self._lot.get(uid, Parked()) for uid in self._cursor["parked"]}
+        self._lot.clear()
+        self._lot.update(parked)
+        yield self._batch([])
         while True:
-            # Dovecot finds only the mail that it has announced, and NOOP makes it announce.
-            await imap.command("NOOP")
-            imap.take_news()
-            found = responses.uids(await imap.command("SEARCH", "UID", f"{cursor['uid'] + 1}:*"))
-            new = [uid for uid in found if uid > cursor["uid"]]  # n:* always matches the last mail
-            due = [uid for uid in cursor["parked"] if not self._is_parked(uid)] + new
-            parking = [uid for uid in new if self._is_parked(uid)]
-            for uid in parking:
-                logger.error(
-                    "the mail with UID %d cannot be fetched; it is tried again hourly", uid
-                )
-            async for mails, reached in self._read(due, cursor.get("rescan")):
-                parked = {uid for uid in cursor["parked"] if uid > reached or uid not in due}
-                cursor = cursor | {
-                    "uid": max(reached, cursor["uid"]),
-                    "parked": sorted(parked.union(parking)),
-                }
-                yield Batch(mails, cursor)
-            if cursor.get("rescan") or self._clock.now() - cursor["read_at"] > 60:
-                cursor = cursor | {"rescan": None, "read_at": self._clock.now()}
-                yield Batch([], cursor)
+            new = await self._new_uids()
+            for portion in portions(parking.due(self._lot, self._clock.now()) + new):
+                async for batch in self._read(portion):
+                    yield batch
+            if since := self._cursor.get("rescan"):
+                rescanned = {"since": since, "uid": self._cursor["uid"]}
+                yield self._batch([], rescan=None, rescanned=rescanned, read_at=self._clock.now())
+            elif self._clock.now() - self._cursor["read_at"] > 60:
+                yield self._batch([], read_at=self._clock.now())
             if not new:
-                await imap.wait_for_news(
-                    account.recheck_seconds if "IDLE" in imap.capabilities else account.poll_seconds
-                )
+                await self._wait()
 
-    def _is_parked(self, uid: int) -> bool:
-        tries, last = self._tries.get(uid, (0, 0))
-        return tries >= _DOWNLOAD_TRIES and self._clock.now() - last < _PARKED_SECONDS
+    def _batch(self, events: list[Mail], **changes: object) -> Batch[Mail]:
+        self._cursor = self._cursor | changes | {"parked": sorted(self._lot)}
+        return Batch(events, self._cursor)
 
     async def _open(self, cursor: Json | None) -> Json:
         account = self._account
-        try:
-            opened = await self._imap.command(
-                "EXAMINE", quoted(responses.encode_mailbox(account.mailbox))
-            )
-        except Refusal as refusal:
-            raise AccountRefused(f"cannot open the mailbox {account.mailbox}: {refusal}") from None
-        if (validity := responses.number_after(b"UIDVALIDITY", opened)) is None:
-            raise TransportError("the IMAP server gave no UIDVALIDITY")
-        mailbox = f"{account.address.lower()} {account.mailbox}"
+        await self._mailbox.open()
+        mailbox, validity = f"{account.address.lower()} {account.mailbox}", self._mailbox.validity
         if cursor is None or cursor["mailbox"] != mailbox:
-            uid = await self._note_backlog()
             return {
                 "mailbox": mailbox,
                 "validity": validity,
                 "parked": [],
-                "uid": uid,
+                "uid": await note_backlog(self._mailbox, self._vault, self._clock.now()),
                 "read_at": self._clock.now(),
             }
         if cursor["validity"] != validity:
-            self._tries.clear()
             logger.warning("UIDVALIDITY of %s changed, so it is read again", account.mailbox)
             return cursor | {
                 "validity": validity,
@@ -115,81 +112,93 @@ class Inbox:
             }
         return cursor
 
-    async def _note_backlog(self) -> int:
-        """Returns the last UID."""
-        uids = responses.uids(await self._imap.command("SEARCH", "ALL"))
-        newest = [
-            item async for item in self._fetch(uids[-BACKLOG_KNOWN_BY_HEADERS:], _IDENTIFYING)
-        ]
-        older_until = (
-            newest[0].arrived_at if newest and len(uids) > BACKLOG_KNOWN_BY_HEADERS else None
+    async def _new_uids(self) -> list[int]:
+        # Dovecot finds only the mail that it has announced, and NOOP makes it announce.
+        await self._mailbox.command("NOOP")
+        self._mailbox.imap.take_news()
+        last = self._cursor["uid"]
+        found = await self._mailbox.search("UID", f"{last + 1}:*")
+        return [uid for uid in found if uid > last]  # n:* always matches the last mail
+
+    async def _wait(self) -> None:
+        imap, account, now = self._mailbox.imap, self._account, self._clock.now()
+        seconds = account.recheck_seconds if "IDLE" in imap.capabilities else account.poll_seconds
+        await imap.wait_for_news(min([seconds, *(p.due_at - now for p in self._lot.values())]))
+
+    async def _read(self, uids: Sequence[int]) -> AsyncIterator[Batch[Mail]]:
+        """A few megabytes at a time. A failure is stored at once, since a login may follow."""
+        events: list[Mail] = []
+        size = 0
+        async for uid, result in self._try_in_order(uids):
+            self._cursor = self._cursor | {"uid": max(uid, self._cursor["uid"])}
+            if isinstance(result, _Failure):
+                events += self._park(uid, result)
+            else:
+                self._lot.pop(uid, None)
+                events += [result.mail] if result else []
+                size += result.size if result else 0
+            if size > _BATCH_BYTES or uid in self._lot or uid == uids[-1]:
+                yield self._batch(events)
+                events, size = [], 0
+
+    async def _try_in_order(self, uids: Sequence[int]) -> AsyncIterator[tuple[int, _Result]]:
+        listed: dict[int, Fetched] = {}
+        if len(uids) > 1:
+            with suppress(FetchFailed):  # then each is listed by itself
+                listed = await self._mailbox.fetch(uids, self._listing(uids[0]))
+        for uid in uids:
+            result = await self._try(uid, listed.get(uid))
+            if isinstance(result, _Download):
+                for earlier in parking.to_try_before(uid, self._lot):
+                    yield earlier, await self._try(earlier, None, later_mail_was_read=True)
+            yield uid, result
+
+    async def _try(
+        self, uid: int, listed: Fetched | None, *, later_mail_was_read: bool = False
+    ) -> _Result:
+        try:
+            item = listed or await self._mailbox.fetch_one(uid, self._listing(uid))
+            return await self._download(item) if item and await self._is_news(item) else None
+        except FetchFailed as error:
+            return _Failure(str(error), later_mail_was_read)
+
+    def _park(self, uid: int, failure: _Failure) -> list[Mail]:
+        parked = self._lot[uid] = parking.after_failure(
+            self._lot.get(uid, Parked()),
+            self._clock.now(),
+            later_mail_was_read=failure.later_mail_was_read,
         )
-        backlog = {
-            "headers": [_identity(item) for item in newest],
-            "until": min(older_until or 0, self._clock.now()),
-        }
-        await self._vault.save("backlog", backlog)
-        return max(uids, default=0)
+        level = logging.ERROR if parked.is_to_be_reported else logging.INFO
+        logger.log(level, "the mail with UID %d cannot be fetched for now: %s", uid, failure.error)
+        report = Mail(unfetched=f"{self._mailbox.validity}:{uid}")
+        return [report] if parked.is_to_be_reported else []
 
-    async def _read(
-        self, uids: list[int], rescan_from: float | None
-    ) -> AsyncIterator[tuple[list[Mail], int]]:
-        """Mails, a few megabytes at a time, with the UID that they reach."""
-        wanted = await self._not_backlog(uids, rescan_from) if rescan_from else uids
-        wanted = [uid for uid in wanted if not self._is_parked(uid)]
-        mails, size = [], 0
-        gmail = "X-GM-THRID" if "X-GM-EXT-1" in self._imap.capabilities else ""
-        async for item in self._fetch(wanted, gmail):
-            if mail := await self._download(item):
-                mails.append(evolve(mail, gmail_thread=item.gmail_thread))
-                size += item.size
-            if size > _BATCH_BYTES or len(mails) == _FETCHED_AT_ONCE:
-                yield mails, item.uid
-                mails, size = [], 0
-        if uids:
-            yield mails, uids[-1]
+    def _listing(self, uid: int) -> str:
+        """What to ask of a mail before its download."""
+        gmail = "X-GM-THRID" if "X-GM-EXT-1" in self._mailbox.imap.capabilities else ""
+        return f"{gmail} {IDENTIFYING}" if self._rescan_from(uid) else gmail
 
-    async def _not_backlog(self, uids: list[int], since: float) -> list[int]:
-        backlog = await self._vault.load("backlog")
-        known = set(backlog["headers"])
-        return [
-            item.uid
-            async for item in self._fetch(uids, _IDENTIFYING)
-            if _identity(item) not in known
-            and may_be_news(
-                item.arrived_at,
-                read_headers_only(item.data, "").date,
-                since=since,
-                backlog_until=backlog["until"],
-            )
-        ]
+    def _rescan_from(self, uid: int) -> float | None:
+        """None, unless the mail was there when the mailbox was read again."""
+        earlier = self._cursor.get("rescanned")
+        since: float | None = earlier["since"] if earlier and uid <= earlier["uid"] else None
+        return self._cursor.get("rescan") or since
 
-    async def _download(self, item: Fetched) -> Mail | None:
-        """None if it was deleted meanwhile."""
+    async def _is_news(self, item: Fetched) -> bool:
+        if not (since := self._rescan_from(item.uid)):
+            return True
+        self._backlog = self._backlog or await Backlog.load(self._vault)
+        return self._backlog.lets_through(item, since)
+
+    async def _download(self, item: Fetched) -> _Download | None:
         limit = self._account.max_mail_bytes
         # Exchange only estimates sizes, so the download has its own bound.
         section = f"HEADER]<0.{MAX_HEADER_BYTES}>" if item.size > limit else f"]<0.{limit + 1}>"
-        # Counted beforehand: Dovecot hangs up over a mail that it cannot read.
-        self._tries[item.uid] = (self._tries.get(item.uid, (0, 0))[0] + 1, self._clock.now())
-        bodies = [body.data async for body in self._fetch([item.uid], f"BODY.PEEK[{section}")]
-        del self._tries[item.uid]
-        if not bodies:
+        body = await self._mailbox.fetch_one(item.uid, f"BODY.PEEK[{section}")
+        if body is None:
             return None
-        if max(item.size, len(bodies[0])) > limit:
-            return read_headers_only(bodies[0], f"it is larger than {limit:,} bytes")
-        return await asyncio.to_thread(read, bodies[0])
-
-    async def _fetch(self, uids: Sequence[int], items: str) -> AsyncIterator[Fetched]:
-        for start in range(0, len(uids), _FETCHED_AT_ONCE):
-            some = uids[start : start + _FETCHED_AT_ONCE]
-            wanted = f"({f'UID RFC822.SIZE {items}'.strip()})"
-            for item in responses.fetched(
-                await self._imap.command("FETCH", ",".join(map(str, some)), wanted)
-            ):
-                yield item
-
-
-def _identity(item: Fetched) -> str:
-    """A move to another server may change a mail's size, so that counts only without an id."""
-    size = b"" if b"message-id:" in item.data.lower() else b"%d" % item.size
-    return sha256(b" ".join([size, *sorted(item.data.split())])).hexdigest()[:16]
+        if max(item.size, len(body.data)) > limit:
+            mail = read_headers_only(body.data, f"it is larger than {limit:,} bytes")
+        else:
+            mail = await asyncio.to_thread(read, body.data)
+        return _Download(evolve(mail, gmail_thread=item.gmail_thread), len(body.data))

@@ -4,6 +4,7 @@ import asyncio
 
 from threadwise.adapters.email.settings import EmailSettings
 from threadwise.adapters.tls import tls_context
+from threadwise.domain.email.refusals import token_refusal_passes
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.routing.keys import digest
@@ -46,8 +47,10 @@ class Tokens:
         }
         status, grant = await self._request({key: value for key, value in form.items() if value})
         if not text_at(grant, "access_token"):
-            failure = AccountRefused if status in (400, 401) else TransportError
-            raise failure(f"no OAuth token: HTTP {status} {one_line(text_at(grant, 'error'))}")
+            error = text_at(grant, "error")
+            passes = token_refusal_passes(status, error, text_at(grant, "error_description"))
+            failure = TransportError if passes else AccountRefused
+            raise failure(f"no OAuth token: HTTP {status} {one_line(error)}")
         if text_at(grant, "refresh_token") not in ("", refresh_token):
             await self._vault.save(slot, grant["refresh_token"])
         lifetime = str(grant.get("expires_in", ""))

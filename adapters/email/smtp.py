@@ -4,57 +4,69 @@ A step's progress lists the recipients who have the mail, and those refused for 
 goes only to the rest.
 """
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import cast
 
 import aiosmtplib
+from aiosmtplib import SMTPDataError, SMTPResponseException, SMTPStatus
 
 from threadwise.adapters.email.composing import on_the_wire
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.settings import EmailSettings, Server
+from threadwise.adapters.email.smtp_data import LastDots, upload
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.delivery.steps import Delivered, NotSent, Outcome, Rejected, Step, Unknown
 from threadwise.domain.email.outbound import MailEnvelope
+from threadwise.domain.email.refusals import Meaning, quota_pause_seconds, smtp_meaning
 from threadwise.domain.inputs.text import one_line
+from threadwise.ports.clock import Clock
 from threadwise.ports.transport import TransportError
 
-_TOO_LARGE = 552
-_SLOWEST_BYTES_PER_SECOND = 50_000
+STOPPING = NotSent("the gateway is stopping", retry_after_seconds=0)
+
+# https://www.rfc-editor.org/rfc/rfc5321#section-4.5.3.2.6
+_LAST_REPLY_SECONDS = 600
 
 
 class Submission:
-    def __init__(
-        self, step: Step, mail: bytes, account: EmailSettings, tokens: Tokens | None
-    ) -> None:
+    def __init__(self, step: Step, mail: bytes, account: EmailSettings, clock: Clock) -> None:
         self._step = step
         self._envelope = cast(MailEnvelope, step.envelope)
         self._mail = mail
         self._account = account
-        self._tokens = tokens
+        self._clock = clock
         progress = step.progress or {}
         self.reached: list[str] = list(progress.get("reached", []))
         self._refused: dict[str, str] = dict(progress.get("refused", {}))
         self._deferred: dict[str, str] = {}
-        self._data_is_out = False
+        self._is_over_quota = False
+        self._dot_is_out = False
 
-    async def run(self) -> Outcome:
+    async def run(
+        self, tokens: Tokens | None, last_dots: LastDots, announce: Callable[[], Awaitable[None]]
+    ) -> Outcome:
         smtp = None
         try:
-            smtp = await open_smtp(self._account, self._tokens)
-            await self._submit(smtp)
-        except aiosmtplib.SMTPResponseException as error:
+            smtp = await open_smtp(self._account, tokens)
+            if accepted := await self._address(smtp):
+                if not await self._send_data(smtp, last_dots, announce):
+                    return STOPPING
+                self.reached += accepted
+        except SMTPResponseException as error:
             return self._on_refusal(error)
         except (aiosmtplib.SMTPException, TransportError, OSError) as error:
-            detail = one_line(f"SMTP: {error}")
-            return Unknown(detail) if self._data_is_out else NotSent(detail)
+            return self._on_breakdown(one_line(f"SMTP: {str(error) or 'no answer in time'}"))
         finally:
             if smtp:
-                with suppress(AttributeError):
+                with suppress(AttributeError, aiosmtplib.SMTPServerDisconnected):
                     smtp.protocol.write(b"QUIT\r\n")  # type: ignore[union-attr]
                 smtp.close()
         return self._outcome()
 
-    async def _submit(self, smtp: aiosmtplib.SMTP) -> None:
+    async def _address(self, smtp: aiosmtplib.SMTP) -> list[str]:
+        """Returns the recipients that the server accepts."""
         everyone = [*self._envelope["to"], *self._envelope["cc"]]
         sender = on_the_wire(self._account.address)
         options = [f"SIZE={len(self._mail)}"] if smtp.supports_extension("size") else []
@@ -66,27 +78,69 @@ class Submission:
                 await smtp.rcpt(on_the_wire(address), encoding="utf-8" if utf8 else "ascii")
                 accepted.append(address)
             except aiosmtplib.SMTPRecipientRefused as error:
-                (self._refused if error.code >= 500 else self._deferred)[address] = _words(error)
+                meaning = smtp_meaning(error.code, error.message, is_of_recipient=True)
+                if meaning is Meaning.TOO_LARGE and self._file_to_drop() is not None:
+                    raise
+                self._is_over_quota |= meaning is Meaning.OVER_QUOTA
+                passes = meaning in (Meaning.TEMPORARY, Meaning.OVER_QUOTA)
+                (self._deferred if passes else self._refused)[address] = _words(error)
             except ValueError:
                 self._refused[address] = "the server does not take such an address"
-        if accepted:
-            self._data_is_out = True
-            timeout = (
-                self._account.timeout_seconds * 4 + len(self._mail) / _SLOWEST_BYTES_PER_SECOND
-            )
-            await smtp.data(self._mail, timeout=timeout)
-            self.reached += accepted
+        return accepted
 
-    def _on_refusal(self, error: aiosmtplib.SMTPResponseException) -> Outcome:
+    async def _send_data(
+        self, smtp: aiosmtplib.SMTP, last_dots: LastDots, announce: Callable[[], Awaitable[None]]
+    ) -> bool:
+        """False if the gateway began to stop before the last dot."""
+        stall_seconds = self._account.timeout_seconds * 4
+        go_ahead = await smtp.execute_command(b"DATA", timeout=stall_seconds)
+        if go_ahead.code != SMTPStatus.start_input:
+            raise SMTPDataError(go_ahead.code, go_ahead.message)
+        if (line := smtp.protocol) is None:
+            raise aiosmtplib.SMTPServerDisconnected("Connection lost")
+        reply = asyncio.create_task(line.read_response())
+        try:
+            await upload(line, self._mail, reply, stall_seconds)
+            if last_dots.is_closed:
+                return False
+            with last_dots.one_more():
+                if not reply.done():
+                    await announce()
+                if not reply.done():
+                    line.write(b".\r\n")
+                    self._dot_is_out = True
+                async with self._clock.timeout(_LAST_REPLY_SECONDS):
+                    response = await reply
+        finally:
+            reply.cancel()
+        if not (self._dot_is_out and 200 <= response.code < 300):
+            raise SMTPDataError(response.code, response.message)
+        return True
+
+    def _on_breakdown(self, detail: str) -> Outcome:
+        return Unknown(detail) if self._dot_is_out else NotSent(detail)
+
+    def _on_refusal(self, error: SMTPResponseException) -> Outcome:
         detail = f"SMTP {_words(error)}"
-        if error.code < 500:
-            return NotSent(detail)
-        attached = self._envelope["attach"]
-        if error.code == _TOO_LARGE and attached and not self.reached:
-            return Rejected(
-                detail, file=max(attached, key=lambda n: len(self._step.part.files[n].data))
-            )
-        return Rejected(detail)
+        if not 400 <= error.code < 600:
+            return self._on_breakdown(detail)
+        match smtp_meaning(error.code, error.message):
+            case Meaning.TEMPORARY:
+                return NotSent(detail)
+            case Meaning.OVER_QUOTA:
+                return NotSent(detail, self._quota_pause())
+            case Meaning.TOO_LARGE:
+                return Rejected(detail, file=self._file_to_drop())
+            case Meaning.FINAL:
+                return Rejected(detail)
+
+    def _file_to_drop(self) -> int | None:
+        """The largest, unless someone has the mail already."""
+        files, attached = self._step.part.files, [] if self.reached else self._envelope["attach"]
+        return max(attached, key=lambda number: len(files[number].data), default=None)
+
+    def _quota_pause(self) -> float | None:
+        return quota_pause_seconds(self._clock.now() - self._step.started_at)
 
     def _outcome(self) -> Outcome:
         detail = "; ".join(
@@ -94,7 +148,7 @@ class Submission:
         )
         if self._deferred:
             progress = {"reached": self.reached, "refused": self._refused} if self.reached else None
-            return NotSent(detail, progress=progress)
+            return NotSent(detail, self._quota_pause() if self._is_over_quota else None, progress)
         if self.reached:
             return Delivered(self._envelope["message_id"], detail, tuple(self._refused))
         return Rejected(detail)
@@ -132,5 +186,5 @@ async def open_smtp(account: EmailSettings, tokens: Tokens | None) -> aiosmtplib
     return smtp
 
 
-def _words(error: aiosmtplib.SMTPResponseException) -> str:
+def _words(error: SMTPResponseException) -> str:
     return one_line(f"{error.code} {error.message}")

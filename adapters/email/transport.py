@@ -2,19 +2,23 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import closing
+from functools import partial
 
 from threadwise.adapters.email import responses
 from threadwise.adapters.email.composing import compose
 from threadwise.adapters.email.imap import Imap, Refusal, quoted
-from threadwise.adapters.email.inbox import Inbox, Tries
+from threadwise.adapters.email.inbox import Inbox
+from threadwise.adapters.email.mailbox import Mailbox
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.settings import EmailSettings, Server
-from threadwise.adapters.email.smtp import Submission
+from threadwise.adapters.email.smtp import STOPPING, Submission
+from threadwise.adapters.email.smtp_data import LastDots
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.delivery.steps import Outcome, Step
 from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.parking import Parked
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.clock import Clock
@@ -34,7 +38,8 @@ class EmailTransport:
         self._clock = clock
         self._tokens = Tokens(account, vault, clock) if account.oauth_token_url else None
         self._imap: Imap | None = None
-        self._tries: Tries = {}
+        self._parked: dict[int, Parked] = {}
+        self._last_dots = LastDots()
         self._submissions = asyncio.Semaphore(_SMTP_CONNECTIONS)
         self._copies: set[asyncio.Task[None]] = set()
         self._copying = asyncio.Lock()
@@ -42,16 +47,21 @@ class EmailTransport:
 
     async def connect(self) -> EmailRules:
         account = self._account
-        if self._imap:
-            self._imap.close()
-        imap = self._imap = Imap(account.timeout_seconds)
-        await self._log_in(imap)
+        imap = await self._replace_imap()
         if account.session_keying == "gmail_thread_id" and "X-GM-EXT-1" not in imap.capabilities:
             logger.warning(
                 '%s has no Gmail thread ids, so session_keying acts as "thread"', account.imap_url
             )
-        self._inbox = Inbox(imap, account, self._vault, self._clock, self._tries)
+        mailbox = Mailbox(account.mailbox, imap, self._replace_imap)
+        self._inbox = Inbox(mailbox, account, self._vault, self._clock, self._parked)
         return EmailRules(account)
+
+    async def _replace_imap(self) -> Imap:
+        if self._imap:
+            self._imap.close()
+        imap = self._imap = Imap(self._account.timeout_seconds)
+        await self._log_in(imap)
+        return imap
 
     async def _log_in(self, imap: Imap) -> None:
         account = self._account
@@ -74,10 +84,20 @@ class EmailTransport:
         return self._inbox.batches(cursor)
 
     async def perform(self, step: Step) -> Outcome:
+        return await self.perform_announced(step, partial(asyncio.sleep, 0))
+
+    async def wind_down(self) -> None:
+        await self._last_dots.wind_down()
+
+    async def perform_announced(
+        self, step: Step, announce: Callable[[], Awaitable[None]]
+    ) -> Outcome:
         async with self._submissions:
+            if self._last_dots.is_closed:
+                return STOPPING
             mail = await asyncio.to_thread(compose, step, self._account)
-            submission = Submission(step, mail, self._account, self._tokens)
-            outcome = await submission.run()
+            submission = Submission(step, mail, self._account, self._clock)
+            outcome = await submission.run(self._tokens, self._last_dots, announce)
         if submission.reached and not step.progress and self._imap and self._needs_copy(self._imap):
             # Aside, so that the receipt is stored at once: until then a crash would repeat the mail.
             copy = asyncio.create_task(self._save_copy(self._imap, mail))

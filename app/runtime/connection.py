@@ -13,7 +13,15 @@ from threadwise.app.runtime.plug_ins import offers
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
-from threadwise.ports.transport import Account, Archive, Presence, Rules, SingleWriter, Transport
+from threadwise.ports.transport import (
+    Account,
+    Archive,
+    Presence,
+    Rules,
+    SingleWriter,
+    Transport,
+    Unrepeatable,
+)
 
 
 class Status(Enum):
@@ -68,6 +76,7 @@ class Connection:
         self.transport = transport
         self.archive = transport if isinstance(transport, Archive) else None
         self.presence = transport if isinstance(transport, Presence) else None
+        self.unrepeatable = transport if isinstance(transport, Unrepeatable) else None
 
 
 @frozen

@@ -49,8 +49,9 @@ class Delivery:
                     return Undeliverable(self._connection.redacted(detail))
                 case None:
                     return None
+            self.steps[step.number :] = [step]
             outcome = await self._perform(step)
-            step = after_try(step, outcome)
+            step = after_try(self.steps[-1], outcome)  # which may have been announced meanwhile
             self._pending.note(Stepped(partial(self._concluded, step)))
             self.steps[step.number :] = [step]
             self._log(step, outcome)
@@ -95,13 +96,20 @@ class Delivery:
     async def _perform(self, step: Step) -> Outcome:
         if step.is_unaddressable:
             return NotSent("the platform's rules could not address it; the log has their error")
+        if step.is_announced:
+            return Unknown("the gateway ended before the server replied")
         try:
+            if transport := self._connection.unrepeatable:
+                return await transport.perform_announced(step, partial(self._announce, step))
             return await self._connection.transport.perform(step)
         except LeaseLost:
             raise
         except Exception as error:
             log(logging.ERROR, "transport failed", account=self._job.account, trace=error)
             return Unknown(f"the transport raised {type(error).__name__}")
+
+    async def _announce(self, step: Step) -> None:
+        self.steps[-1] = await self._commit_to(evolve(step, is_announced=True))
 
     def _log(self, step: Step, outcome: Outcome) -> None:
         name = type(outcome).__name__.lower()

@@ -14,6 +14,7 @@ from threadwise.domain.jobs.sharing import Holding, Offer
 from threadwise.domain.routing.effects import Routed, Stop
 from threadwise.ports.store import RENEWAL_SECONDS, Claimable, Claims, MakesOffers
 
+_WIND_DOWN_SECONDS = 45  # systemd kills after 90
 _BUSY_LOOK_SECONDS = 0.5  # not at every wake-up: under load, nearly all are about turns
 _BACKLOG_LOOK_SECONDS = 1
 
@@ -58,8 +59,16 @@ class Dispatcher:
                 with suppress(TimeoutError):
                     async with self._clock.timeout(self._limits.shutdown_grace_seconds):
                         await self._drained.wait()
+                await self._wind_down()  # while leases are still renewed
         finally:
             await self._interrupt()
+
+    async def _wind_down(self) -> None:
+        """A mail that is cut off before the server's reply would be sent again."""
+        transports = filter(None, (each.unrepeatable for each in self._connections.values()))
+        with suppress(TimeoutError):
+            async with self._clock.timeout(_WIND_DOWN_SECONDS):
+                await asyncio.gather(*(transport.wind_down() for transport in transports))
 
     async def _dispatch(self) -> None:
         while True:

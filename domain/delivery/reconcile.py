@@ -33,6 +33,7 @@ MAX_FAILURES = 1440
 # Some recipients have it by then, and may be waiting for the session's next answer.
 MAX_FAILURES_FOR_THE_REST = 20
 MAX_FAILURES_TO_ADDRESS = 3
+MAX_COPIES = 3
 
 _APOLOGY = Part(slot="apology", kind=PartKind.NOTICE, text=FAILED)
 
@@ -170,21 +171,35 @@ def is_failure(outcome: Outcome) -> bool:
 
 
 def after_try(step: Step, outcome: Outcome) -> Step:
-    """The step as it stands after one try. Too many failures count as a refusal."""
+    """The step as it stands after one try. Too many failures, or copies, count as a refusal."""
     progress = (outcome.progress if isinstance(outcome, NotSent) else None) or step.progress
     failed = is_failure(outcome)
     failures = step.failures + failed
     patience = MAX_FAILURES_FOR_THE_REST if progress else MAX_FAILURES
-    if failed and failures >= (MAX_FAILURES_TO_ADDRESS if step.is_unaddressable else patience):
+    copies = step.copies + (step.is_announced and isinstance(outcome, Unknown))
+    if failed and copies >= MAX_COPIES:
+        outcome = Rejected(
+            f"sent {copies} times without a confirmation, so it may have arrived;"
+            f" `threadwise retry` sends it again ({outcome.detail})"
+        )
+    elif failed and failures >= (MAX_FAILURES_TO_ADDRESS if step.is_unaddressable else patience):
         outcome = Rejected(f"gave up after {failures} tries: {outcome.detail}")
-    return evolve(step, outcome=outcome, tries=step.tries + 1, failures=failures, progress=progress)
+    return evolve(
+        step,
+        outcome=outcome,
+        tries=step.tries + 1,
+        failures=failures,
+        progress=progress,
+        copies=copies,
+        is_announced=False,
+    )
 
 
 def repeats(step: Step, stored: Step) -> bool:
     """Whether storing `step` would add nothing, as when a store does its work a second time."""
 
-    def progress(step: Step) -> tuple[int, bool, bool]:
-        return step.tries, step.settled, bool(step.started_at)
+    def progress(step: Step) -> tuple[int, bool, bool, bool]:
+        return step.tries, step.settled, bool(step.started_at), step.is_announced
 
     return progress(step) <= progress(stored)
 
@@ -199,7 +214,9 @@ def for_retry(answer: Answer | None, steps: Sequence[Step]) -> tuple[Answer | No
         return answer, [evolve(step, retired=step.retired or step in failed) for step in steps]
     # Under the same key, since one of the tries that were given up may have arrived.
     last = [
-        evolve(step, outcome=None, failures=0) if isinstance(step.outcome, Rejected) else step
+        evolve(step, outcome=None, failures=0, copies=0)
+        if isinstance(step.outcome, Rejected)
+        else step
         for step in steps[-1:]
     ]
     return answer, [*steps[:-1], *last]

@@ -83,6 +83,10 @@ class Step:
     """It is from before the turn was retried, and is no part of the new answer."""
     is_unaddressable: bool = False
     """`Rules.envelope` raised, so no transport gets it."""
+    is_announced: bool = False
+    """A try is at the act that cannot be taken back, or was cut off there."""
+    copies: int = 0
+    """Announced tries whose outcome is unknown. Each may have left a copy."""
 
     @property
     def key(self) -> str:

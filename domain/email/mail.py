@@ -49,6 +49,8 @@ class Mail:
     files: tuple[File, ...] = ()
     unreadable: str | None = None
     """The limit that kept the body from being read."""
+    unfetched: str | None = None
+    """The place of a mail that the server fails to hand over. Nothing else is known of it."""
 
     @property
     def sender(self) -> str:

@@ -44,6 +44,14 @@ class EmailRules:
         return hooks.decide(mail, self.policy, admit)
 
     def route(self, mail: Mail, memory: Memory, now: float) -> Routed:
+        if mail.unfetched:
+            return Routed(
+                id=f"unfetched:{mail.unfetched}",
+                sender="",
+                channel=self.policy.address,
+                decision=ignore(Reason.UNREADABLE),
+                warning="the server cannot hand this mail over; it is read as soon as it can",
+            )
         decision = self.admit(mail)
         thread = threads.find_thread(mail, self.policy, memory)
         if decision.verdict is Verdict.ANSWER:

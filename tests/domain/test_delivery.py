@@ -204,3 +204,16 @@ def test_a_retry_without_an_answer_asks_again_and_leaves_the_apology():
         ("post", None, "hi"),
         ("post", None, "bye"),
     ]
+
+
+def test_only_an_announced_try_with_an_unknown_outcome_is_a_copy_and_the_third_ends_it():
+    step = FIRST
+    for _ in range(5):
+        step = after_try(step, Unknown("a chat, which looks before it sends again"))
+        step = after_try(evolve(step, is_announced=True), NotSent("451"))
+    for copies in range(3):
+        assert (step.copies, step.settled, step.is_announced) == (copies, False, False)
+        step = after_try(evolve(step, is_announced=True), Unknown("no reply"))
+    assert step.outcome.detail.startswith("sent 3 times without a confirmation")
+    _, (again,) = for_retry(Answer(text="hi"), [step])
+    assert (again.key, again.copies, again.settled) == (step.key, 0, False)

@@ -23,11 +23,23 @@ class Outgoing:
 
     def __init__(self):
         self.mails, self.refused_data = [], []
-        self.rcpt_replies, self.data_replies = {}, []
+        self.mail_replies, self.rcpt_replies, self.data_replies = [], {}, []
+        self.recipients_asked = 0
+        self.confirms = asyncio.Event()
+        """While it is clear, a mail is taken but the reply waits."""
+        self.confirms.set()
         self.is_open = asyncio.Event()
         self.is_open.set()
 
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        if self.mail_replies:
+            return self.mail_replies.pop(0)
+        envelope.mail_from = address
+        envelope.mail_options.extend(options)
+        return "250 OK"
+
     async def handle_RCPT(self, server, session, envelope, address, options):
+        self.recipients_asked += 1
         await self.is_open.wait()
         if self.rcpt_replies.get(address):
             return self.rcpt_replies[address].pop(0)
@@ -45,6 +57,7 @@ class Outgoing:
         (self.mails if reply[0] not in "45" else self.refused_data).append(mail)
         if reply == "hang up":
             server.transport.abort()
+        await self.confirms.wait()
         return reply
 
     async def auth_XOAUTH2(self, server, arguments):

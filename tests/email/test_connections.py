@@ -207,18 +207,3 @@ async def test_gmail_thread_ids_are_asked_for_once_the_capability_shows_after_lo
         )
         async with serving(recall, account, store=tmp_path):
             assert text((await office.sent(3))[-1]) == "one two three"
-
-
-async def test_a_mail_that_the_server_cannot_read_blocks_nothing_and_is_not_lost(
-    dovecot, office, tmp_path
-):
-    async with serving(recall, office.account(), store=tmp_path):
-        pass
-    await office.deliver(office.write("damaged"))
-    dovecot.mail_files(office.bot)[0].chmod(0)
-    async with serving(recall, office.account(), store=tmp_path):
-        assert text(await office.ask("behind it")) == "behind it"
-    for file in dovecot.mail_files(office.bot):
-        file.chmod(0o600)
-    async with serving(recall, office.account(), store=tmp_path):
-        assert text((await office.sent(2))[1]) == "damaged"

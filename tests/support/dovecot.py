@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from threadwise.testing.servers.process import end, free_port, launch
@@ -94,6 +95,20 @@ class Dovecot:
 
     def mail_files(self, user):
         return sorted((self._root / "mail" / user.partition("@")[0]).glob("[cn][ue][rw]/*"))
+
+    def drop(self, user, mail, mode=0o600):
+        """Deliver as a file. Unlike APPEND, that leaves nothing of the mail in the indexes."""
+        maildir = self._root / "mail" / user.partition("@")[0]
+        name = f"{time.time_ns()}.dropped"
+        file, owner = maildir / "tmp" / name, maildir.stat()
+        file.write_bytes(mail)
+        os.chown(file, owner.st_uid, owner.st_gid)
+        file.chmod(mode)
+        file.rename(maildir / "new" / name)
+
+    def mend(self, user):
+        for file in self.mail_files(user):
+            file.chmod(0o600)
 
     def rebuild(self, user):
         """Lose the user's indexes, as a restore from backup does. UIDVALIDITY changes."""

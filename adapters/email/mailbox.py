@@ -1,0 +1,93 @@
+"""One mailbox, opened read-only, that stays usable when a mail in it cannot be fetched.
+
+Dovecot hangs up over a file that it cannot read, even if only its size was asked for. Other servers
+say NO, or leave the mail out.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
+
+from threadwise.adapters.email import responses
+from threadwise.adapters.email.imap import Imap, Lines, Refusal, quoted
+from threadwise.adapters.email.responses import Fetched
+from threadwise.ports.transport import AccountRefused, TransportError
+
+_FETCHED_AT_ONCE = 100
+
+
+class FetchFailed(TransportError):
+    """The fault may be a mail's or the server's."""
+
+
+class Mailbox:
+    def __init__(self, name: str, imap: Imap, log_in_again: Callable[[], Awaitable[Imap]]) -> None:
+        self.imap = imap
+        self.validity = 0
+        self._name = name
+        self._log_in_again = log_in_again
+        self._was_lost_in_fetch = False
+
+    async def open(self) -> None:
+        try:
+            opened = await self.imap.command(
+                "EXAMINE", quoted(responses.encode_mailbox(self._name))
+            )
+        except Refusal as refusal:
+            if refusal.is_temporary:
+                raise
+            raise AccountRefused(f"cannot open the mailbox {self._name}: {refusal}") from None
+        if (validity := responses.number_after(b"UIDVALIDITY", opened)) is None:
+            raise TransportError("the IMAP server gave no UIDVALIDITY")
+        self.validity = validity
+
+    async def command(self, name: str, *arguments: str) -> Lines:
+        await self._recover()
+        return await self.imap.command(name, *arguments)
+
+    async def search(self, *criteria: str) -> list[int]:
+        return responses.uids(await self.command("SEARCH", *criteria))
+
+    async def fetch(self, uids: Sequence[int], items: str) -> dict[int, Fetched]:
+        """For one of `portions`."""
+        await self._recover()
+        wanted = " ".join(["UID", "RFC822.SIZE", *items.split()])
+        try:
+            lines = await self.imap.command("FETCH", ",".join(map(str, uids)), f"({wanted})")
+        except TransportError as error:
+            self._was_lost_in_fetch = not isinstance(error, Refusal)
+            raise FetchFailed(str(error)) from None
+        return {item.uid: item for item in responses.fetched(lines)}
+
+    async def fetch_one(self, uid: int, items: str) -> Fetched | None:
+        """None if it was deleted."""
+        item = (await self.fetch([uid], items)).get(uid)
+        if item and (item.data or not item.size or "BODY.PEEK[]" not in items):
+            return item
+        if uid in await self.search("UID", str(uid)):
+            raise FetchFailed("IMAP FETCH: the response lacks the mail")
+        return None
+
+    async def fetch_readable(self, uids: Sequence[int], items: str) -> list[Fetched]:
+        """Leaves out what cannot be fetched."""
+        found: dict[int, Fetched] = {}
+        for portion in portions(uids):
+            try:
+                found |= await self.fetch(portion, items)
+            except FetchFailed:
+                for uid in portion:
+                    with suppress(FetchFailed):
+                        found |= await self.fetch([uid], items)
+        return list(found.values())
+
+    async def _recover(self) -> None:
+        if self._was_lost_in_fetch:
+            self._was_lost_in_fetch, validity = False, self.validity
+            self.imap = await self._log_in_again()
+            await self.open()
+            if self.validity != validity:
+                raise TransportError(f"UIDVALIDITY of {self._name} changed while it was read")
+
+
+def portions(uids: Sequence[int]) -> Iterator[Sequence[int]]:
+    for start in range(0, len(uids), _FETCHED_AT_ONCE):
+        yield uids[start : start + _FETCHED_AT_ONCE]
