@@ -4,12 +4,14 @@ import time
 from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
 import aiohttp
 
 from threadwise.adapters import lenient_json
+from threadwise.adapters.proxies import ProxyError, proxy_middlewares
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.delivery.steps import NotSent, Rejected, Unknown
 from threadwise.domain.inputs.text import one_line
@@ -20,7 +22,9 @@ T = TypeVar("T")
 
 class NoAnswer(TransportError):
     def __init__(self, cause: BaseException) -> None:
-        self.request_was_sent = not isinstance(cause, aiohttp.ClientConnectorError)
+        self.request_was_sent = not isinstance(
+            cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | ProxyError
+        )
         if isinstance(cause, aiohttp.ClientConnectorCertificateError):
             super().__init__(
                 f"the server's certificate is not trusted; see ca_file: {cause.certificate_error}"
@@ -81,7 +85,9 @@ async def unless_refused(request: Awaitable[T]) -> T | None:
 
 def new_session(**options: Any) -> aiohttp.ClientSession:
     """Every session is made here. It keeps no cookies: one person's would go out with another's."""
-    return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), **options)
+    return aiohttp.ClientSession(
+        cookie_jar=aiohttp.DummyCookieJar(), middlewares=proxy_middlewares(), **options
+    )
 
 
 def open_session(
@@ -109,9 +115,9 @@ async def read_up_to(response: aiohttp.ClientResponse, max_bytes: int) -> bytes 
     """The body, or None as soon as it proves to be larger."""
     if (response.content_length or 0) > max_bytes:
         return None
-    body = bytearray()
+    body = BytesIO()  # unlike a bytearray, it hands over its buffer without a copy
     async for chunk in response.content.iter_chunked(2**16):
-        body += chunk
-        if len(body) > max_bytes:
+        body.write(chunk)
+        if body.tell() > max_bytes:
             return None
-    return bytes(body)
+    return body.getvalue()

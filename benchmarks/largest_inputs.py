@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 from tests.fuzz.test_agents import answer_of, http_agent, openai_agent
 from tests.fuzz.test_imap import response_to
+from threadwise.adapters.agents.completion import MAX_THOUGHT_CHARACTERS
 from threadwise.adapters.agents.endpoint import MAX_LINE_BYTES
 from threadwise.adapters.email import imap, mime, responses
 from threadwise.adapters.email.composing import MAX_RENDERED_CHARACTERS
@@ -38,6 +39,7 @@ from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.mattermost.mentions import without_channel_pings
 from threadwise.domain.mattermost.posts import PostEvent, read_post
+from threadwise.ports.agent import AgentError
 from threadwise.ports.store import MAX_WAITING
 from threadwise.ports.transport import TransportError
 from threadwise.testing import MemoryStore, matrix_event
@@ -206,11 +208,14 @@ def agent_cases() -> Iterator[Case]:
     yield Case(ndjson, "a file in lines", answer.MAX_FILE_BYTES // 3 * 4, stream(file[0], b"QUJD\\n", file[2]))
     yield Case(ndjson, "the longest text, in tokens", answer.MAX_CHARACTERS // 4, lines(b'{"type": "text", "text": "word"}\n'))
     yield Case(sse, "the longest text, in tokens", answer.MAX_CHARACTERS // 4, lines(b'data: {"choices": [{"delta": {"content": "word"}}]}\n\n'))
+    yield Case(ndjson, "notices without end", 10**6, lines(b'{"type": "notice", "text": "a"}\n'), "without adding")
+    yield Case(sse, "too long a thought", MAX_THOUGHT_CHARACTERS // 4 + 1, lines(b'data: {"choices": [{"delta": {"reasoning": "word"}}]}\n\n'), "thoughts")
     yield Case(ndjson, "too large a file", answer.MAX_FILE_BYTES // 3 * 4 + 4, stream(*file), "100 MiB")
     yield Case(ndjson, "too many files", answer.MAX_FILES + 1, lines(b"".join(file)), "100 files")
     yield Case(ndjson, "too long a text", answer.MAX_CHARACTERS + 1, stream(b'{"type": "text", "text": "', b"a", b'"}'), "characters")
     for parse, start in ((ndjson, b""), (sse, b"data:")):
         yield Case(parse, "too long a line", MAX_LINE_BYTES + 1, stream(start, b"a"), "longer than")
+        yield Case(parse, "blank lines without end", 2**26, stream(b"", b"\n"), "without adding")
         yield Case(parse, "nesting", 1_000_000, stream(start, b"["), "not a JSON object")
         yield Case(parse, "too many values", MAX_LINE_BYTES - 9, stream(start + b"[", b"[],", b"0]"), "a line of the answer")
     for parse, size in ((answer_for_chat, answer.MAX_CHARACTERS), (answer_for_mail, MAX_RENDERED_CHARACTERS)):
@@ -235,7 +240,7 @@ def timed(case: Case, size: int) -> tuple[float, str]:
     began = time.process_time()
     try:
         case.parse(value)
-    except (ValueError, TransportError) as error:
+    except (ValueError, TransportError, AgentError) as error:
         refusal = str(error)
     return time.process_time() - began, refusal
 

@@ -6,8 +6,11 @@ from difflib import get_close_matches
 
 import aiohttp
 
+from threadwise.adapters.agents.endpoint import below
+from threadwise.adapters.agents.failures import is_plain
 from threadwise.adapters.checks import failure
 from threadwise.adapters.http import new_session, read_up_to
+from threadwise.adapters.proxies import ProxyError
 from threadwise.domain.inputs.wire import list_at, text_at
 from threadwise.ports.checks import Finding
 
@@ -32,7 +35,7 @@ async def check_http(url: str, token: str | None) -> Finding:
 
 async def check_openai(base_url: str, api_key: str | None, model: str) -> Finding:
     try:
-        status, body = await _ask("GET", f"{base_url.rstrip('/')}/models", api_key)
+        status, body = await _ask("GET", below(base_url, "models"), api_key)
     except aiohttp.ClientError as error:
         return _unreachable(error, "base_url")
     detail = f"it answers /models with HTTP {status}"
@@ -75,8 +78,8 @@ def _problem(status: int, detail: str, url_key: str, token_key: str) -> Finding 
 
 
 def _unreachable(error: aiohttp.ClientError, key: str) -> Finding:
-    # Other errors repeat the URL, whose query may hold a key.
-    is_plain = isinstance(error, aiohttp.ClientConnectorError)
-    shown = error if is_plain else aiohttp.ClientError(f"no answer: {type(error).__name__}")
+    shown = error if is_plain(error) else aiohttp.ClientError(f"no answer: {type(error).__name__}")
     fix = f"correct the scheme, host and port in {key}"
+    if isinstance(error, ProxyError):
+        fix = "correct HTTPS_PROXY or HTTP_PROXY, or list the agent's host in NO_PROXY"
     return failure("connection", shown, key=key, otherwise=fix, untrusted=_UNTRUSTED)

@@ -4,11 +4,13 @@ import json
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from typing import Self
+from urllib.parse import urlsplit
 
 import aiohttp
 from attrs import field, frozen
 
-from threadwise.adapters.agents.failures import connection_failure, status_failure
+from threadwise.adapters.agents.body import encode
+from threadwise.adapters.agents.failures import connection_failure, shown, status_failure
 from threadwise.adapters.http import new_session, retry_after_seconds
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, MAX_FILE_BYTES, BadOutput
 from threadwise.domain.inputs.settings import Settings
@@ -40,41 +42,48 @@ class Endpoint(Settings):
         await self._sessions.pop().close()
 
     async def _post(self, url: str, body: Json, token: str | None) -> AsyncGenerator[bytes]:
-        """The lines of the response that are not blank."""
+        """The lines of the response, blank ones too."""
         if not self._sessions:
             raise RuntimeError(f"use {type(self).__name__} inside `async with`")
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        data, length = encode(body)
+        headers = {"Content-Type": "application/json", "Content-Length": str(length)}
+        headers |= {"Authorization": f"Bearer {token}"} if token else {}
         response = None
         try:
             async with self._sessions[-1].post(
-                url, json=body, headers=headers, allow_redirects=False
+                url, data=data, headers=headers, allow_redirects=False
             ) as response:
                 if not 200 <= response.status < 300:
-                    raise await _failure(response, token, has_worked=url in self._working_urls)
+                    raise await self._failure(response, url, token)
                 self._working_urls.add(url)
                 async for line in _lines(response.content):
-                    if line := line.strip():
-                        yield line
+                    yield line
         except aiohttp.ClientError as error:
             raise connection_failure(error, has_responded=response is not None) from None
 
+    async def _failure(
+        self, response: aiohttp.ClientResponse, url: str, token: str | None
+    ) -> AgentError:
+        body = b""
+        with suppress(aiohttp.ClientError):  # the status holds, though its page breaks off
+            while more := await response.content.read(_MAX_ERROR_BYTES - len(body)):
+                body += more
+        status, text = response.status, body.decode(errors="replace")
+        message = f"the agent answered HTTP {status}: {shown(text, url, token)}"
+        if kind := self._known_failure(status, text):
+            return kind(message)
+        wait, has_worked = retry_after_seconds(response.headers), url in self._working_urls
+        return status_failure(message, status, text, wait_seconds=wait, has_worked=has_worked)
 
-async def _failure(
-    response: aiohttp.ClientResponse, token: str | None, *, has_worked: bool
-) -> AgentError:
-    body = b""
-    with suppress(aiohttp.ClientError):  # the status holds, though its page breaks off
-        while more := await response.content.read(_MAX_ERROR_BYTES - len(body)):
-            body += more
-    text = body.decode(errors="replace")
-    shown = text.replace(token, "[secret]") if token else text
-    return status_failure(
-        f"the agent answered HTTP {response.status}: {one_line(shown, 300)}",
-        response.status,
-        text,
-        wait_seconds=retry_after_seconds(response.headers),
-        has_worked=has_worked,
-    )
+    def _known_failure(self, status: int, text: str) -> type[AgentError] | None:
+        """For a protocol whose errors say more than their status."""
+        return None
+
+
+def below(base_url: str, path: str) -> str:
+    """The query stays at the end, where Azure has its api-version."""
+    url = urlsplit(base_url)
+    return url._replace(path=f"{url.path.rstrip('/')}/{path}").geturl()
 
 
 async def _lines(content: aiohttp.StreamReader) -> AsyncGenerator[bytes]:

@@ -2,9 +2,12 @@
 
 import json
 from contextlib import suppress
+from urllib.parse import unquote_plus, urlsplit
 
 import aiohttp
 
+from threadwise.adapters.proxies import ProxyError
+from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import text_at
 from threadwise.domain.jobs.waiting import AWAY_STATUSES
 from threadwise.ports.agent import AgentAway, AgentError, AgentRefused
@@ -32,11 +35,12 @@ def status_failure(
 
 
 def connection_failure(error: aiohttp.ClientError, *, has_responded: bool) -> AgentError:
-    # Other errors repeat the URL, whose query may hold a key.
-    cause = error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+    cause = error if is_plain(error) else type(error).__name__
     message = f"the connection to the agent failed: {cause}"
     match error:
-        case aiohttp.ClientSSLError():
+        case ProxyError(status=status) if status in AWAY_STATUSES:
+            return AgentAway(message, was_reached=False)
+        case aiohttp.ClientSSLError() | ProxyError():
             return AgentError(message)
         case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
             return AgentAway(message, was_reached=False)
@@ -44,3 +48,18 @@ def connection_failure(error: aiohttp.ClientError, *, has_responded: bool) -> Ag
             # A kept connection that a redeploy closed, or a container's port with nothing behind it.
             return AgentAway(message)
     return AgentError(message)
+
+
+def is_plain(error: aiohttp.ClientError) -> bool:
+    """Other errors repeat the URL, whose query may hold a key."""
+    return isinstance(error, aiohttp.ClientConnectorError | ProxyError)
+
+
+def shown(text: str, url: str, token: str | None) -> str:
+    """A server's words for the log, without the token or the query, which it may repeat."""
+    query = urlsplit(url).query
+    values = [pair.partition("=")[2] for pair in query.split("&")]
+    keys = [value for value in values if len(value) >= 8]  # not the 1 of v=1
+    for secret in filter(None, [token, query, *keys, *map(unquote_plus, keys)]):
+        text = text.replace(secret, "[secret]")
+    return one_line(text, 300)

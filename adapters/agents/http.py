@@ -1,6 +1,6 @@
 """An agent in any language: the turn goes out as JSON, the answer streams back as NDJSON."""
 
-from base64 import b64encode
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 from attrs import field, frozen
 from cattrs import Converter
 
+from threadwise.adapters.agents.body import Base64
 from threadwise.adapters.agents.endpoint import Endpoint, json_object
-from threadwise.domain.conversation.answer import BadOutput, read_file
+from threadwise.domain.conversation.answer import BadOutput, Pace, read_file
 from threadwise.domain.conversation.turn import File, Notice, Turn
 from threadwise.domain.inputs.settings import Fault, token_faults, url_faults
 from threadwise.domain.inputs.wire import Json
@@ -22,7 +23,7 @@ _converter.register_unstructure_hook(
     lambda file: {
         "name": file.name,
         "media_type": file.media_type,
-        "data": b64encode(file.data).decode(),
+        "data": Base64(file.data),
     },
 )
 
@@ -45,11 +46,15 @@ class HttpAgent(Endpoint, CheckedAgent):
         return await check_http(self.url, self.token)
 
     async def __call__(self, turn: Turn) -> AsyncIterator[Output]:
+        pace = Pace(time.monotonic())
         async with aclosing(
             self._post(self.url, _converter.unstructure(turn), self.token)
         ) as lines:
             async for line in lines:
-                yield _output(json_object(line))
+                output = _output(json_object(line)) if line and not line.isspace() else None
+                pace = pace.after(output, time.monotonic(), size=len(line))
+                if output is not None:
+                    yield output
 
 
 def _output(line: Json) -> Output:

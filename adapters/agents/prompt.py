@@ -1,9 +1,9 @@
 """A turn as the messages of a chat completion."""
 
 import json
-from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from threadwise.adapters.agents.body import Base64
 from threadwise.domain.conversation.history import with_file_names
 from threadwise.domain.conversation.turn import Context, File, HistoryEntry, Turn
 from threadwise.domain.inputs.text import shorten
@@ -12,6 +12,22 @@ from threadwise.domain.inputs.wire import Json
 _IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 _MAX_TEXT_FILE_CHARACTERS = 20_000
 _CONTEXT_HEADING = "Context, not addressed to you (one JSON object a line):"
+
+
+def shrinking_prompts(
+    turn: Turn, *, system_prompt: str, history_characters: int, images: bool
+) -> Iterator[list[Json]]:
+    """Each has less history than the one before, by halving the budget. The last has none."""
+    previous = None
+    history_characters = int(min(history_characters, 2**32))  # it may be infinite
+    for halvings in range(history_characters.bit_length() + 1):
+        budget = history_characters >> halvings
+        messages = chat_messages(
+            turn, system_prompt=system_prompt, history_characters=budget, images=images
+        )
+        if messages != previous:
+            yield messages
+        previous = messages
 
 
 def chat_messages(
@@ -84,11 +100,11 @@ def _context(lines: Sequence[Context]) -> list[str]:
 def _inline(file: File) -> str:
     if not file.media_type.startswith("text/") and file.media_type != "application/json":
         return ""
-    return f"Content of {file.name}:\n" + shorten(
-        file.data.decode(errors="replace"), _MAX_TEXT_FILE_CHARACTERS
-    )
+    start = file.data[: 4 * (_MAX_TEXT_FILE_CHARACTERS + 1)]  # a character has up to four bytes
+    text = shorten(start.decode(errors="replace"), _MAX_TEXT_FILE_CHARACTERS)
+    return f"Content of {file.name}:\n{text}"
 
 
 def _image(file: File) -> Json:
-    url = f"data:{file.media_type};base64,{b64encode(file.data).decode()}"
+    url = Base64(file.data, f"data:{file.media_type};base64,")
     return {"type": "image_url", "image_url": {"url": url}}

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from threadwise.app.logs import log
 from threadwise.app.runtime.fetching import TurnBuilder, Unfetched
-from threadwise.domain.conversation.answer import Answer, BadOutput, extend
+from threadwise.domain.conversation.answer import Answer, BadOutput, Pace, extend
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.jobs import absence, waiting
@@ -128,9 +128,11 @@ class AgentRun:
             output = await outputs
             self._answer = extend(self._answer, "" if output is None else output)
         elif isinstance(outputs, AsyncIterator):
+            pace = Pace(self._clock.now())
             try:
                 async for output in outputs:
                     self._answer = extend(self._answer, output)
+                    pace = pace.after(output, self._clock.now())
                     await asyncio.sleep(0)  # an agent that never awaits must not hold the loop
             finally:
                 if isinstance(outputs, AsyncGenerator):

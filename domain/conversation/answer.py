@@ -14,6 +14,10 @@ MAX_FILES = 100
 MAX_FILE_BYTES = 100 * 2**20
 MAX_NOTICES = 20
 MAX_NOTICE_CHARACTERS = 1_000
+MAX_FILLERS = 50_000
+FILLERS_PER_SECOND = 1_000
+FILLERS_PER_PIECE = 10
+FILLER_CHARACTERS = 1_000
 
 _NO_WHITE_SPACE = str.maketrans("", "", " \t\r\n")
 
@@ -32,6 +36,30 @@ class Answer:
     closing: str = ""
     meanwhile: str = ""
     """The gateway's word while the answer is still to come. It is shown only in chat."""
+
+
+@frozen
+class Pace:
+    """Ends a flood of fillers: whatever is neither a file nor text that can be seen.
+
+    Time and each real piece allow for more, so keep-alives and a stream's framing never run out.
+    """
+
+    began: float
+    fillers_left: int = MAX_FILLERS
+
+    def after(self, output: object, now: float, *, size: int = 0) -> "Pace":
+        """`size` is that of the line that brought it. A long filler counts as several."""
+        if isinstance(output, File) or (isinstance(output, str) and output.strip()):
+            return Pace(self.began, self.fillers_left + FILLERS_PER_PIECE)
+        size = len(output.text) if isinstance(output, Notice) and not size else size
+        left = self.fillers_left - 1 - size // FILLER_CHARACTERS
+        if left + max(now - self.began, 0) * FILLERS_PER_SECOND < 0:
+            raise BadOutput(
+                f"the agent sent over {MAX_FILLERS:,} blank lines, empty texts or notices "
+                "without adding to its answer"
+            )
+        return Pace(self.began, left)
 
 
 def extend(answer: Answer, output: object) -> Answer:

@@ -60,7 +60,7 @@ async def failure_of(agent):
     ("kind", "statuses"),
     [
         (AgentAway, [429, 502, 503, 504]),
-        (AgentRefused, [301, 400, 401, 403, 405, 413, 422, 501]),
+        (AgentRefused, [301, 400, 401, 403, 405, 415, 422, 501]),
         (AgentError, [404, 408, 409, 425, 500]),
     ],
 )

@@ -3,7 +3,7 @@ from functools import reduce
 import pytest
 
 from threadwise import File
-from threadwise.domain.conversation.answer import Answer, BadOutput, extend, joined
+from threadwise.domain.conversation.answer import Answer, BadOutput, Pace, extend, joined
 from threadwise.domain.conversation.turn import Notice
 
 FILE = File("a.txt", b"a", "text/plain")
@@ -67,3 +67,19 @@ def test_folded_sends_are_paragraphs_with_all_their_files(first, second, text):
 
 def test_a_notice_that_just_fits_is_left_whole():
     assert answer(Notice("a" * 1000)).notices == ("a" * 1000,)
+
+
+def test_fillers_run_out_unless_time_passes_or_the_answer_grows():
+    def fillers_taken(pace, now, filler="", size=0):
+        for count in range(100_000):
+            try:
+                pace = pace.after(filler, now, size=size)
+            except BadOutput:
+                return count
+        return None
+
+    assert fillers_taken(Pace(100), 100) == fillers_taken(Pace(100), 0) == 50_000
+    assert fillers_taken(Pace(100), 102) == 52_000
+    assert fillers_taken(Pace(0).after("a", 0).after(FILE, 0), 0) == 50_020
+    assert fillers_taken(Pace(0), 0, size=9_000) == 5_000
+    assert fillers_taken(Pace(0), 0, Notice("a" * 9_000)) == 5_000
