@@ -5,6 +5,7 @@ import signal
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Self, cast
@@ -59,8 +60,9 @@ class Gateway:
         if http:
             from threadwise.app.web.server import serving
 
+            open_records = partial(settings.open_records, role="pages")
             self._lifespans.append(
-                serving(http, self._service, settings.open_records, lambda: database.outage, clock)
+                serving(http, self._service, open_records, lambda: database.outage, clock)
             )
         self._served = False
         self._ignored_variables: Mapping[str, str] = {}

@@ -6,6 +6,7 @@ from pathlib import Path
 from threadwise.adapters.store.database import Database, OlderState
 from threadwise.adapters.store.migrate import StateLeftBehind, refuse_to_leave_behind
 from threadwise.adapters.store.sql import SqlStore
+from threadwise.adapters.store.state_folder import read_only_files
 from threadwise.ports.checks import Finding
 from threadwise.ports.records import NoState
 from threadwise.ports.store import Store, StoreError
@@ -43,3 +44,5 @@ def _require_writable(directory: Path) -> None:
     nearest = next(filter(os.path.lexists, (directory, *directory.parents)))
     if not os.access(nearest, os.W_OK) or not nearest.is_dir():
         raise StoreError(f"{nearest} is not a folder that this user can write to")
+    if problem := read_only_files(directory):
+        raise StoreError(problem)

@@ -1,13 +1,16 @@
 """What the store's SQL needs from a database. Transactions run one at a time, in every process."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from attrs import define
 
 from threadwise.ports.store import StoreError
 
 T = TypeVar("T")
+
+Role = Literal["gateway", "pages", "command", "migration"]
+"""Who opens a database. Only a gateway waits an outage out. `pages` is its HTTP side."""
 
 
 @define
@@ -62,6 +65,9 @@ class Database(Protocol):
     async def has_gateway(self) -> bool:
         """For an operator: False if it is certain that no gateway is running."""
 
+    async def write_fault(self) -> str | None:
+        """For an operator: why a gateway cannot write, which it then cannot record either."""
+
     async def scrub(self) -> bool:
         """Remove what copies of deleted rows can be removed. False if some may be left."""
 
@@ -73,6 +79,10 @@ class Database(Protocol):
 
 class Outage(Exception):
     """The database cannot be used just now."""
+
+
+class Stalled(Outage):
+    """It kept a transaction waiting too long, and would any other."""
 
 
 class OlderState(StoreError):

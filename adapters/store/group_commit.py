@@ -1,16 +1,13 @@
-"""The thread that talks to a database, so that a commit never stalls the event loop.
-
-Work that arrives together, or during a commit, shares the next transaction and its one flush.
-"""
+"""Work that arrives together, or during a commit, shares the next transaction and its one flush."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from threadwise.adapters.store.database import Outage, T, Transaction
+from threadwise.adapters.store.database import Outage, Stalled, T, Transaction
+from threadwise.adapters.store.thread import StoreThread
 from threadwise.domain.jobs import waiting
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
@@ -26,12 +23,13 @@ class GroupCommit:
         self._clock = clock
         self._patient = patient
         self.outage: str | None = None
-        self._executor = ThreadPoolExecutor(1, "threadwise-store")
+        self._held_up: set[object] = set()
+        self._thread = StoreThread()
         self._waiting: dict[asyncio.Future[Any], Work] = {}
         self._committing: asyncio.Task[None] | None = None
 
     def run(self, call: Callable[[], T]) -> asyncio.Future[T]:
-        return asyncio.get_running_loop().run_in_executor(self._executor, call)
+        return self._thread.run(call)
 
     async def run_patiently(self, call: Callable[[], T]) -> T:
         return await self._patiently(partial(self.run, call))
@@ -40,7 +38,7 @@ class GroupCommit:
         return await self._patiently(partial(self._join_next_commit, work))
 
     def end(self) -> None:
-        self._executor.shutdown()
+        self._thread.end()
 
     def _join_next_commit(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
         result = asyncio.get_running_loop().create_future()
@@ -64,7 +62,8 @@ class GroupCommit:
             )
         except Exception as error:
             for result, work in group.items():
-                if len(group) > 1:  # one's fault must not be another's
+                # One's fault must not be another's.
+                if len(group) > 1 and not isinstance(error, Stalled):
                     await self._commit({result: work})
                 elif not result.cancelled():
                     result.set_exception(error)
@@ -82,15 +81,16 @@ class GroupCommit:
                     return await attempt()
                 except Outage as outage:
                     failures += 1
-                    if failures > 1:  # the first is often just a connection that has gone stale
-                        await self._wait_out(outage, failures - 1)
+                    if failures > 1 and not self._patient:
+                        raise StoreError(f"the store cannot be used: {outage}") from None
+                    # The first is often just a connection that has gone stale.
+                    if failures > 1 or (self._patient and isinstance(outage, Stalled)):
+                        self._held_up.add(attempt)
+                        self.outage = str(outage)
+                        logger.error("the store cannot be used, so work waits: %s", outage)
+                    if failures > 1:
+                        await self._clock.sleep(waiting.STORE.after(failures - 1))
         finally:
-            if failures:
+            self._held_up.discard(attempt)
+            if not self._held_up:
                 self.outage = None
-
-    async def _wait_out(self, outage: Outage, failures: int) -> None:
-        if not self._patient:
-            raise StoreError(f"the store cannot be used: {outage}") from None
-        self.outage = str(outage)
-        logger.error("the store cannot be used, so work waits: %s", outage)
-        await self._clock.sleep(waiting.STORE.after(failures))

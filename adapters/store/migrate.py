@@ -7,7 +7,8 @@ from pathlib import Path
 from threadwise.adapters.store import queue, seats
 from threadwise.adapters.store.database import Database, Transaction, placeholders
 from threadwise.adapters.store.schema import TABLES
-from threadwise.adapters.store.sqlite import STATE_FILE, SqliteFile, holds_state
+from threadwise.adapters.store.sqlite import SqliteFile
+from threadwise.adapters.store.state_folder import STATE_FILE, holds_state
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError

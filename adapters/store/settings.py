@@ -12,8 +12,9 @@ from urllib.parse import unquote
 from attrs import field, frozen
 
 from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.store.database import Database
-from threadwise.adapters.store.sqlite import SqliteFile, holds_state
+from threadwise.adapters.store.database import Database, Role
+from threadwise.adapters.store.sqlite import SqliteFile
+from threadwise.adapters.store.state_folder import holds_state
 from threadwise.domain.inputs.settings import ConfigError, Fault, Settings
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
@@ -51,20 +52,22 @@ class StoreSettings(Settings):
         written = (password[1] or password[2]) if password else ""
         return {self.url or "", written, unquote(written)} - {""}
 
-    def database(self, clock: Clock, *, as_operator: bool = False) -> Database:
+    def database(self, clock: Clock, role: Role = "gateway") -> Database:
         if self.url is None:
             return SqliteFile(
-                self.directory or Path("threadwise-state"), clock, as_operator=as_operator
+                self.directory or Path("threadwise-state"), clock, as_operator=role != "gateway"
             )
         from threadwise.adapters.store.postgres import Postgres
 
-        return Postgres(self.url, clock, as_operator=as_operator)
+        return Postgres(self.url, clock, role)
 
     @asynccontextmanager
-    async def open_records(self, clock: Clock = _CLOCK) -> AsyncIterator[Records]:
+    async def open_records(
+        self, clock: Clock = _CLOCK, role: Role = "command"
+    ) -> AsyncIterator[Records]:
         from threadwise.adapters.store.records.sql import SqlRecords
 
-        database = self.database(clock, as_operator=True)
+        database = self.database(clock, role)
         await database.open()
         try:
             yield SqlRecords(database)
@@ -74,14 +77,14 @@ class StoreSettings(Settings):
     async def check(self, clock: Clock) -> tuple[Finding, Store | None]:
         from threadwise.adapters.store.checks import check
 
-        return await check(self.database(clock, as_operator=True), self.directory)
+        return await check(self.database(clock, "command"), self.directory)
 
     async def migrate(self) -> int:
         from threadwise.adapters.store.migrate import move
 
         if not (self.url and self.directory):
             raise ConfigError([("store.url", "is required: it names the database to move to")])
-        return await move(self.directory, self.database(_CLOCK), _CLOCK)
+        return await move(self.directory, self.database(_CLOCK, "migration"), _CLOCK)
 
     def has_unused_state(self) -> bool:
         return bool(self.url) and holds_state(self.directory)

@@ -3,18 +3,17 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from threadwise.adapters.store.database import Outage, T, Transaction
+from threadwise.adapters.store import state_folder as folder
+from threadwise.adapters.store.database import Outage, Stalled, T, Transaction
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.schema import migrate
 from threadwise.ports.clock import Clock
 from threadwise.ports.records import NoState
 from threadwise.ports.store import StoreError
-
-STATE_FILE = "state.db"
 
 _TYPES = {
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -28,12 +27,10 @@ _SETTINGS = (
     "secure_delete = ON",
     "temp_store = MEMORY",
 )
-_PASSING_FAULTS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_BARRED = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_BUSY_SECONDS = 5
 _POLL_SECONDS = 1
-
-
-def holds_state(directory: Path | None) -> bool:
-    return directory is not None and (directory / STATE_FILE).exists()
 
 
 class SqliteFile:
@@ -47,35 +44,34 @@ class SqliteFile:
         self._as_operator = as_operator
         self._resources = ExitStack()
         self._data_version = None
+        self._outage_lock: sqlite3.Connection | None = None
 
     @property
     def outage(self) -> str | None:
         return self._commits.outage
 
     async def open(self) -> None:
-        self._commits = GroupCommit(
-            lambda work: _transact(self._connection, work, self._clock),
-            self._clock,
-            patient=not self._as_operator,
-        )
+        self._commits = GroupCommit(self._write, self._clock, patient=not self._as_operator)
         try:
             await self._commits.run(self._open)
         except BaseException as error:
             await self.close()
             if isinstance(error, OSError | sqlite3.Error | Outage):
-                raise StoreError(f"cannot open the state in {self._directory}: {error}") from error
+                problem = folder.read_only_files(self._directory) or error
+                raise StoreError(
+                    f"cannot open the state in {self._directory}: {problem}"
+                ) from error
             raise
 
     def _open(self) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
             raise StoreError(f"SQLite 3.35 or later is needed, not {sqlite3.sqlite_version}")
-        if self._as_operator and not holds_state(self._directory):
+        if self._as_operator and not folder.holds_state(self._directory):
             raise NoState(f"there is no state in {self._directory}; the gateway has not run yet")
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (self._as_operator or self._lock(self._resources, timeout=1)):
-            problem = f"another threadwise is running on {self._directory}"
-            raise StoreError(f"{problem}; stop it first. Only PostgreSQL serves several")
-        self._connection = self._resources.enter_context(self._connect(STATE_FILE, timeout=5))
+        if not self._as_operator:
+            self._take_folder()
+        self._connection = self._connect(folder.STATE_FILE, timeout=_BUSY_SECONDS)
         begin = "BEGIN" if self._as_operator else "BEGIN IMMEDIATE"
         _transact(
             self._connection,
@@ -86,37 +82,63 @@ class SqliteFile:
         for setting in _SETTINGS:
             self._connection.execute(f"PRAGMA {setting}")
 
-    def _lock(self, holder: ExitStack, *, timeout: float, kind: str = "EXCLUSIVE") -> bool:
-        """A lock that the system releases however the process ends, on every platform."""
-        try:
-            lock = holder.enter_context(self._connect("lock", timeout=timeout))
-            lock.execute(f"BEGIN {kind}")
-            lock.execute("PRAGMA schema_version")  # a shared lock is taken by reading
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            return False
-        return True
+    def _take_folder(self) -> None:
+        if problem := folder.read_only_files(self._directory):
+            raise PermissionError(problem)
+        if not folder.take(self._connect(folder.GATEWAY_LOCK, timeout=1)):
+            problem = f"another threadwise is running on {self._directory}"
+            raise StoreError(f"{problem}; stop it first. Only PostgreSQL serves several")
+        self._outage_lock = self._connect(folder.OUTAGE_LOCK, timeout=1)
 
-    def _connect(self, name: str, *, timeout: float) -> "closing[sqlite3.Connection]":
-        path = self._directory / name
-        if not path.exists():  # closing any handle on a file drops the process's locks on it
-            path.touch(mode=0o600)
-        return closing(sqlite3.connect(path, timeout=timeout, isolation_level=None))
-
-    async def has_gateway(self) -> bool:
-        with ExitStack() as holder:
-            return not self._lock(holder, timeout=0, kind="DEFERRED")
-
-    async def read(self, work: Callable[[Transaction], T]) -> T:
-        return await self._commits.run_patiently(
-            lambda: _transact(self._connection, work, self._clock, "BEGIN")
+    def _connect(self, name: str, *, timeout: float) -> sqlite3.Connection:
+        return self._resources.enter_context(
+            folder.connect(self._directory / name, timeout=timeout)
         )
 
+    def _write(self, work: Callable[[Transaction], T]) -> T:
+        self._show_outage()
+        if folder.log_crowds_disk(self._directory):
+            self._empty_log(wait_seconds=0)
+        try:
+            return _transact(self._connection, work, self._clock)
+        except Stalled:
+            raise
+        except Outage as outage:
+            self._empty_log(wait_seconds=0)  # the next try may fit
+            raise Outage(folder.read_only_files(self._directory) or outage) from outage
+
+    def _read(self, work: Callable[[Transaction], T]) -> T:
+        self._show_outage()
+        return _transact(self._connection, work, self._clock, "BEGIN")
+
+    def _show_outage(self) -> None:
+        """To commands. `changed` reads every second, so the lock is never far behind."""
+        if (lock := self._outage_lock) and lock.in_transaction != bool(self.outage):
+            with suppress(sqlite3.OperationalError):
+                lock.rollback() if lock.in_transaction else folder.take(lock)
+
+    def _empty_log(self, *, wait_seconds: int) -> bool:
+        """False if a reader still needs it, or if its pages do not fit into the database's file."""
+        self._connection.execute(f"PRAGMA busy_timeout = {wait_seconds * 1000}")
+        try:
+            return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        except sqlite3.OperationalError:
+            return False
+        finally:
+            self._connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+    async def has_gateway(self) -> bool:
+        return folder.is_held(self._directory / folder.GATEWAY_LOCK)
+
+    async def write_fault(self) -> str | None:
+        return await self._commits.run(partial(folder.write_fault, self._directory))
+
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        return await self._commits.run_patiently(partial(self._read, work))
+
     async def scrub(self) -> bool:
-        """Empty the write-ahead log, which holds earlier versions of pages. False if it is in use."""
-        sql = "PRAGMA wal_checkpoint(TRUNCATE)"
-        return not await self._commits.run(lambda: self._connection.execute(sql).fetchone()[0])
+        """Empty the write-ahead log, which holds earlier versions of pages."""
+        return await self._commits.run(partial(self._empty_log, wait_seconds=_BUSY_SECONDS))
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         return await self._commits.transact(work)
@@ -158,6 +180,9 @@ class SqliteMemory:
     async def has_gateway(self) -> bool:
         return True
 
+    async def write_fault(self) -> str | None:
+        return None
+
     async def scrub(self) -> bool:
         return True
 
@@ -179,6 +204,9 @@ def _transact(
         with connection:
             return work(Transaction(connection.execute, clock.now()))
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF in _PASSING_FAULTS:
+        code = error.sqlite_errorcode & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            raise Stalled(error) from error
+        if code in _NO_ROOM + _BARRED:
             raise Outage(error) from error
         raise

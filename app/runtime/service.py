@@ -21,6 +21,11 @@ from threadwise.ports.transport import Account, AccountRefused
 
 _DAY = 24 * 3600
 _EXPIRY_EVERY_SECONDS = 3600
+_START_GRACE_SECONDS = 1
+
+
+class _StoppedWhileStarting(Exception):
+    pass
 
 
 class Service:
@@ -43,10 +48,12 @@ class Service:
         self.resources = Resources(agent, store, clock, limits)
         self._dispatcher = Dispatcher(self.connections, self.resources)
         self._refusals: list[str] = []
+        self._is_stopped = asyncio.Event()
         self._is_settled = asyncio.Event()
         self._start_failure: Exception | None = None
 
     def stop(self) -> None:
+        self._is_stopped.set()
         self._dispatcher.close()
 
     async def ready(self) -> None:
@@ -58,14 +65,17 @@ class Service:
         """Serve until stopped. The lifespans are entered once the store is open."""
         try:
             async with AsyncExitStack() as stack:
-                await self._store.open()
-                stack.push_async_callback(self._close)
-                for lifespan in (self._agent, *lifespans):
-                    if isinstance(lifespan, AbstractAsyncContextManager):
-                        await stack.enter_async_context(lifespan)
+                async with background_tasks(self._end_start_when_stopped()):
+                    await self._store.open()
+                    stack.push_async_callback(self._close)
+                    for lifespan in (self._agent, *lifespans):
+                        if isinstance(lifespan, AbstractAsyncContextManager):
+                            await stack.enter_async_context(lifespan)
                 accounts = map(self._keep_connected, self.connections.values())
                 async with background_tasks(*accounts, self._expire()):
                     await self._dispatcher.run()
+        except _StoppedWhileStarting:
+            pass
         except Exception as error:
             self._settle_start(error)
             raise
@@ -73,6 +83,12 @@ class Service:
             self._settle_start(RuntimeError("the gateway was stopped before it was ready"))
         if len(self._refusals) == len(self.connections):
             raise AccountRefused("; ".join(self._refusals))
+
+    async def _end_start_when_stopped(self) -> None:
+        """The start may be waiting for a store that is not up yet."""
+        await self._is_stopped.wait()
+        await self._clock.sleep(_START_GRACE_SECONDS)
+        raise _StoppedWhileStarting
 
     def _settle_start(self, failure: Exception | None) -> None:
         if not self._is_settled.is_set():

@@ -97,7 +97,7 @@ async def test_an_unreachable_store_stops_intake_and_work_resumes_by_itself(post
 @pytest.mark.parametrize(
     "url",
     [
-        "postgresql://bot:hunter2@127.0.0.1:1/x",
+        "postgresql://bot:hunter2@127.0.0.1:1/x?sslmode=maybe",
         "postgresql://bot:a@hunter2@127.0.0.1/x",
         "postgresql://bot:hunter2%@127.0.0.1/x",
     ],

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Concatenate, ParamSpec
 
+from attrs import evolve
+
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.records import conversations, erase, retrying, rows, search, status
 from threadwise.domain.audit.records import AccountStatus
@@ -38,9 +40,11 @@ class SqlRecords:
 
     async def accounts(self, names: Sequence[str]) -> list[AccountStatus]:
         has_gateway = await self.has_gateway()
-        return await self._database.read(
+        states = await self._database.read(
             lambda tx: [status.account(tx, name, has_gateway=has_gateway) for name in names]
         )
+        fault = await self._database.write_fault()
+        return [evolve(state, listening_fault=fault or state.listening_fault) for state in states]
 
     async def retry(self, job_id: str) -> bool:
         return await self._database.transact(lambda tx: retrying.put_back(tx, job_id))
