@@ -6,20 +6,23 @@ between any two of them: before a commit or after it, before a request arrives o
 
 import asyncio
 from functools import partial
+from math import inf
 
 from tests.simulation.agent import answer
-from tests.simulation.database import FlakyDatabase
+from tests.simulation.database import SLOW_COMMIT_SECONDS, FlakyDatabase
 from tests.simulation.platforms import FlakyAccount
 from threadwise import Gateway, Limits
 from threadwise.adapters.store.sql import SqlStore
 
 ATTEMPTS = 3
+_RECOVERY_SECONDS = SLOW_COMMIT_SECONDS
 
 
 class Machine:
     def __init__(self, world, is_always_slow):
         self.world = world
-        self.is_always_slow = self.was_disturbed = is_always_slow
+        self.is_always_slow = is_always_slow
+        self._disturbances = [(0, inf)] if is_always_slow else []
         self._is_dead, self._stalled_until, self._slow_until = False, 0, 0
         self.gateway = Gateway(
             agent=partial(answer, self),
@@ -31,7 +34,7 @@ class Machine:
         self.serving = asyncio.create_task(self.gateway.serve())
 
     def crash(self):
-        self.was_disturbed = True
+        self._disturb(inf)
         self.switch_off()
 
     def switch_off(self):
@@ -39,14 +42,26 @@ class Machine:
         self.serving.cancel()
 
     def stop(self):
-        self.was_disturbed = True
+        self._disturb(inf)
         self.gateway.stop()
 
     def stall(self, seconds):
-        self.was_disturbed, self._stalled_until = True, self.world.clock.now() + seconds
+        self._stalled_until = self._disturb(seconds)
 
     def slow_down(self, seconds):
-        self.was_disturbed, self._slow_until = True, self.world.clock.now() + seconds
+        self._slow_until = self._disturb(seconds)
+
+    def _disturb(self, seconds):
+        now = self.world.clock.now()
+        self._disturbances.append((now, now + seconds + _RECOVERY_SECONDS))
+        return now + seconds
+
+    @property
+    def was_disturbed(self):
+        return bool(self._disturbances)
+
+    def was_disturbed_within(self, start, end):
+        return any(began <= end and start <= ended for began, ended in self._disturbances)
 
     @property
     def is_slow(self):

@@ -46,10 +46,11 @@ def _write(world, account, number):
 
 
 def _command(world, account, number):
-    """Mostly where the agent has just been at work."""
+    """Where the agent is at work, or has just been."""
     if not world.runs:
         return _write(world, account, number)
-    turn = world.random.choice(world.runs[-2:]).turn
+    at_work = [run for run in world.runs if run.ended_at > world.clock.now()]
+    turn = world.random.choice(at_work or world.runs[-2:]).turn
     account = world.account(turn.account)
     post = account._server.posts[turn.message.id]
     text = world.random.choice(["!stop", "!stop", "!stop", "!reset", "!reset", "!help"])

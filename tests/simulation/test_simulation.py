@@ -179,7 +179,7 @@ BUGS = [
     (a_key_covers_only_the_same_text, "one key gave two ids", 0),
     (mails_never_fold, "folded", 0),
     (a_reset_forgets_nothing, "wrong history", 3),
-    (a_stop_leaves_the_agent_running, "ignored !stop", 27),
+    (a_stop_leaves_the_agent_running, "ignored !stop", 16),
     (edits_change_nothing, "wrong (history|context)", 0),
     (a_deleted_message_is_answered, "was withdrawn", 6),
     (attachments_are_not_fetched, "wrong files", 0),

@@ -27,8 +27,10 @@ def conclude(turn, run, attempt, ending, transcripts):
     """A !stop races with the agent's end. The job's ending tells which won, if either could."""
     is_complete = run is not None and run.is_complete
     turn.is_answered, turn.ending = True, ending
-    if turn.stopped_at and run and not run.machine.was_disturbed:
-        assert run.last_active_at < turn.stopped_at + STOP_WITHIN_SECONDS, f"{turn} ignored !stop"
+    if turn.stopped_at and run:
+        deadline = turn.stopped_at + STOP_WITHIN_SECONDS
+        is_excused = run.machine.was_disturbed_within(turn.stopped_at, deadline)
+        assert run.ended_at < deadline or is_excused, f"{turn} ignored !stop"
     if ending == "failed":
         assert attempt >= ATTEMPTS, f"{turn} failed without cause"
         assert not is_complete, f"{turn} failed although it had a whole answer"
