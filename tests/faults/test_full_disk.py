@@ -10,7 +10,6 @@ from contextlib import closing
 
 import pytest
 
-from tests.mattermost.conftest import cast  # noqa: F401
 from tests.mattermost.people import messages
 from tests.operating.site import Site
 from tests.support.running import process, write_config

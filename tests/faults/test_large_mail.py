@@ -1,13 +1,12 @@
 """The memory that the largest mail takes in a `threadwise run` process, from IMAP to the agent."""
 
 import random
-import re
 from pathlib import Path
 
 import pytest
 
-from tests.email.conftest import certificates, dovecot, office  # noqa: F401
 from tests.email.office import text
+from tests.faults.memory import peak_bytes
 from tests.support.running import process, write_config
 from threadwise import File
 
@@ -20,11 +19,6 @@ AGENT = """
 async def agent(turn):
     return str(sum(len(file.data) for file in turn.message.files))
 """
-
-
-def peak_bytes(child):
-    status = Path(f"/proc/{child.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) << 10
 
 
 async def test_a_mail_takes_less_than_four_times_its_size(office, tmp_path):

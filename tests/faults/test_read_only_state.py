@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from tests.mattermost.conftest import cast  # noqa: F401
 from tests.operating.site import Site
 
 # Modes bind root too, once it has given up the right to override them.

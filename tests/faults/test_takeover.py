@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack
 import pytest
 
 from tests.faults.platforms import Email, Matrix, Mattermost
-from tests.postgres.conftest import postgres, url  # noqa: F401
 from tests.support import dovecot
 from tests.support.required import require
 from tests.support.running import process, write_config

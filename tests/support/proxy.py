@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import contextmanager, suppress
 
+_UNAVAILABLE = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+
 
 class Proxy:
     def __init__(self, port):
@@ -11,6 +13,12 @@ class Proxy:
         self.lose_response_to = None
         """Bytes to watch for in a request: the server gets it, and the client is cut off."""
         self.lost = 0
+        self.unavailable_for = None
+        """Bytes to watch for in an HTTP request: it is answered 503, and the server gets nothing."""
+        self.turned_away = 0
+        self.held = 0
+        """The connections that hang just now."""
+        self._hangs_at = None
         self._refuses = False
 
     async def __aenter__(self):
@@ -35,6 +43,21 @@ class Proxy:
         finally:
             self._refuses = False
 
+    @contextmanager
+    def hanging(self, at=b""):
+        """A connection, old or new, stands still once it carries these bytes. In the end it goes on."""
+        self._hangs_at = at
+        try:
+            yield
+        finally:
+            self._hangs_at = None
+
+    async def _hang(self, data):
+        self.held += 1
+        while self._hangs_at is not None and self._hangs_at in data:
+            await asyncio.sleep(0.05)
+        self.held -= 1
+
     def go_silent(self):
         """Today's connections stay open and pass nothing on. New ones work."""
         for writer in self._writers:
@@ -47,6 +70,10 @@ class Proxy:
 
         def to_server(data):
             nonlocal doomed
+            if self.unavailable_for and self.unavailable_for in data:
+                self.turned_away += 1
+                client.write(_UNAVAILABLE)
+                return
             if self.lose_response_to and self.lose_response_to in data:
                 self.lose_response_to, doomed = None, True
             server.write(data)
@@ -58,6 +85,7 @@ class Proxy:
         async def pump(reader, write):
             with suppress(OSError):
                 while data := await reader.read(2**16):
+                    await self._hang(data)
                     write(data)
             client.close()
             server.close()
