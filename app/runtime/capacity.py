@@ -2,15 +2,15 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from math import inf
 from typing import Any
 
 from attrs import evolve
 
 from threadwise.app.config.limits import Limits
 from threadwise.domain.jobs import sharing
-from threadwise.domain.jobs.sharing import Holding, Shares
+from threadwise.domain.jobs.sharing import Holding, Offer, Shares
 
 _REMEMBERED_TURNS = 32
 
@@ -27,6 +27,7 @@ class Capacity:
         self.agents = asyncio.Semaphore(limits.concurrent_turns)
         self.changed = asyncio.Event()
         self._on_freed = on_freed
+        self._first_claim_at = inf
 
     def free_workers(self, accounts: Iterable[str]) -> dict[str, int]:
         """For those that have any."""
@@ -36,10 +37,19 @@ class Capacity:
     def free_agents(self) -> int:
         return self.shares.free_agents(self.held.values())
 
-    def chooser(self, now: float) -> Callable[..., dict[str, Holding]]:
+    def chooser(self, now: float, *, sees_all_work: bool) -> Callable[..., dict[str, Holding]]:
         """It works on a copy, so the store may call it on any thread."""
         held, lately = tuple(self.held.values()), tuple(self.lately)
-        return partial(sharing.choose, held=held, lately=lately, shares=self.shares, now=now)
+        self._first_claim_at = min(self._first_claim_at, now)
+        uptime = now - self._first_claim_at
+
+        def choose(offers: Sequence[Offer]) -> dict[str, Holding]:
+            offers = sharing.worth_the_risk(
+                offers, held + lately, self.shares, uptime, sees_all_work=sees_all_work
+            )
+            return sharing.choose(offers, held, lately, self.shares, now)
+
+        return choose
 
     def announce(self) -> None:
         changed, self.changed = self.changed, asyncio.Event()
@@ -79,7 +89,11 @@ class Share:
         if self._has_agent:
             self._has_agent = False
             self._capacity.agents.release()
-        self._change(wants_agent=False, alone_until=None)
+        self._change(wants_agent=False)
+
+    def acquit(self) -> None:
+        """Not before its answer is on the way to the store: the next suspect may kill at once."""
+        self._change(alone_until=None)
 
     def end(self) -> None:
         self.leave_agent()

@@ -143,7 +143,9 @@ class Dispatcher:
                 for job in claims.jobs
             }
             return claims, holdings, len(claims.jobs) == limit
-        choose, has_left_some = self._capacity.chooser(self._clock.now()), False
+        sees_all_work = not self._store.is_shared and len(workers) == len(self._connections)
+        choose = self._capacity.chooser(self._clock.now(), sees_all_work=sees_all_work)
+        has_left_some = False
 
         def chosen(offers: Sequence[Offer]) -> Collection[str]:
             nonlocal holdings, has_left_some

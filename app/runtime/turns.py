@@ -83,6 +83,7 @@ class Worker:
             case Answered():
                 self._pending.note(command)
                 self.share.leave_agent()
+                self.share.acquit()
                 for waits in (self._resources.agent_waits, self._resources.fetch_waits):
                     waits.end(self.job.id)
             case Postponed():

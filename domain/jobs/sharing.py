@@ -6,6 +6,8 @@
 4. An account's large files share a budget of bytes, oldest first. One may always go alone.
 5. A turn that was cut off with its process may have killed it, so such suspects go one at a time.
    On its last attempt a suspect has no other beside it; before that, a head start is enough.
+6. Crashes come in runs, and are seldom a turn's fault. So after one, last attempts wait until the
+   gateway has stayed up for a minute, unless it has had nothing else to do.
 """
 
 from collections import Counter
@@ -19,6 +21,7 @@ SMALL_FILES_BYTES = 2**20
 
 _SPARE_WORKERS = 8  # while all of an account's turns are slow, its notices and sends still go out
 _HEAD_START_SECONDS = 5
+_STEADY_AFTER_SECONDS = 60
 
 
 @frozen(kw_only=True)
@@ -42,6 +45,7 @@ class Holding:
     sender: str
     wants_agent: bool
     file_bytes: int = 0
+    was_cut_off: bool = False
     alone_until: float | None = None
     """Set while it is a suspect."""
 
@@ -75,8 +79,29 @@ def holding(offer: Offer, shares: Shares, now: float) -> Holding:
         sender=offer.sender,
         wants_agent=offer.needs_agent,
         file_bytes=offer.file_bytes,
+        was_cut_off=offer.was_cut_off,
         alone_until=alone_until,
     )
+
+
+def worth_the_risk(
+    offers: Sequence[Offer],
+    served: Collection[Holding],
+    shares: Shares,
+    uptime_seconds: float,
+    *,
+    sees_all_work: bool,
+) -> Sequence[Offer]:
+    """Without those that rule 6 holds back. `served` are the jobs held now or lately."""
+    jobs: list[Offer | Holding] = [*offers, *served]
+    is_steady = uptime_seconds >= _STEADY_AFTER_SECONDS or not any(job.was_cut_off for job in jobs)
+    if is_steady or (sees_all_work and len(jobs) == 1):
+        return offers
+    return [offer for offer in offers if not _is_last_of_several(offer, shares.attempts)]
+
+
+def _is_last_of_several(offer: Offer, attempts: int) -> bool:
+    return offer.needs_agent and 0 < offer.strikes == attempts - 1
 
 
 def choose(

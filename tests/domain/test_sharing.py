@@ -3,11 +3,19 @@
 from collections import Counter
 from math import inf
 
+import pytest
 from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadwise.domain.jobs.sharing import SMALL_FILES_BYTES, Offer, Shares, choose
+from threadwise.domain.jobs.sharing import (
+    SMALL_FILES_BYTES,
+    Offer,
+    Shares,
+    choose,
+    holding,
+    worth_the_risk,
+)
 
 MIB = SMALL_FILES_BYTES
 SHARES = Shares(agents=3, file_bytes=10 * MIB, attempts=3)
@@ -76,3 +84,35 @@ def test_a_suspects_head_start_ends_but_a_last_attempt_stays_alone():
     assert alone.alone_until == inf
     assert [list(choose([last, first], [early], [], SHARES, now)) for now in (4, 5)] == [[], ["1"]]
     assert not choose([first], [alone], [], SHARES, 10**6)
+
+
+LAST = Offer(id="last", account="a", sender="x", needs_agent=True, was_cut_off=True, strikes=2)
+FAILED_TWICE = evolve(LAST, was_cut_off=False)
+NEW = evolve(FAILED_TWICE, id="new", strikes=0)
+
+
+@pytest.mark.parametrize(
+    ("offered", "served", "uptime", "sees_all_work", "kept"),
+    [
+        ([LAST, NEW], [], 59, True, [NEW]),
+        ([LAST, NEW], [], 60, True, [LAST, NEW]),
+        ([LAST], [], 0, True, [LAST]),
+        ([LAST], [], 0, False, []),
+        ([LAST], [NEW], 0, True, []),
+        ([FAILED_TWICE], [NEW], 0, True, [FAILED_TWICE]),
+        ([FAILED_TWICE], [LAST], 0, True, []),
+    ],
+)
+def test_after_a_crash_last_attempts_wait_for_a_steady_gateway(
+    offered, served, uptime, sees_all_work, kept
+):
+    held = [holding(offer, SHARES, 0) for offer in served]
+    assert worth_the_risk(offered, held, SHARES, uptime, sees_all_work=sees_all_work) == kept
+
+
+def test_a_first_attempt_an_apology_and_a_delivery_never_wait():
+    offered = [NEW, evolve(LAST, strikes=1), evolve(LAST, strikes=0, needs_agent=False)]
+    only_once = evolve(SHARES, attempts=1)
+    assert worth_the_risk(offered, [], only_once, 0, sees_all_work=False) == offered
+    delivery = [evolve(LAST, needs_agent=False)]
+    assert worth_the_risk(delivery, [], SHARES, 0, sees_all_work=False) == delivery

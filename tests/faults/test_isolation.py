@@ -103,7 +103,9 @@ async def test_one_senders_flood_costs_another_about_one_turn(
         await eventually(lambda: (tmp_path / "log").read_text().count(" answer ") > flood)
         all_are_stored.set()
         waited = await other
-        answers = await cast.bot.has_posted(channel, flood)
+        # Pages that are read while posts arrive would overlap.
+        await eventually(lambda: (tmp_path / "log").read_text().count("=delivered") > flood, 120)
+        answers = await cast.bot.posts(channel)
     place = asked.index("hello")
     print(f"\nAfter {flood} mentions, another's was turn {place + 1} and took {waited:.1f} s")
     assert place < 2 * turns  # among the first to start after those that were running

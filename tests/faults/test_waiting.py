@@ -38,8 +38,9 @@ async def agent(turn):
     while not os.path.exists("go"):
         await asyncio.sleep(0.05)
     if turn.message.text == "poison":
+        await asyncio.sleep(0.3)
         os.kill(os.getpid(), signal.SIGKILL)
-    await asyncio.sleep(0.2)
+    await asyncio.sleep(0.6)
     return f"re: {turn.message.text}"
 """
 

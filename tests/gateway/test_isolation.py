@@ -149,3 +149,47 @@ def test_suspects_hold_up_no_new_turn_and_each_other_only_briefly(platform):
         assert [turn.message.text for turn in bot.turns[4:]] == ["cut off", "new"]
         bot.wait(80)
         assert len(bot.sent) == 5
+
+
+def test_a_run_of_crashes_costs_no_answer_to_turns_that_ran_beside_others(platform):
+    with Sandbox(taking(3), platform) as bot:
+        posts = [bot.say(f"p{n}", str(n), direct=True, wait=False) for n in range(3)]
+        for _ in range(20):
+            bot.wait(2)
+            bot.crash()
+            bot.start()
+        new = bot.say("ann", "new", direct=True, wait=False)
+        bot.wait(59)
+        assert texts(bot.sent) == [new.answer.text] == ["re: new"]
+        bot.wait(15)
+        assert [(post.answer.text, post.turn.attempt) for post in posts] == [
+            (f"re: {n}", 3) for n in range(3)
+        ]
+
+
+def test_a_suspect_is_alone_until_its_answer_is_stored(platform):
+    kills = []
+
+    async def agent(turn):
+        if turn.message.text == "poison":
+            kills.append(turn)
+            await asyncio.Future()
+        yield "streamed"
+        await asyncio.sleep(2)
+
+    with Sandbox(agent, platform, limits=Limits(agent_attempts=2)) as bot:
+        perform = bot._server.perform
+
+        async def slowly(step):
+            await asyncio.sleep(5)
+            return await perform(step)
+
+        bot._server.perform = slowly
+        posts = [bot.say(text, text, direct=True, wait=False) for text in ("ann", "poison")]
+        for crashes in range(2):
+            while len(kills) == crashes:
+                bot.wait(0.25)
+            bot.crash()
+            bot.start()
+        bot.wait()
+        assert [texts(post.answers) for post in posts] == [["streamed"], [FAILED]]
