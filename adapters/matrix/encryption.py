@@ -5,14 +5,17 @@ import logging
 from contextlib import suppress
 from typing import Any, cast
 
+from mautrix.api import Method
 from mautrix.client import Client
 from mautrix.crypto import OlmMachine, StateStore
 from mautrix.crypto.attachments import decrypt_attachment, encrypt_attachment
+from mautrix.crypto.signature import sign_olm
 from mautrix.errors import DecryptionError
 from mautrix.types import (
     DeviceID,
     EncryptionKeyAlgorithm,
     EventType,
+    QueryKeysResponse,
     RoomEncryptionStateEventContent,
     RoomID,
     ToDeviceEvent,
@@ -22,17 +25,20 @@ from mautrix.util.logging import TraceLogger
 from olm.group_session import InboundGroupSession, OlmGroupSessionError
 
 from threadwise.adapters import lenient_json
-from threadwise.adapters.matrix.api import Api
+from threadwise.adapters.matrix.api import CLIENT, Api
 from threadwise.adapters.matrix.keys import KeyStore
 from threadwise.adapters.matrix.login import Login
+from threadwise.adapters.matrix.resharing import Resharing
 from threadwise.adapters.matrix.rooms import ROOMS
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
+from threadwise.ports.clock import Clock
 from threadwise.ports.store import LeaseLost
 from threadwise.ports.transport import TransportError, Vault
 
 logger = logging.getLogger(__name__)
 
 _MEGOLM = "m.megolm.v1.aes-sha2"
+_SIGNED_KEY = "signed_curve25519"
 _ROTATION = ("rotation_period_ms", "rotation_period_msgs")
 
 
@@ -53,6 +59,18 @@ class _Rooms(StateStore):
         return []
 
 
+class _Client(Client):
+    async def query_keys(self, *arguments: Any, **options: Any) -> QueryKeysResponse:
+        """No devices from a server that failed is no answer. mautrix would remember it as one."""
+        response = await super().query_keys(*arguments, **options)
+        response.device_keys = {
+            user_id: devices
+            for user_id, devices in response.device_keys.items()
+            if devices or user_id.partition(":")[2] not in response.failures
+        }
+        return response
+
+
 class _Machine(OlmMachine):
     failure: TransportError | None = None
 
@@ -65,11 +83,11 @@ class _Machine(OlmMachine):
 
 
 class Encryption:
-    def __init__(self, api: Api, login: Login, vault: Vault) -> None:
+    def __init__(self, api: Api, login: Login, vault: Vault, clock: Clock) -> None:
         self._api = api
         self.login = login
         self._keys = KeyStore(vault, login.user_id, login.device_id)
-        client = Client(mxid=UserID(login.user_id), device_id=DeviceID(login.device_id), api=api)
+        client = _Client(mxid=UserID(login.user_id), device_id=DeviceID(login.device_id), api=api)
         # Below ERROR it reports every device that is not cross-signed, and traces plain text.
         quiet = cast(TraceLogger, logger.getChild("mautrix"))
         quiet.setLevel(logging.ERROR)
@@ -77,26 +95,44 @@ class Encryption:
         self.machine = _Machine(client, self._keys, self._rooms, log=quiet)
         self._lock = asyncio.Lock()
         self._readers: dict[str, set[str]] = {}
+        self.resharing = Resharing(self.machine, self._keys, self._lock, clock)
 
-    async def publish_keys(self, said_to_be_left: int = 0) -> None:
+    async def publish_keys(self, said_to_be_left: int = 0, *, has_fallback: bool = False) -> None:
         """Keys are stored before they are uploaded. A crash then repeats the upload, which is fine."""
         account, client = self.machine.account, self.machine.client
         assert account is not None
-        if account.shared and said_to_be_left >= account.max_one_time_keys // 2:
+        if account.shared and has_fallback and said_to_be_left >= account.max_one_time_keys // 2:
             return
         # A sync's count may be stale, and too many new keys push out old ones that are still on offer.
         keys_on_server = (await client.upload_keys()).get(
             EncryptionKeyAlgorithm.SIGNED_CURVE25519, 0
         )
-        device_keys = (
-            None if account.shared else account.get_device_keys(client.mxid, client.device_id)
-        )
-        one_time_keys = account.get_one_time_keys(client.mxid, client.device_id, keys_on_server)
+        keys = {
+            "one_time_keys": account.get_one_time_keys(
+                client.mxid, client.device_id, keys_on_server
+            )
+        }
+        if not account.shared:
+            keys["device_keys"] = dict_at(
+                account.get_device_keys(client.mxid, client.device_id).serialize()
+            )
+        # Olm keeps the one before too, for messages that are on their way.
+        if not (has_fallback or account.fallback_key["curve25519"]):
+            account.generate_fallback_key()
+        keys["fallback_keys"] = {
+            f"{_SIGNED_KEY}:{key_id}": self._signed({"key": key, "fallback": True})
+            for key_id, key in account.fallback_key["curve25519"].items()
+        }
         await self._keys.put_account(account)
-        await client.upload_keys(one_time_keys=one_time_keys, device_keys=device_keys)
+        await self._api.call(Method.POST, f"{CLIENT}/keys/upload", body=keys)
         account.shared = True
         account.mark_keys_as_published()
         await self._keys.put_account(account)
+
+    def _signed(self, key: Json) -> Json:
+        assert self.machine.account is not None
+        signature = {f"ed25519:{self.login.device_id}": sign_olm(key, self.machine.account)}
+        return key | {"signatures": {self.login.user_id: signature}}
 
     async def take_in(self, sync: Json) -> None:
         """Store a sync's room keys. The server deletes them once the position moves on."""
@@ -113,8 +149,11 @@ class Encryption:
                     if event.get("type") == "m.room.encrypted":
                         await self._take_in_one(event)
             if "device_one_time_keys_count" in sync:
+                # A server that knows no fallback keys leaves this out.
+                unused = sync.get("device_unused_fallback_key_types", [_SIGNED_KEY])
                 await self.publish_keys(
-                    sync["device_one_time_keys_count"].get("signed_curve25519", 0)
+                    sync["device_one_time_keys_count"].get(_SIGNED_KEY, 0),
+                    has_fallback=_SIGNED_KEY in unused,
                 )
 
     async def _take_in_one(self, event: Json) -> None:
@@ -187,6 +226,9 @@ class Encryption:
         await self.machine.share_group_session(room, list(map(UserID, members)))
         if self.machine.failure:
             raise self.machine.failure
+        session = await self._keys.get_outbound_group_session(room)
+        assert session is not None
+        await self.resharing.note(session, set(map(UserID, members)))
         self._readers[room] = members
 
     @staticmethod

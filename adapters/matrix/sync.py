@@ -7,6 +7,7 @@ Besides `since`, the cursor holds the rooms still to join or decline, the invite
 first start, and the events that wait for their keys.
 """
 
+import asyncio
 import json
 import logging
 from collections.abc import AsyncGenerator, Iterable
@@ -58,6 +59,7 @@ class Sync:
             cursor = {"user_id": self._rules.identity, "since": None, "enter": {}, "waiting": {}}
         self._late.waiting = dict(cursor["waiting"])
         wait_seconds = 0
+        resharing = self._encryption and asyncio.create_task(self._encryption.resharing.run())
         try:
             while True:
                 async for batch in self._round(
@@ -72,6 +74,9 @@ class Sync:
                 )
         finally:
             self._timelines.rooms.clear()
+            if resharing:
+                resharing.cancel()
+                await asyncio.wait([resharing])
 
     async def _round(
         self, cursor: Json, response: Json

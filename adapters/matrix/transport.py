@@ -58,7 +58,7 @@ class MatrixTransport:
         from threadwise.adapters.matrix.identity import register_device
 
         if self._encryption is None or self._encryption.login != login:
-            encryption = Encryption(self._api, login, self._vault)
+            encryption = Encryption(self._api, login, self._vault, self._clock)
             await encryption.machine.load()
             self._encryption = encryption
         # At each connection: signing out takes a device's keys off the server.
