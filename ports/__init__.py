@@ -42,7 +42,7 @@ __all__ = [
     "Effect", "Ask", "Say", "Reset", "Stop", "Observe", "Note", "Amend", "Retract", "Bounce",
     "Request", "Conversation", "Message", "Context", "HistoryEntry", "File", "RemoteFile",
     "Target", "Destination", "Fold", "UnknownTarget",
-    "Answer", "Layout", "ChatLayout", "LetterLayout", "Part", "PartKind",
+    "Answer", "Layout", "ChatLayout", "LetterLayout", "Part", "PartKind", "RateLimit",
     "Step", "Action", "Envelope", "Outcome", "Delivered", "NotSent", "Rejected", "Unknown",
     "Store", "StoreError", "LeaseLost", "Job", "Claims", "Claimable", "Renewal",
     "Change", "Answered", "Stepped", "Postponed", "Ended", "Ending",

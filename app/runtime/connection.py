@@ -10,6 +10,7 @@ from attrs import frozen
 from threadwise.app.logs import redacted
 from threadwise.app.runtime.metrics import AccountMetrics
 from threadwise.app.runtime.plug_ins import offers
+from threadwise.domain.delivery.pacing import Pace
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store
@@ -40,6 +41,7 @@ class Connection:
     ) -> None:
         self.account = account
         self.metrics = AccountMetrics()
+        self.pace = Pace()
         self._secrets = secrets
         self.name = account.name
         self.platform = account.platform

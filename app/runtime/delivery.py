@@ -10,12 +10,15 @@ from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.pending import PendingChanges
 from threadwise.app.runtime.plug_ins import consult
 from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.delivery.layout import ChatLayout, Layout
 from threadwise.domain.delivery.reconcile import (
     TryAgain,
     Undeliverable,
     after_try,
+    brought_up_to_date,
     is_failure,
     next_step,
+    steps_to_finish,
 )
 from threadwise.domain.delivery.steps import Delivered, NotSent, Outcome, Step, Unknown
 from threadwise.domain.jobs.leases import proves_lease
@@ -39,18 +42,30 @@ class Delivery:
         self.steps = [evolve(step, tries=max(step.tries, 1)) for step in self._job.steps]
 
     async def reconcile(self, answer: Answer, *, complete: bool) -> TryAgain | Undeliverable | None:
-        """Returns None once the platform shows `answer`. The caller commits the last outcome."""
-        job_id, layout = self._job.id, self._rules.layout
+        """Returns None once the platform shows `answer`, or as much of an unfinished one as the
+        rate limit allows. The caller commits the last outcome.
+        """
+        connection, layout = self._connection, self._rules.layout
+        limit = layout.rate_limit if isinstance(layout, ChatLayout) else None
         while True:
-            match next_step(job_id, answer, layout, self.steps, complete=complete):
-                case Step() as step:
-                    step = await self._commit_to(step)
-                case Undeliverable(detail):
-                    return Undeliverable(self._connection.redacted(detail))
-                case None:
+            step, now = self._next_step(answer, layout, complete), self._clock.now()
+            if limit:
+                is_over = complete and not isinstance(step, Step)
+                need = 0 if is_over else steps_to_finish(answer, layout, self.steps)
+                connection.pace = connection.pace.needing(self._job.id, need, now)
+            if isinstance(step, Undeliverable):
+                return Undeliverable(connection.redacted(step.detail))
+            if step is None:
+                return None
+            if limit:
+                if not (complete or connection.pace.allows_update(step, limit, now)):
                     return None
+                connection.pace = connection.pace.spending(limit, now)
+            step = await self._commit_to(step)
             self.steps[step.number :] = [step]
             outcome = await self._perform(step)
+            if limit:
+                connection.pace = connection.pace.after(outcome, limit, self._clock.now())
             step = after_try(self.steps[-1], outcome)  # which may have been announced meanwhile
             self._pending.note(Stepped(partial(self._concluded, step)))
             self.steps[step.number :] = [step]
@@ -58,6 +73,16 @@ class Delivery:
             if not step.settled:
                 fault = self._connection.redacted(outcome.detail) if is_failure(outcome) else None
                 return TryAgain(retry_delay_seconds(step), fault)
+
+    def _next_step(
+        self, answer: Answer, layout: Layout, complete: bool
+    ) -> Step | Undeliverable | None:
+        after = partial(next_step, self._job.id, answer, layout, complete=complete)
+        step = after(self.steps)
+        # Of a step from an earlier run, one try may be unrecorded.
+        if isinstance(step, Step) and step.tries and step.number >= len(self._job.steps):
+            return brought_up_to_date(step, after(self.steps[:-1]))
+        return step
 
     async def _commit_to(self, step: Step) -> Step:
         previous_seconds = 0.0

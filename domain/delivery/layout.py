@@ -28,6 +28,14 @@ class Part:
 
 
 @frozen(kw_only=True)
+class RateLimit:
+    """A server takes `burst` steps from an account at once, and then so many `per_second`."""
+
+    burst: int
+    per_second: float
+
+
+@frozen(kw_only=True)
 class ChatLayout:
     """Many small messages that can be edited."""
 
@@ -37,6 +45,8 @@ class ChatLayout:
     streaming: bool = True
     escape: Callable[[str], str] = str
     """Applied before the text is measured."""
+    rate_limit: RateLimit | None = None
+    """Streaming holds back, so that complete answers do not meet it."""
 
 
 @frozen

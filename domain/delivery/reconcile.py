@@ -139,6 +139,28 @@ def next_step(
     return None
 
 
+def brought_up_to_date(step: Step, fresh: Step | Undeliverable | None) -> Step:
+    """A step that was only ever asked to wait may take a newer text, which saves an edit.
+
+    `fresh` is what would be done if `step` had never been. The caller has seen all of its tries.
+    """
+    is_unsent = isinstance(step.outcome, NotSent) and not (step.failures or step.progress)
+    if not (is_unsent and isinstance(fresh, Step)) or fresh.part == step.part:
+        return step
+    if (fresh.action, evolve(fresh.part, text=step.part.text)) != (step.action, step.part):
+        return step
+    # Counted as a try, or a store would take it for a repeat.
+    return evolve(step, part=fresh.part, tries=step.tries + 1)
+
+
+def steps_to_finish(answer: Answer, layout: Layout, steps: Sequence[Step]) -> int:
+    """How many a growing answer needs at least: one for each message that is behind."""
+    if answer.meanwhile:  # the turn is not running, and may not for long
+        return 0
+    shown = [part for _, part in _Screen.after(steps).shown.values()]
+    return max(sum(part not in shown for part in lay_out(answer, layout)), 1)
+
+
 def shown_text(steps: Sequence[Step]) -> str:
     """As much of an answer's text as people can see."""
     parts = (part for _, part in _Screen.after(steps).shown.values())

@@ -20,6 +20,8 @@ class MatrixPolicy(ChatPolicy):
     name: str = "matrix"
     encryption: bool = False
     key_wait_seconds: float = 300
+    rate_limit_per_second: float = 0.2
+    rate_limit_burst: int = 10
 
     def _lists(self, entries: tuple[str, ...], sender: str) -> bool:
         return super()._lists(entries, sender) or f"*:{sender.partition(':')[2]}" in entries
@@ -28,6 +30,8 @@ class MatrixPolicy(ChatPolicy):
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
         yield from super().faults(values)
         yield from at_least(0, values, "key_wait_seconds")
+        yield from at_least(0, values, "rate_limit_per_second")
+        yield from at_least(1, values, "rate_limit_burst")
         for key in ("allow", "allow_bots"):
             for entry in values.get(key, ()):
                 if not (USER_ID.fullmatch(entry) or _SERVER.fullmatch(entry)):

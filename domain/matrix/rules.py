@@ -11,7 +11,7 @@ from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import ChatAddress, reply_address, session_key
 from threadwise.domain.conversation.turn import Context
-from threadwise.domain.delivery.layout import ChatLayout, PartKind
+from threadwise.domain.delivery.layout import ChatLayout, PartKind, RateLimit
 from threadwise.domain.delivery.steps import Action, Delivered, Envelope, Step
 from threadwise.domain.inputs.wire import Json, text_at
 from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message, replied_to
@@ -75,10 +75,12 @@ class MatrixRules:
 
     @property
     def layout(self) -> ChatLayout:
+        burst, per_second = self.policy.rate_limit_burst, self.policy.rate_limit_per_second
         return ChatLayout(
             max_characters=self.policy.max_message_length or MAX_TEXT_BYTES,
             max_bytes=MAX_TEXT_BYTES,
             streaming=self.policy.streaming,
+            rate_limit=RateLimit(burst=burst, per_second=per_second) if per_second else None,
         )
 
     def route(self, event: RoomEvent | Invite, memory: Memory, now: float) -> Routed:
