@@ -11,6 +11,7 @@ from tests.support.proxy import Proxy
 from tests.support.running import process, serving, write_config
 from tests.support.waiting import eventually
 from threadwise import Gateway
+from threadwise.ports.transport import AccountRefused
 from threadwise.testing.servers.process import free_port
 from threadwise.testing.servers.synapse import Synapse
 
@@ -139,11 +140,11 @@ async def test_accounts_that_are_down_or_refused_do_not_stop_another(cast, tmp_p
     gateway = Gateway(agent=echo, accounts=accounts, store=tmp_path)
     async with asyncio.TaskGroup() as group:
         group.create_task(gateway.serve())
-        ready = group.create_task(gateway.ready())
+        with pytest.raises(AccountRefused, match="refused the access_token"):
+            await gateway.ready()
         room = await cast.ann.room_with_bot()
         await cast.ann.say(room, "hi")
         assert bodies(await cast.ann.answers(room, 1)) == ["re: hi"]
-        assert ready.cancel()
         gateway.stop()
 
 
