@@ -1,6 +1,6 @@
 """The operator's side of the store. It works whether or not a gateway is running.
 
-Each call is one transaction, and no read holds up a gateway. It is not public yet.
+Each call but `erase` is one transaction, and no read holds up a gateway. It is not public yet.
 """
 
 from collections import Counter

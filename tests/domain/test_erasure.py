@@ -11,7 +11,7 @@ LATEST = {"to": [ANN], "cc": [], "subject": BO, "in_reply_to": None, "references
 
 
 def erase(name, memory):
-    rest = {key: without(name, key, value) for key, value in memory.items()}
+    rest = {key: without({name}, key, value) for key, value in memory.items()}
     return {key: value for key, value in rest.items() if value is not None}
 
 
@@ -19,11 +19,11 @@ def test_a_key_is_someones_if_they_are_a_whole_part_of_it_at_any_depth():
     name = "@änn/x:example.org"
     session = join_key("matrix", "direct", "!r", name)
     for key in (session, join_key("address", session)):
-        assert is_theirs(key, name)
+        assert is_theirs(key, {name})
         assert any(spelling in key for spelling in spellings(name))
-        assert not is_theirs(key, name[:-1])
-    assert is_theirs(join_key("pace", name), name)
-    assert not is_theirs(join_key("pace", name), "pace")
+        assert not is_theirs(key, {name[:-1]})
+    assert is_theirs(join_key("pace", name), {name})
+    assert not is_theirs(join_key("pace", name), {"pace"})
 
 
 def test_an_erased_person_is_nowhere_in_the_memory_and_others_threads_go_on():
@@ -41,12 +41,12 @@ def test_an_erased_person_is_nowhere_in_the_memory_and_others_threads_go_on():
 
 
 def test_an_entry_about_someone_goes_whole_but_a_list_or_table_loses_only_them():
-    assert without(ANN, "k", {"place": {"correspondent": "Ann@example.org"}}) is None
-    assert without(ANN, "k", [{"sender": ANN}, {"sender": BO, "cc": [ANN, CY]}, 7]) == [
+    assert without({ANN}, "k", {"place": {"correspondent": "Ann@example.org"}}) is None
+    assert without({ANN}, "k", [{"sender": ANN}, {"sender": BO, "cc": [ANN, CY]}, 7]) == [
         {"sender": BO, "cc": [CY]},
         7,
     ]
-    assert without(ANN, "k", {"refused": {ANN: "550", BO: "550"}}) == {"refused": {BO: "550"}}
+    assert without({ANN}, "k", {"refused": {ANN: "550", BO: "550"}}) == {"refused": {BO: "550"}}
 
 
 def test_a_subject_or_an_id_that_is_spelled_like_a_person_is_not_theirs():
@@ -59,15 +59,15 @@ def test_a_subject_or_an_id_that_is_spelled_like_a_person_is_not_theirs():
 
 
 def test_an_entry_of_other_rules_is_searched_whole_though_its_key_looks_like_ours():
-    assert without(ANN, "session/s", {"peer": ANN}) is None
-    assert without("ann", "followed/c/1/ann", True) is None
+    assert without({ANN}, "session/s", {"peer": ANN}) is None
+    assert without({"ann"}, "followed/c/1/ann", True) is None
 
 
 def test_case_counts_in_a_matrix_id():
-    assert without("@ann:hs", "k", ["@Ann:hs", "@ann:hs"]) == ["@Ann:hs"]
+    assert without({"@ann:hs"}, "k", ["@Ann:hs", "@ann:hs"]) == ["@Ann:hs"]
 
 
 def test_a_servers_words_keep_everything_but_the_name():
     name, error = "a+b@example.org", "550 <A+B@example.org> unknown, unlike aab@example.org"
-    assert unnamed(name, error) == "550 <[forgotten]> unknown, unlike aab@example.org"
-    assert without(name, "k", {"detail": error}) == {"detail": unnamed(name, error)}
+    assert unnamed({name}, error) == "550 <[forgotten]> unknown, unlike aab@example.org"
+    assert without({name}, "k", {"detail": error}) == {"detail": unnamed({name}, error)}

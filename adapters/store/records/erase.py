@@ -1,139 +1,96 @@
-"""Erasing a session or a person.
+"""Erasing the rows that were found. Gateways wait meanwhile, so each is reached by its key.
 
 A message's record keeps its id and nothing else. Without that, a platform that repeats the message
 would have it answered again.
 """
 
 import json
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any
 
 from threadwise.adapters.store import queue
 from threadwise.adapters.store.codec import dump
-from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.adapters.store.records.rows import containing
-from threadwise.adapters.store.records.search import people
+from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.records.erasable import Erasable, rewritten
+from threadwise.adapters.store.records.rows import among
 from threadwise.adapters.store.retention import delete_jobs
 from threadwise.domain.audit import erasure
-from threadwise.domain.audit.references import Reference
-from threadwise.domain.routing.keys import join_key
 from threadwise.domain.routing.verdict import Reason, Verdict
 
 _AT_ONCE = 500
 
 
-class RolledBack(Exception):
-    def __init__(self, erased: Counter[str]) -> None:
-        self.erased = erased
+def erase(found: Erasable, tx: Transaction) -> None:
+    """A row may have changed since it was found, so what stays of it is worked out afresh."""
+    _erase_jobs(tx, found.jobs)
+    for table, column, keys in (
+        ("history", "seq", found.history),
+        ("observed", "seq", found.observed),
+        ("sessions", "key", found.sessions),
+    ):
+        for some in _batches(keys):
+            tx.run(f"DELETE FROM {table} WHERE {among(column, some)}", *some)
+    for note in found.notes:
+        tx.run("DELETE FROM notes WHERE scope = ? AND kind = ? AND seq = ?", *note)
+    for some in _batches(found.messages):
+        tx.run(
+            f"""UPDATE messages SET sender = '', channel = '', thread = '', session = NULL,
+                    facts = '{{}}', verdict = ?, reason = ? WHERE {among("seq", some)}""",
+            *(str(Verdict.IGNORE), str(Reason.FORGOTTEN), *some),
+        )
+    _scrub_memory(tx, found.subject.names, found.memory)
+    for job_id in found.jobs_of_others:
+        _scrub_job(tx, found.subject.people, job_id)
 
 
-def erase(
-    tx: Transaction, session: str | None, person: Reference | None, dry_run: bool
-) -> Counter[str]:
-    erased = _erase_session(tx, session) if session else Counter[str]()
-    for sender in people(tx, person) if person else ():
-        erased += _erase_person(tx, sender)
-    if dry_run:
-        raise RolledBack(erased)
-    return erased
-
-
-def _erase_session(tx: Transaction, session: str) -> Counter[str]:
-    erased = Counter(
-        jobs=_erase_jobs(tx, "session = ?", session),
-        lines=tx.run("DELETE FROM history WHERE session = ?", session)
-        + tx.run("DELETE FROM observed WHERE scope = ?", session),
-        messages=_blank_messages(tx, "session = ?", session),
-    )
-    tx.run("DELETE FROM sessions WHERE key = ?", session)
-    if erasure.is_session(session, is_known=erased.total() > 0):
-        erased["routing_entries"] = _scrub_memory(tx, session)
-    return erased
-
-
-def _erase_person(tx: Transaction, sender: str) -> Counter[str]:
-    """Sessions that are theirs alone go whole. In shared ones, their words and the answers do."""
-    erased: Counter[str] = Counter()
-    for session in _sessions_of(tx, sender):
-        erased += _erase_session(tx, session)
-    theirs = "message_seq IN (SELECT seq FROM messages WHERE sender = ?)"
-    erased["jobs"] += _erase_jobs(tx, theirs, sender)
-    for table in ("history", "observed"):
-        erased["lines"] += tx.run(f"DELETE FROM {table} WHERE sender = ?", sender)
-    tx.run("DELETE FROM notes WHERE seq IN (SELECT seq FROM messages WHERE sender = ?)", sender)
-    erased["messages"] += _blank_messages(tx, "sender = ?", sender)
-    erased["routing_entries"] += _scrub_memory(tx, sender)
-    _scrub_jobs(tx, sender)
-    return erased
-
-
-def _sessions_of(tx: Transaction, sender: str) -> list[str]:
-    found = tx.rows(
-        " UNION ".join(
-            f"SELECT session FROM {table} WHERE session LIKE ? ESCAPE '!'"
-            for table in ("history", "messages", "jobs")
-        ),
-        *[containing(join_key(sender))] * 3,
-    )
-    return [session for (session,) in found if erasure.is_theirs(session, sender)]
-
-
-def _erase_jobs(tx: Transaction, where: str, value: str) -> int:
+def _erase_jobs(tx: Transaction, job_ids: Collection[str]) -> None:
     """Open jobs are ended first, so that their lanes move on. Their workers lose the lease."""
-    sql = f"SELECT id, {queue.OPEN} FROM jobs WHERE {where} ORDER BY seq DESC"
-    jobs = tx.rows(sql, value)
-    for job_id, is_open in jobs:
+    jobs = [
+        row
+        for some in _batches(job_ids)
+        for row in tx.rows(
+            f"SELECT seq, id, {queue.OPEN} FROM jobs WHERE {among('id', some)}", *some
+        )
+    ]
+    for _, job_id, is_open in sorted(jobs, reverse=True):
         if is_open:
             queue.end(tx, job_id, "cancelled")
-    for start in range(0, len(jobs), _AT_ONCE):
-        delete_jobs(tx, [job_id for job_id, _ in jobs[start : start + _AT_ONCE]])
-    return len(jobs)
+    for some in _batches(job_ids):
+        delete_jobs(tx, some)
 
 
-def _blank_messages(tx: Transaction, where: str, value: str) -> int:
-    return tx.run(
-        f"""UPDATE messages SET sender = '', channel = '', thread = '', session = NULL, facts = '{{}}',
-                verdict = ?, reason = ? WHERE {where}""",
-        *(str(Verdict.IGNORE), str(Reason.FORGOTTEN), value),
-    )
+def _scrub_memory(tx: Transaction, names: frozenset[str], entries: list[tuple[str, str]]) -> None:
+    by_account = defaultdict(list)
+    for account, key in entries:
+        by_account[account].append(key)
+    for account, keys in by_account.items():
+        for some in _batches(keys):
+            gone = []
+            sql = f"SELECT key, value FROM memory WHERE account = ? AND {among('key', some)}"
+            for key, stored in tx.rows(sql, account, *some):
+                if (rest := erasure.without(names, key, json.loads(stored))) is None:
+                    gone.append(key)
+                else:
+                    sql = "UPDATE memory SET value = ? WHERE account = ? AND key = ?"
+                    tx.run(sql, dump(rest), account, key)
+            tx.run(f"DELETE FROM memory WHERE account = ? AND {among('key', gone)}", account, *gone)
 
 
-def _scrub_memory(tx: Transaction, name: str) -> int:
-    in_key = [containing(spelling) for spelling in erasure.spellings(name)]
-    changed = 0
-    for account, key, stored in tx.rows(
-        f"""SELECT account, key, value FROM memory WHERE LOWER(value) LIKE ? ESCAPE '!'
-            {"OR key LIKE ? ESCAPE '!' " * len(in_key)}""",
-        *(_in_json(name), *in_key),
-    ):
-        value = json.loads(stored)
-        where = "WHERE account = ? AND key = ?"
-        if (rest := erasure.without(name, key, value)) is None:
-            changed += tx.run(f"DELETE FROM memory {where}", account, key)
-        elif rest != value:
-            changed += tx.run(f"UPDATE memory SET value = ? {where}", dump(rest), account, key)
-    return changed
+def _scrub_job(tx: Transaction, people: frozenset[str], job_id: str) -> None:
+    sql = "SELECT address, request, error, fault FROM jobs WHERE id = ?"
+    for address, request, *texts in tx.rows(sql, job_id):
+        tx.run(
+            "UPDATE jobs SET address = ?, request = ?, error = ?, fault = ? WHERE id = ?",
+            *(rewritten(people, stored) or stored for stored in (address, request)),
+            *(text and erasure.unnamed(people, text) for text in texts),
+            job_id,
+        )
+    for number, step in tx.rows("SELECT number, step FROM steps WHERE job = ?", job_id):
+        if rest := rewritten(people, step):
+            tx.run("UPDATE steps SET step = ? WHERE job = ? AND number = ?", rest, job_id, number)
 
 
-def _scrub_jobs(tx: Transaction, sender: str) -> None:
-    """Other people's jobs may have the person as a recipient, or quote them."""
-    for table, key, column in (
-        ("jobs", "id", "address"),
-        ("jobs", "id", "request"),
-        ("steps", "job, number", "step"),
-    ):
-        for *row, stored in tx.rows(
-            f"SELECT {key}, {column} FROM {table} WHERE LOWER({column}) LIKE ? ESCAPE '!'",
-            _in_json(sender),
-        ):
-            if rest := erasure.without(sender, "", json.loads(stored)):
-                where = f"({key}) = ({placeholders(len(row))})"
-                tx.run(f"UPDATE {table} SET {column} = ? WHERE {where}", dump(rest), *row)
-    for job_id, *texts in tx.rows(
-        "SELECT id, error, fault FROM jobs WHERE COALESCE(error, fault) != ''"
-    ):
-        if (rest := [text and erasure.unnamed(sender, text) for text in texts]) != texts:
-            tx.run("UPDATE jobs SET error = ?, fault = ? WHERE id = ?", *rest, job_id)
-
-
-def _in_json(name: str) -> str:
-    return containing(json.dumps(name).lower())
+def _batches(keys: Collection[Any]) -> Iterator[list[Any]]:
+    ordered = sorted(keys)
+    return (ordered[start : start + _AT_ONCE] for start in range(0, len(ordered), _AT_ONCE))

@@ -2,17 +2,28 @@
 
 from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any, Concatenate, ParamSpec
 
 from attrs import evolve
 
 from threadwise.adapters.store.database import Database, T, Transaction
-from threadwise.adapters.store.records import conversations, erase, retrying, rows, search, status
+from threadwise.adapters.store.records import (
+    conversations,
+    erasable,
+    erase,
+    retrying,
+    rows,
+    search,
+    status,
+)
 from threadwise.domain.audit.records import AccountStatus
 from threadwise.domain.audit.references import Reference
 from threadwise.ports.store import Store
 
 P = ParamSpec("P")
+
+_ERASING_ROUNDS = 5  # someone who keeps writing must not keep the command running
 
 
 def _reading(
@@ -52,12 +63,17 @@ class SqlRecords:
     async def erase(
         self, session: str | None, person: Reference | None, dry_run: bool
     ) -> Counter[str]:
-        try:
-            return await self._database.transact(
-                lambda tx: erase.erase(tx, session, person, dry_run)
-            )
-        except erase.RolledBack as rehearsal:
-            return rehearsal.erased
+        """The search holds up nobody, so it is repeated for what gateways have written meanwhile."""
+        read, erased = self._database.read, Counter[str]()
+        subject = await read(lambda tx: erasable.subject(tx, session, person))
+        for _ in range(_ERASING_ROUNDS):
+            found = await read(partial(erasable.find, subject=subject))
+            erased += found.counts
+            if dry_run or not found:
+                break
+            await self._database.transact(partial(erase.erase, found))
+            subject = found.subject
+        return erased
 
     def as_store(self, history_length: int) -> Store:
         from threadwise.adapters.store.sql import SqlStore  # most commands start without it
