@@ -37,7 +37,8 @@ else:  # a gateway that only serves never loads what the commands need
 
 __all__ = [
     "Account", "HasReader", "ResolvesOffline", "SingleWriter", "Clock", "Vault", "Json",
-    "Transport", "Archive", "Presence", "Unrepeatable", "Batch", "AccountRefused", "TransportError",
+    "Transport", "Archive", "Presence", "Recoverable", "Unrepeatable",
+    "Batch", "AccountRefused", "TransportError",
     "Rules", "Memory", "Updates", "Routed", "Decision", "Verdict",
     "Effect", "Ask", "Say", "Reset", "Stop", "Observe", "Note", "Amend", "Retract", "Bounce",
     "Request", "Conversation", "Message", "Context", "HistoryEntry", "File", "RemoteFile",

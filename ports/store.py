@@ -131,3 +131,29 @@ class MakesOffers(Protocol):
     ) -> Claims:
         """Take those that `choose` names. It is offered more than `limit` if there are more, and
         then the oldest of each sender. `wait_seconds` is until the next that was not offered."""
+
+
+@runtime_checkable
+class Unhurried(Protocol):
+    """Optional, and not public yet: for what a crash may lose, since it would be found again.
+
+    These are atomic, but durable only once a later call is. They may wait a moment for that one.
+    """
+
+    async def ingest_lazily(
+        self,
+        account: str,
+        identity: str,
+        routes: Sequence[Callable[[Memory], Routed]],
+        cursor: Json,
+    ) -> list[Routed]: ...
+
+    async def advance_lazily(self, job: Job, *changes: Change) -> None: ...
+
+
+@runtime_checkable
+class Recalls(Protocol):
+    """Optional, and not public yet. Without it, a user's policy function runs in a transaction."""
+
+    async def recall(self, account: str, key: str) -> Any:
+        """An entry of the account's memory, read under no lock."""

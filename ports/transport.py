@@ -114,6 +114,15 @@ class Presence(Protocol):
 
 
 @runtime_checkable
+class Recoverable(Protocol):
+    """Optional, for a transport that finds an earlier try before it resends, and can go back to any
+    earlier cursor. Its receipts and echoes then cost no flush, and may be stored a moment late."""
+
+    def is_echo(self, event: Any) -> bool:
+        """Whether the event only shows what the bot itself has done."""
+
+
+@runtime_checkable
 class Unrepeatable(Protocol):
     """Optional, for a transport that cannot look whether a try arrived, so that a repeat is a copy."""
 

@@ -58,6 +58,7 @@ class MemoryServer:
         self.faults: deque[Fault] = deque()
         self.is_up = True
         self._events: list[Any] = []
+        self._echoes: set[int] = set()
         self._numbers = count(1)
         self._news = asyncio.Event()
 
@@ -68,6 +69,7 @@ class MemoryServer:
         self.posts[post.id] = post
         if (event := self.dialect.event(post, change, self)) is not None:
             self._events.append(event)
+            self._echoes |= {id(event)} if post.envelope and change == "posted" else set()
         self._announce()
 
     def set_up(self, is_up: bool) -> None:
@@ -91,6 +93,9 @@ class MemoryServer:
             events, position = self._events[position:], len(self._events)
             yield Batch(events, {"position": position})
             await news.wait()
+
+    def is_echo(self, event: Any) -> bool:
+        return id(event) in self._echoes
 
     async def perform(self, step: Step) -> Outcome:
         await asyncio.sleep(0)

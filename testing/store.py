@@ -1,16 +1,14 @@
 """The real store, in memory."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from threadwise.adapters.clock import SystemClock
-from threadwise.adapters.store.database import Database, T, Transaction
+from threadwise.adapters.store.database import Database, Mode, T, Transaction
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteMemory
-from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Routed
-from threadwise.domain.routing.memory import Memory
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Claims, Job
 
@@ -42,19 +40,13 @@ class WatchedStore(SqlStore):
         """From now on nothing is stored, as if the process were gone."""
         self._crashed = True
 
-    async def _transact(self, work: Callable[[Transaction], T]) -> T:
+    async def _transact(self, work: Callable[[Transaction], T], mode: Mode = "durable") -> T:
         if self._crashed:
             raise asyncio.CancelledError
-        return await super()._transact(work)
+        return await super()._transact(work, mode)
 
-    async def ingest(
-        self,
-        account: str,
-        identity: str,
-        routes: Sequence[Callable[[Memory], Routed]],
-        cursor: Json,
-    ) -> list[Routed]:
-        stored = await super().ingest(account, identity, routes, cursor)
+    async def _ingest(self, *arguments: Any) -> list[Routed]:
+        stored = await super()._ingest(*arguments)
         self._record.routed |= {routed.id: routed for routed in stored}
         return stored
 

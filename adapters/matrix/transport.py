@@ -67,6 +67,9 @@ class MatrixTransport:
     def receive(self, cursor: Json | None) -> AsyncGenerator[Batch[RoomEvent | Invite]]:
         return self._sync.batches(cursor)
 
+    def is_echo(self, event: RoomEvent | Invite) -> bool:
+        return isinstance(event, RoomEvent) and event.event.get("sender") == self._rules.identity
+
     async def perform(self, step: Step) -> Outcome:
         return await self._sender.perform(step)
 

@@ -14,7 +14,7 @@ from threadwise.adapters.mattermost.reading import Directory, thread_posts
 from threadwise.adapters.mattermost.settings import MattermostSettings
 from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.delivery.steps import Outcome, Step
-from threadwise.domain.inputs.wire import Json, text_at
+from threadwise.domain.inputs.wire import Json, dict_at, text_at
 from threadwise.domain.mattermost.posts import PostEvent
 from threadwise.domain.mattermost.rules import MattermostRules
 from threadwise.domain.routing.targets import Target, UnknownTarget
@@ -73,6 +73,11 @@ class MattermostTransport:
 
     def receive(self, cursor: Json | None) -> AsyncGenerator[Batch[PostEvent]]:
         return self._listener.batches(self._user_id, cursor)
+
+    def is_echo(self, event: PostEvent) -> bool:
+        # A webhook's post has the id of its owner.
+        is_webhook = "from_webhook" in dict_at(event.post, "props")
+        return event.post["user_id"] == self._user_id and not is_webhook
 
     async def perform(self, step: Step) -> Outcome:
         return await sending.perform(self._api, self._user_id, step)

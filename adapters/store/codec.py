@@ -60,7 +60,10 @@ def parse_all(texts: Iterable[str]) -> Any:
 def dump_with_files(tx: Transaction, job_id: str, value: object) -> str | None:
     def set_aside(data: bytes) -> dict[str, str]:
         name = sha256(data).hexdigest()
-        tx.run("INSERT INTO files VALUES (?, ?, ?) ON CONFLICT DO NOTHING", job_id, name, data)
+        if not tx.value("SELECT 1 FROM files WHERE job = ? AND sha256 = ?", job_id, name):
+            tx.write(
+                "INSERT INTO files VALUES (?, ?, ?) ON CONFLICT DO NOTHING", job_id, name, data
+            )
         return {_FILE: name}
 
     if value is None:

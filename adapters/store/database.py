@@ -1,9 +1,9 @@
-"""What the store's SQL needs from a database. Transactions run one at a time, in every process."""
+"""What the store's SQL needs from a database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Literal, Protocol, TypeVar
 
-from attrs import define
+from attrs import Factory, define
 
 from threadwise.ports.store import StoreError
 
@@ -13,27 +13,53 @@ Role = Literal["gateway", "pages", "command", "migration"]
 """Who opens a database. Only a gateway waits an outage out. `pages` is its HTTP side."""
 
 
+Mode = Literal["alone", "durable", "riding", "unflushed", "lazy"]
+"""How work is committed.
+
+- alone: durably, and beside no other transaction in any process. It needs no locks of its own.
+- durable: perhaps beside others, so it takes the locks in locks.py.
+- riding: the same, in one commit with work that is about to begin, if there is any.
+- unflushed: power loss may undo it, until a durable commit has followed.
+- lazy: the same, and it may wait a moment to share that one.
+"""
+
+
 @define
 class Transaction:
-    """SQL with `?` placeholders. `now` is the time at which the transaction began."""
+    """SQL with `?` placeholders. `now` is the time at which the transaction began.
+
+    A server is waited for only when a result is needed, so what needs none goes through `write`.
+    """
 
     execute: Callable[[str, tuple[Any, ...]], Any]
     now: float
     follows_outage: bool = False
-    has_news: bool = False
-    """Every gateway should look for work once this has committed."""
-    news_is_claimed: bool = False
+    is_concurrent: bool = False
+    """Other transactions may be running."""
+    locks: set[tuple[str, ...]] = Factory(set)
+    news: set[str] = Factory(set)
+    """The accounts for which gateways should look for work, once this has committed."""
+    has_looked: bool = False
     """This gateway need not: it has claimed since, in this very transaction."""
 
-    def announce(self) -> None:
-        self.has_news, self.news_is_claimed = True, False
+    def announce(self, account: str = "") -> None:
+        self.news.add(account)
+        self.has_looked = False
+
+    def write(self, sql: str, *parameters: Any) -> None:
+        self.execute(sql, parameters)
 
     def run(self, sql: str, *parameters: Any) -> int:
         """Returns the number of rows changed."""
         return int(self.execute(sql, parameters).rowcount)
 
+    def ask(self, sql: str, *parameters: Any) -> Callable[[], list[Any]]:
+        """Several queries that are asked before any is read cost one round trip."""
+        result = self.execute(sql, parameters)
+        return result.fetchall if self.is_concurrent else result.fetchall().copy  # type: ignore[no-any-return]
+
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
-        return list(self.execute(sql, parameters).fetchall())
+        return self.execute(sql, parameters).fetchall()  # type: ignore[no-any-return]
 
     def value(self, sql: str, *parameters: Any) -> Any:
         """The first column of the first row, or None."""
@@ -53,11 +79,8 @@ class Database(Protocol):
     async def open(self) -> None:
         """Connect and migrate."""
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
-        """Run `work` atomically; it is durable once this returns.
-
-        It may share its transaction with other work, and may run more than once.
-        """
+    async def transact(self, work: Callable[[Transaction], T], mode: Mode = "alone") -> T:
+        """Run `work` atomically. It may share its transaction, and may run more than once."""
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` on a snapshot. However long it takes, it holds up no other connection."""
@@ -91,3 +114,11 @@ class OlderState(StoreError):
 
 def placeholders(count: int) -> str:
     return ", ".join("?" * count)
+
+
+def value_rows(count: int, columns: int) -> str:
+    return ", ".join([f"({placeholders(columns)})"] * count)
+
+
+def needs_flush(modes: Collection[Mode]) -> bool:
+    return any(mode not in ("unflushed", "lazy") for mode in modes)

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Any
 
-from threadwise.adapters.store.database import Outage, Stalled, T, Transaction
+from threadwise.adapters.store.database import Mode, Outage, Stalled, T, Transaction
 from threadwise.adapters.store.thread import StoreThread
 from threadwise.domain.jobs import waiting
 from threadwise.ports.clock import Clock
@@ -16,17 +16,27 @@ logger = logging.getLogger(__name__)
 
 Work = Callable[[Transaction], Any]
 
+LINGER_SECONDS = 0.1
+
 
 class GroupCommit:
-    def __init__(self, transact: Callable[[Work], Any], clock: Clock, *, patient: bool) -> None:
+    def __init__(
+        self, transact: Callable[[Work, Collection[Mode]], Any], clock: Clock, *, patient: bool
+    ) -> None:
         self._transact = transact
         self._clock = clock
         self._patient = patient
         self.outage: str | None = None
         self._held_up: set[object] = set()
         self._thread = StoreThread()
-        self._waiting: dict[asyncio.Future[Any], Work] = {}
+        self._waiting: dict[asyncio.Future[Any], tuple[Work, Mode]] = {}
+        self._is_urgent = False
+        self._linger: asyncio.TimerHandle | None = None
         self._committing: asyncio.Task[None] | None = None
+
+    @property
+    def has_waiting_work(self) -> bool:
+        return bool(self._waiting)
 
     def run(self, call: Callable[[], T]) -> asyncio.Future[T]:
         return self._thread.run(call)
@@ -34,37 +44,47 @@ class GroupCommit:
     async def run_patiently(self, call: Callable[[], T]) -> T:
         return await self._patiently(partial(self.run, call))
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._patiently(partial(self._join_next_commit, work))
+    async def transact(self, work: Callable[[Transaction], T], mode: Mode = "alone") -> T:
+        return await self._patiently(partial(self._join_next_commit, work, mode))
 
     def end(self) -> None:
         self._thread.end()
 
-    def _join_next_commit(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
-        result = asyncio.get_running_loop().create_future()
-        self._waiting[result] = work
-        if self._committing is None or self._committing.done():
-            self._committing = asyncio.create_task(self._commit_what_waits())
+    def _join_next_commit(self, work: Callable[[Transaction], T], mode: Mode) -> asyncio.Future[T]:
+        loop = asyncio.get_running_loop()
+        self._waiting[result := loop.create_future()] = (work, mode)
+        if mode != "lazy":
+            self._hurry()
+        elif not (self._linger or self._is_urgent):
+            self._linger = loop.call_later(LINGER_SECONDS, self._hurry)
         return result
 
+    def _hurry(self) -> None:
+        if self._linger:
+            self._linger.cancel()
+        self._is_urgent, self._linger = True, None
+        if self._committing is None or self._committing.done():
+            self._committing = asyncio.create_task(self._commit_what_waits())
+
     async def _commit_what_waits(self) -> None:
-        while self._waiting:
-            group, self._waiting = self._waiting, {}
+        while self._is_urgent:
+            group, self._waiting, self._is_urgent = self._waiting, {}, False
             await self._commit(group)
 
-    async def _commit(self, group: dict[asyncio.Future[Any], Work]) -> None:
-        group = {result: work for result, work in group.items() if not result.cancelled()}
+    async def _commit(self, group: dict[asyncio.Future[Any], tuple[Work, Mode]]) -> None:
+        group = {result: each for result, each in group.items() if not result.cancelled()}
         if not group:
             return
+        works, modes = zip(*group.values(), strict=True)
         try:
             values = await self.run(
-                lambda: self._transact(lambda tx: [work(tx) for work in group.values()])
+                lambda: self._transact(lambda tx: [work(tx) for work in works], modes)
             )
         except Exception as error:
-            for result, work in group.items():
+            for result, each in group.items():
                 # One's fault must not be another's.
                 if len(group) > 1 and not isinstance(error, Stalled):
-                    await self._commit({result: work})
+                    await self._commit({result: each})
                 elif not result.cancelled():
                     result.set_exception(error)
         else:

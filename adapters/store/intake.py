@@ -1,6 +1,7 @@
 """Recording a routed message and making the writes that its effects ask for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from threadwise.adapters.store import queue, transcripts
 from threadwise.adapters.store.codec import dump
@@ -13,31 +14,38 @@ from threadwise.domain.routing.memory import Memory
 
 
 def record(
-    tx: Transaction, account: str, identity: str, route: Callable[[Memory], Routed]
-) -> Routed | None:
-    """Returns None, and changes nothing, if the message was recorded before."""
-    memory = StoredMemory(tx, account)
-    routed = route(memory)
-    seq = tx.value(
+    tx: Transaction, account: str, identity: str, routes: Sequence[Callable[[Memory], Routed]]
+) -> tuple[list[Routed], list[NewJob]]:
+    """The messages that were not recorded before, and the jobs that they have added."""
+    memory, lanes = StoredMemory(tx, account), queue.StoredQueue(tx, account)
+    recorded, jobs = [], []
+    for route in routes:
+        routed = route(memory)
+        if (seq := _insert(tx, account, routed)) is None:
+            continue
+        recorded.append(routed)
+        memory.update(routed.remember)
+        for effect in routed.effects:
+            for write in plan(effect, Cause(account, identity, routed.id, tx.now), lanes):
+                _write(tx, account, seq, write)
+                jobs += [write] if isinstance(write, NewJob) else []
+    memory.save()
+    return recorded, jobs
+
+
+def _insert(tx: Transaction, account: str, routed: Routed) -> Any:
+    return tx.value(
         """INSERT INTO messages
                (account, id, sender, channel, thread, session, verdict, reason, facts, received_at)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, id) DO NOTHING RETURNING seq""",
         *(account, routed.id, routed.sender, routed.channel, routed.thread or "", routed.session),
         *(str(routed.decision.verdict), str(routed.decision.reason), dump(routed.facts), tx.now),
     )
-    if seq is None:
-        return None
-    memory.update(routed.remember)
-    cause = Cause(account, identity, routed.id, tx.now)
-    for effect in routed.effects:
-        for write in plan(effect, cause, queue.StoredQueue(tx)):
-            _write(tx, account, seq, write)
-    return routed
 
 
 def save_cursor(tx: Transaction, account: str, cursor: Json, *, has_recorded: bool) -> None:
     """Records expire counting from `latest_at`, so it waits for a cursor that has not moved."""
-    tx.run(
+    tx.write(
         """INSERT INTO accounts (name, cursor, heard_at, latest_at) VALUES (?, ?, ?, ?)
            ON CONFLICT (name) DO UPDATE
            SET cursor = excluded.cursor, heard_at = excluded.heard_at, problem = NULL,
@@ -53,9 +61,9 @@ def _write(tx: Transaction, account: str, message_seq: int, write: Write) -> Non
         case NewJob():
             queue.add(tx, account, write, message_seq)
         case StopFirst(lane):
-            queue.request_stop(tx, lane)
+            queue.request_stop(tx, account, lane)
         case Remark(job_id, error):
-            tx.run("UPDATE jobs SET error = COALESCE(error, ?) WHERE id = ?", error, job_id)
+            queue.remark(tx, job_id, error)
         case Observe():
             transcripts.observe(tx, account, message_seq, write)
         case Note():

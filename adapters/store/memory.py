@@ -1,39 +1,62 @@
 """What an account's rules remember."""
 
 import json
+from itertools import chain
 from typing import Any
 
-from attrs import frozen
-
+from threadwise.adapters.store import locks
 from threadwise.adapters.store.codec import dump
-from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Updates
 
 _MAX_KEY_BYTES = 1_000
+_AT_ONCE = 32  # each size of statement is prepared anew
 
 
-@frozen
 class StoredMemory:
-    tx: Transaction
-    account: str
+    """An entry is read once, and updates gather until `save`."""
+
+    def __init__(self, tx: Transaction, account: str) -> None:
+        self._tx = tx
+        self._account = account
+        self._known: dict[str, str | None] = {}
+        self._changed: dict[str, str | None] = {}
+        self.was_used = False
 
     def get(self, key: str, /) -> Any:
-        value = self.tx.value(
-            "SELECT value FROM memory WHERE account = ? AND key = ?", self.account, _fitting(key)
-        )
-        return None if value is None else json.loads(value)
+        if (key := _fitting(key)) not in self._known:
+            self._lock()
+            self._known[key] = read(self._tx, self._account, key)
+        return None if (value := self._known[key]) is None else json.loads(value)
 
     def update(self, updates: Updates) -> None:
         for key, value in zip(map(_fitting, updates), updates.values(), strict=True):
-            if value is None:
-                self.tx.run("DELETE FROM memory WHERE account = ? AND key = ?", self.account, key)
-            else:
-                self.tx.run(
-                    """INSERT INTO memory VALUES (?, ?, ?, ?) ON CONFLICT (account, key)
-                       DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at""",
-                    *(self.account, key, dump(value), self.tx.now),
+            self._known[key] = self._changed[key] = None if value is None else dump(value)
+
+    def save(self) -> None:
+        tx, account, entries = self._tx, self._account, sorted(self._changed.items())
+        for start in range(0, len(entries), _AT_ONCE):
+            self._lock()
+            some = entries[start : start + _AT_ONCE]
+            if gone := [key for key, value in some if value is None]:
+                among = f"key IN ({placeholders(len(gone))})"
+                tx.write(f"DELETE FROM memory WHERE account = ? AND {among}", account, *gone)
+            if rows := [(account, key, value, tx.now) for key, value in some if value is not None]:
+                tx.write(
+                    f"""INSERT INTO memory VALUES {value_rows(len(rows), 4)} ON CONFLICT (account, key)
+                        DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at""",
+                    *chain.from_iterable(rows),
                 )
+
+    def _lock(self) -> None:
+        self.was_used = True
+        locks.account(self._tx, self._account)
+
+
+def read(tx: Transaction, account: str, key: str) -> str | None:
+    sql = "SELECT value FROM memory WHERE account = ? AND key = ?"
+    return tx.value(sql, account, _fitting(key))  # type: ignore[no-any-return]
 
 
 def _fitting(key: str) -> str:

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from threadwise.adapters.store import queue, seats
+from threadwise.adapters.store import claims, seats
 from threadwise.adapters.store.database import Database, Transaction, placeholders
 from threadwise.adapters.store.schema import TABLES
 from threadwise.adapters.store.sqlite import SqliteFile
@@ -65,6 +65,6 @@ def _copy(path: Path, tx: Transaction) -> int:
                 copied += tx.run(sql, *(value for row in some for value in row))
         for table, last in source.execute("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
             tx.rows("SELECT setval(pg_get_serial_sequence(?, 'seq'), ?)", table, last)
-    queue.put_back_running(tx)
+    claims.put_back_running(tx)
     seats.clear(tx)
     return copied

@@ -1,20 +1,17 @@
-"""PostgreSQL, for several gateways. A lock puts their transactions in one order, as SQLite's are."""
+"""PostgreSQL, for several gateways. Each has a few connections, whose transactions run side by side."""
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
-from uuid import uuid4
 
 import psycopg
 
 from threadwise.adapters.store import postgres_connection as connections
-from threadwise.adapters.store.database import Outage, Role, Stalled, T, Transaction
-from threadwise.adapters.store.group_commit import GroupCommit
+from threadwise.adapters.store.database import Mode, Role, T, Transaction
+from threadwise.adapters.store.postgres_session import NoRoom, Pool, Session, words
 from threadwise.adapters.store.schema import migrate
-from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 
@@ -26,29 +23,9 @@ _TYPES = {
     "bytes": "BYTEA",
     "clustered": "",
 }
-# A stricter isolation level would take its snapshot before the lock, and miss the last holder's work.
-# The time is the server's, so leases do not depend on the workers' clocks. It is read under the lock.
-_BEGIN = """
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SELECT extract(epoch FROM clock_timestamp())::float8
-    FROM pg_advisory_xact_lock(hashtext('threadwise ' || current_schema()))
-"""
-_BEGIN_READING = """
-    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-    SET LOCAL idle_in_transaction_session_timeout = 0;
-    SELECT extract(epoch FROM clock_timestamp())::float8
-"""
-_BEGIN_UNLOCKED = "BEGIN; SELECT extract(epoch FROM clock_timestamp())::float8"
-_LOCK_HOLDER = """
-    SELECT pid FROM pg_locks JOIN pg_database ON pg_database.oid = database
-    WHERE locktype = 'advisory' AND granted AND datname = current_database()
-      AND objid = hashtext('threadwise ' || current_schema())::oid
-"""
-# SQLSTATEs: the connection, a standby, a deadlock or serialization failure, a full disk and the
-# like, a lock timeout, a statement timeout or shutdown, and the disk's own errors.
-_PASSING = ("08", "25006", "40", "53", "55P03", "57", "58030")
 _POLL_SECONDS = 2
-_CLOSING_SECONDS = 1
+_CONNECTIONS = 4
+_RESTING_SECONDS = 60
 
 
 class Postgres:
@@ -58,33 +35,33 @@ class Postgres:
         self._role = role
         self._url = url
         self._clock = clock
-        self._name = uuid4().hex
-        self._was_cut_off = False
+        self._pool = Pool(url, clock, role)
+        self._boarding: Session | None = None
         self._listener: psycopg.AsyncConnection[Any] | None = None
-        self._watch: asyncio.Task[None] | None = None
 
     @property
     def outage(self) -> str | None:
-        return self._commits.outage or self._connection.silence
+        outages = (each.commits.outage or each.connection.silence for each in self._pool.sessions)
+        return next(filter(None, outages), None)
 
     async def open(self) -> None:
-        self._connection = connections.WatchedConnection(self._url)
-        self._commits = GroupCommit(self._transact, self._clock, patient=self._role == "gateway")
-        if self._role in ("gateway", "pages"):  # a command may take long, and can be interrupted
-            self._watch = asyncio.create_task(self._connection.watch())
+        self._idle = asyncio.Semaphore(_CONNECTIONS if self._role == "gateway" else 1)
+        self._pool.sessions = []
+        self._pool.sessions.append(first := Session(self._pool))
         if self._role == "pages":  # its gateway has seen to the format
             return
         try:
-            await self._commits.run_patiently(self._migrate)
+            await first.commits.run_patiently(partial(self._migrate, first))
         except BaseException as error:
             await self.close()
             if isinstance(error, psycopg.Error):
-                raise StoreError(f"cannot open the store: {_words(error)}") from None
+                raise StoreError(f"cannot open the store: {words(error)}") from None
             raise
 
-    def _migrate(self) -> None:
+    def _migrate(self, session: Session) -> None:
         def work(tx: Transaction) -> None:
-            self._connection.may_take_long = True
+            tx.rows("SELECT 1")  # the wait for the lock is watched as any other
+            session.connection.may_take_long = True
             migrate(tx, _TYPES, as_operator=is_command)
 
         def has_tables(tx: Transaction) -> bool:
@@ -92,16 +69,48 @@ class Postgres:
 
         is_command = self._role == "command"
         try:
-            only_looks = is_command and self._transact(has_tables, _BEGIN_UNLOCKED)
-            self._transact(work, _BEGIN_UNLOCKED if only_looks else _BEGIN)
+            only_looks = is_command and session.transact(has_tables, "unlocked")
+            session.transact(work, "unlocked" if only_looks else "alone")
         finally:
-            self._connection.may_take_long = False
+            session.connection.may_take_long = False
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._commits.transact(work)
+    async def transact(self, work: Callable[[Transaction], T], mode: Mode = "alone") -> T:
+        # Nothing lingers here, and unrelated work never shares a transaction: it could deadlock.
+        at_once: Mode = "unflushed" if mode == "lazy" else mode
+        return await self._use(
+            lambda it: it.commits.transact(work, at_once), rides=mode == "riding"
+        )
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
-        return await self._commits.run_patiently(lambda: self._transact(work, _BEGIN_READING))
+        return await self._use(
+            lambda it: it.commits.run_patiently(partial(it.transact, work, "snapshot"))
+        )
+
+    async def _use(self, call: Callable[[Session], Awaitable[T]], *, rides: bool = False) -> T:
+        session = self._boarding
+        if not (rides and session and session.users and session.commits.has_waiting_work):
+            session = self._boarding = await self._idle_session()
+        session.users += 1
+        try:
+            return await call(session)
+        except NoRoom:
+            session.users += 1  # it rests, and the others do its work
+            asyncio.get_running_loop().call_later(_RESTING_SECONDS, self._leave, session)
+        finally:
+            self._leave(session)
+        return await self._use(call)
+
+    async def _idle_session(self) -> Session:
+        await self._idle.acquire()
+        sessions = self._pool.sessions
+        if all(each.users for each in sessions):
+            sessions.append(Session(self._pool))
+        return next(each for each in sessions if not each.users)
+
+    def _leave(self, session: Session) -> None:
+        session.users -= 1
+        if not session.users:
+            self._idle.release()
 
     async def has_gateway(self) -> bool:
         return True  # only its leases tell
@@ -111,67 +120,6 @@ class Postgres:
 
     async def scrub(self) -> bool:
         return True  # the server's vacuum does
-
-    def _transact(self, work: Callable[[Transaction], T], begin: str = _BEGIN) -> T:
-        try:
-            result = self._run(work, begin)
-        except Stalled:
-            self._start_afresh()
-            raise
-        except psycopg.Error as error:
-            if not self._is_passing(error):
-                raise
-            is_locked_out = isinstance(error, psycopg.errors.LockNotAvailable)
-            outage = (
-                Stalled(self._who_locks() or _words(error))
-                if is_locked_out
-                else Outage(_words(error))
-            )
-            self._start_afresh()
-            raise outage from None
-        if begin == _BEGIN:
-            self._was_cut_off = False
-        return result
-
-    def _run(self, work: Callable[[Transaction], T], begin: str) -> T:
-        execute = self._connection.execute
-        try:
-            began = execute(begin, prepare=False)
-            while began.nextset():
-                pass
-            ((now,),) = began.fetchall()
-            tx = Transaction(
-                lambda sql, values: execute(_with_percent_signs(sql), values),
-                now,
-                self._was_cut_off,
-            )
-            result = work(tx)
-            commit = f"NOTIFY threadwise, '{self._name}'; COMMIT" if tx.has_news else "COMMIT"
-            execute(commit, prepare=False)
-        except BaseException:
-            if self._connection.is_open:
-                with suppress(psycopg.Error):
-                    execute("ROLLBACK", prepare=False)
-            raise
-        return result
-
-    def _is_passing(self, error: psycopg.Error) -> bool:
-        """A login that has worked before may work again. One that never has is likely wrong."""
-        if (error.sqlstate or "").startswith(_PASSING):
-            return True
-        if self._role != "pages" and not self._connection.has_connected:
-            return connections.is_not_up_yet(error)
-        return not self._connection.is_open
-
-    def _who_locks(self) -> str | None:
-        with suppress(psycopg.Error, Stalled):
-            for (pid,) in self._connection.execute(_LOCK_HOLDER):
-                return f"its lock is held by backend {pid}; if that hangs, end it on the server"
-        return None
-
-    def _start_afresh(self) -> None:
-        self._connection.close()
-        self._was_cut_off = True
 
     async def changed(self) -> None:
         """On a notification, and every few seconds in case one was missed."""
@@ -188,7 +136,7 @@ class Postgres:
                 ]
                 if not notes:  # quiet, or hung?
                     return await _listen(self._listener)
-                if {note.payload for note in notes} != {self._name}:
+                if {note.payload for note in notes} != {self._pool.name}:
                     return None
         except psycopg.Error:
             await self._stop_listening()
@@ -200,15 +148,9 @@ class Postgres:
             await listener.close()
 
     async def close(self) -> None:
-        closing = self._commits.run(self._connection.close)
-        self._commits.end()
-        try:
-            await self._stop_listening()
-            await asyncio.wait([closing], timeout=_CLOSING_SECONDS)
-        finally:
-            self._connection.abandon()
-            if self._watch:
-                self._watch.cancel()
+        await asyncio.gather(
+            self._stop_listening(), *(each.close() for each in self._pool.sessions)
+        )
 
 
 async def _listen(listener: psycopg.AsyncConnection[Any]) -> None:
@@ -224,12 +166,3 @@ async def _listen(listener: psycopg.AsyncConnection[Any]) -> None:
                 connections.cut(line)
             await asyncio.gather(listening, return_exceptions=True)
     listening.result()
-
-
-def _words(error: psycopg.Error) -> str:
-    return one_line(str(error), 300)
-
-
-@lru_cache(maxsize=256)
-def _with_percent_signs(sql: str) -> str:
-    return sql.replace("%", "%%").replace("?", "%s")

@@ -10,7 +10,9 @@ import asyncio
 import logging
 import re
 import socket
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from time import monotonic
 from typing import Any, NoReturn
 
 import psycopg
@@ -33,11 +35,9 @@ OPTIONS: dict[str, Any] = {
     "keepalives_interval": 2,
     "client_encoding": "utf8",
 }
-# A worker that stalls inside a transaction would hold the lock, and so stall all.
 _SET_UP = """
-    SELECT pid, backend_start, set_config('idle_in_transaction_session_timeout', '5s', false),
-           (SELECT set_config(name, LEAST(NULLIF(setting::int, 0), %s)::text, false)
-            FROM pg_settings WHERE name = 'lock_timeout')
+    SELECT pid, backend_start, extract(epoch FROM clock_timestamp())::float8,
+           (SELECT LEAST(NULLIF(setting::int, 0), %s) FROM pg_settings WHERE name = 'lock_timeout')
     FROM pg_stat_activity WHERE pid = pg_backend_pid()
 """
 _END_BACKEND = """
@@ -45,17 +45,22 @@ _END_BACKEND = """
     WHERE pid = %s AND backend_start = %s
 """
 # libpq gives no SQLSTATE for a failed connection, only words.
+_FULL = "too many c|connection slots|no more connections|could not fork"
 _NOT_UP_YET = re.compile(
     "Is the server running|timeout expired|resolve host|translate host name|Name or service"
     "|name resolution|closed the connection|Connection reset|SYSCALL error"
     "|the database system is|not currently accepting|is read-only|in hot standby"
-    "|too many c|connection slots|no more connections|could not fork"
+    f"|{_FULL}"
 )
 
 
 def is_not_up_yet(error: psycopg.Error) -> bool:
     """Of an error in connecting. It lists each address tried, and one wrong password decides."""
     return all(map(_NOT_UP_YET.search, str(error).split("\n- ")))
+
+
+def is_full(error: psycopg.Error) -> bool:
+    return bool(re.search(_FULL, str(error)))
 
 
 def socket_of(connection: psycopg.BaseConnection[Any]) -> socket.socket:
@@ -75,6 +80,9 @@ class WatchedConnection:
     def __init__(self, url: str) -> None:
         self.may_take_long = False
         self.has_connected = False
+        self.is_pooled = False
+        self.lock_timeout = "0"
+        self._server_ahead = 0.0
         self._url = url
         self._connection: psycopg.Connection[Any] | None = None
         self._socket: socket.socket | None = None
@@ -96,11 +104,35 @@ class WatchedConnection:
             return None
         return f"PostgreSQL has not answered for {self._silent_seconds} s"
 
-    def execute(self, sql: str, values: Any = None, *, prepare: bool | None = None) -> Any:
-        connection = self._connection or self._connect()
+    def server_time(self) -> float:
+        """Known to within a round trip, so that no transaction needs one to learn it."""
+        self.connect()
+        return monotonic() + self._server_ahead
+
+    def correct_time(self, server_time: float, asked_at: float, answered_at: float) -> None:
+        earliest, latest = server_time - answered_at, server_time - asked_at
+        self._server_ahead = min(max(self._server_ahead, earliest), latest)
+
+    def connect(self) -> psycopg.Connection[Any]:
+        return self._connection or self._connect()
+
+    def execute(self, sql: str, values: Any = None) -> Any:
+        with self._awaiting() as connection:
+            return connection.execute(sql, values)
+
+    def execute_all(self, statements: Sequence[tuple[str, Any]]) -> list[Any]:
+        """In one round trip."""
+        if len(statements) == 1:
+            return [self.execute(*statements[0])]
+        with self._awaiting() as connection, connection.pipeline():
+            return [connection.execute(sql, values) for sql, values in statements]
+
+    @contextmanager
+    def _awaiting(self) -> Iterator[psycopg.Connection[Any]]:
+        connection = self.connect()
         self._awaited = object()
         try:
-            return connection.execute(sql, values, prepare=prepare)
+            yield connection
         except psycopg.OperationalError:
             if not self._is_cut:
                 raise
@@ -117,8 +149,14 @@ class WatchedConnection:
         self.has_connected = True
         self._socket, self._is_cut, self._backend = socket_of(connection), False, ()
         try:
-            self._backend = self.execute(_SET_UP, [int(_LOCK_SECONDS * SECOND * 1000)]).fetchone()
-            if self._given_up:
+            found = self.execute(_SET_UP, [int(_LOCK_SECONDS * SECOND * 1000)]).fetchone()
+            self._backend, self.lock_timeout = found[:2], str(found[3])
+            self._server_ahead = found[2] - monotonic()
+            # Behind a pooler, the next transaction may get another backend.
+            self.is_pooled = found[0] != connection.info.backend_pid
+            if self.is_pooled:
+                connection.prepare_threshold = None
+            elif self._given_up:
                 self._end_given_up()
         except BaseException:
             self.close()
@@ -128,7 +166,7 @@ class WatchedConnection:
     def _end_given_up(self) -> None:
         """It may hold locks. A stopped process keeps them until it runs again."""
         with suppress(psycopg.errors.InsufficientPrivilege):
-            found = self.execute(_END_BACKEND, self._given_up[:2]).fetchone()
+            found = self.execute(_END_BACKEND, self._given_up).fetchone()
             if not (found and str(found[0]).startswith("idle")):
                 self._limit_seconds *= 2
         self._given_up = ()

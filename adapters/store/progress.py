@@ -1,62 +1,162 @@
-"""Storing what has become of a claimed job."""
+"""Storing what has become of a claimed job. Doing it a second time changes nothing."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from threadwise.adapters.store import queue, transcripts
-from threadwise.adapters.store.codec import dump_with_files, load, load_with_files
+from attrs import frozen
+
+from threadwise.adapters.store import locks, queue, transcripts
+from threadwise.adapters.store.codec import dump_with_files, load, load_if_whole, load_with_files
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import StoredMemory
-from threadwise.domain.delivery.reconcile import repeats
+from threadwise.domain.delivery.reconcile import compacted, repeats
 from threadwise.domain.delivery.steps import Step
-from threadwise.ports.store import Answered, Change, Ended, Job, Postponed, Stepped
+from threadwise.domain.jobs.queueing import Kind, clears_history
+from threadwise.ports.store import Answered, Change, Ended, Job, LeaseLost, Postponed, Stepped
+
+# By parameter, since SQLite uses no index for a subquery on a column of the returned row.
+_HELD = f"""kind, lane, message_seq,
+    (SELECT MAX(number) FROM steps WHERE job = ?),
+    (SELECT step FROM steps WHERE job = ? ORDER BY number DESC LIMIT 1),
+    EXISTS (SELECT 1 FROM files WHERE job = ?),
+    EXISTS (SELECT 1 FROM jobs AS later WHERE later.{queue.OPEN} AND later.state = 'queued'
+            AND later.lane = (SELECT own.lane FROM jobs AS own WHERE own.id = ?))"""
 
 
-def store(tx: Transaction, job: Job, changes: Sequence[Change], history_length: int) -> Step | None:
-    step = None
-    for change in changes:
-        match change:
-            case Answered():
-                _save_answer(tx, job, change, history_length)
-            case Stepped():
-                step = _decide_step(tx, job, change)
-            case Postponed():
-                queue.postpone(tx, job.id, change)
-            case Ended():
-                queue.end(tx, job.id, change.ending, change.error)
-    return step
+class _Held(NamedTuple):
+    """What the statement that proves the lease tells besides."""
+
+    kind: Kind
+    lane: str
+    message_seq: int | None
+    last_number: int | None
+    last_step: str | None
+    has_files: bool
+    is_followed: bool
 
 
-def _decide_step(tx: Transaction, job: Job, stepped: Stepped) -> Step:
-    """Decided a second time, a step would meet its own updates in the memory, and come out wrong."""
-    memory = StoredMemory(tx, job.account)
-    step, updates = stepped.decide(memory)
-    stored = tx.value("SELECT step FROM steps WHERE job = ? AND number = ?", job.id, step.number)
-    if stored and repeats(step, load(stored, Step)):
-        return load_with_files(tx, job.id, stored, Step)
-    memory.update(updates)
-    save_step(tx, step)
-    return step
+@frozen
+class Progress:
+    step: Step | None = None
+    is_followed: bool = False
+    """Another job waits in its lane."""
+    used_memory: bool = False
 
 
-def _save_answer(tx: Transaction, job: Job, answered: Answered, history_length: int) -> None:
-    message_seq = tx.value(
-        """UPDATE jobs SET answer = ?, error = ?, fault = NULL
-           WHERE id = ? AND answer IS NULL RETURNING message_seq""",
-        *(dump_with_files(tx, job.id, answered.answer), answered.error, job.id),
-    )
-    if job.notes:
-        transcripts.settle_notes(tx, job.id, were_read=bool(answered.said))
-    if answered.said and job.session and job.request and message_seq is not None:
-        transcripts.append(
-            *(tx, job.account, job.session, answered.said, history_length),
-            asked_by=job.request.message.sender,
-            message_seq=message_seq,
+@frozen
+class Advance:
+    tx: Transaction
+    job: Job
+    lease_seconds: float
+    history_length: int
+
+    def store(self, changes: Sequence[Change], *, may_use_memory: bool) -> Progress:
+        tx, job = self.tx, self.job
+        answered = next((each for each in changes if isinstance(each, Answered)), None)
+        release = next((each for each in changes if isinstance(each, Postponed | Ended)), None)
+        if may_use_memory or (answered and (job.notes or job.observed)):
+            locks.account(tx, job.account)
+        locks.lanes_of(tx, "id = ?", job.id)
+        held = self._answer(answered) if answered else None
+        if release or not held:
+            held = self._release(release) if release else self._renew()
+        if not held:
+            sql = "SELECT 1 FROM jobs WHERE id = ? AND fence = ? AND state != 'running'"
+            if release and tx.value(sql, job.id, job.fence):
+                return Progress()  # by this very holder, and the commit's receipt was lost
+            raise LeaseLost(job.id)
+        memory = StoredMemory(tx, job.account)
+        steps = [self._step(each, held, memory) for each in changes if isinstance(each, Stepped)]
+        memory.save()
+        if isinstance(release, Ended):
+            self._clear_up(release, held, steps)
+        return Progress(steps[-1] if steps else None, bool(held.is_followed), memory.was_used)
+
+    def _update(self, assignments: str, *values: Any, condition: str = "") -> _Held | None:
+        rows = self.tx.rows(
+            f"""UPDATE jobs SET {assignments}
+                WHERE id = ? AND fence = ? AND state = 'running' {condition} RETURNING {_HELD}""",
+            *(*values, self.job.id, self.job.fence, *[self.job.id] * 4),
         )
-        transcripts.mark_told(tx, job.account, job.session, message_seq)
+        return _Held(*rows[0]) if rows else None
+
+    def _renew(self) -> _Held | None:
+        return self._update("due_at = ?", self.tx.now + self.lease_seconds)
+
+    def _answer(self, answered: Answered) -> _Held | None:
+        tx, job = self.tx, self.job
+        held = self._update(
+            "answer = ?, error = ?, fault = NULL, due_at = ?",
+            *(dump_with_files(tx, job.id, answered.answer), answered.error),
+            tx.now + self.lease_seconds,
+            condition="AND answer IS NULL",
+        )
+        if held and job.notes:
+            transcripts.settle_notes(tx, job.id, were_read=bool(answered.said))
+        if held and answered.said and job.session and job.request and held.message_seq is not None:
+            transcripts.append(
+                *(tx, job.account, job.session, answered.said),
+                asked_by=job.request.message.sender,
+                message_seq=held.message_seq,
+            )
+            # Half, since sends may have added to it since the claim.
+            if len(job.history) + len(answered.said) > self.history_length // 2:
+                transcripts.trim(tx, job.session, self.history_length)
+            transcripts.mark_told(tx, job.account, job.session, held.message_seq)
+        return held
+
+    def _release(self, release: Postponed | Ended) -> _Held | None:
+        if isinstance(release, Ended):
+            return self._update(queue.ended(release.ending), release.ending, release.error)
+        self.tx.announce(self.job.account)
+        return self._update(
+            """state = 'ready', due_at = ?, fault = ?, attempts = attempts - ?,
+               strikes = strikes - CASE WHEN answer IS NULL THEN ? ELSE 0 END""",
+            *(self.tx.now + release.seconds, release.fault),
+            *(int(release.was_unasked), int(release.pardon)),
+        )
+
+    def _step(self, stepped: Stepped, held: _Held, memory: StoredMemory) -> Step:
+        """Decided a second time, a step would meet its own updates in the memory, and be wrong."""
+        step, updates = stepped.decide(memory)
+        stored = held.last_step if step.number == held.last_number else None
+        if held.last_number is not None and step.number < held.last_number:
+            sql = "SELECT step FROM steps WHERE job = ? AND number = ?"
+            stored = self.tx.value(sql, self.job.id, step.number)
+        if stored and repeats(step, load(stored, Step)):
+            return load_with_files(self.tx, self.job.id, stored, Step)
+        memory.update(updates)
+        save_step(self.tx, step)
+        return step
+
+    def _clear_up(self, ended: Ended, held: _Held, steps: Sequence[Step]) -> None:
+        tx, job = self.tx, self.job
+        if ended.ending != "failed":
+            if (held.last_number or 0) > 1:
+                self._compact()
+            if held.has_files or any(step.part.files for step in steps):
+                tx.write("DELETE FROM files WHERE job = ?", job.id)
+        if clears_history(held.kind, ended.ending) and job.session and held.message_seq is not None:
+            transcripts.clear(tx, job.session)
+            transcripts.mark_told(tx, job.account, job.session, held.message_seq)
+        if held.is_followed:
+            queue.promote(tx, job.account, held.lane)
+
+    def _compact(self) -> None:
+        rows = self.tx.rows("SELECT step FROM steps WHERE job = ? ORDER BY number", self.job.id)
+        steps = list(filter(None, (load_if_whole(step, Step) for (step,) in rows)))
+        kept = {step.number: step for step in compacted(steps)}
+        for step in steps:
+            if step.number not in kept:
+                self.tx.write(
+                    "DELETE FROM steps WHERE job = ? AND number = ?", step.job_id, step.number
+                )
+            elif kept[step.number] is not step:
+                save_step(self.tx, kept[step.number])
 
 
 def save_step(tx: Transaction, step: Step) -> None:
-    tx.run(
+    tx.write(
         """INSERT INTO steps VALUES (?, ?, ?)
            ON CONFLICT (job, number) DO UPDATE SET step = excluded.step""",
         *(step.job_id, step.number, dump_with_files(tx, step.job_id, step)),

@@ -1,5 +1,8 @@
 """An account's seat: the right to listen to it, which one gateway holds at a time."""
 
+from collections.abc import Callable
+
+from threadwise.adapters.store import locks
 from threadwise.adapters.store.database import Transaction
 from threadwise.ports.store import LeaseLost
 
@@ -25,9 +28,15 @@ def keep(tx: Transaction, account: str, worker: str, lease_seconds: float) -> bo
     return bool(tx.run(sql, tx.now + lease_seconds, account, worker))
 
 
-def check(tx: Transaction, account: str, worker: str) -> None:
-    if tx.value("SELECT 1 FROM accounts WHERE name = ? AND holder != ?", account, worker):
-        raise LeaseLost(account)
+def ask_for_check(tx: Transaction, account: str, worker: str) -> Callable[[], None]:
+    """What it returns raises LeaseLost if another gateway has the seat. None can take it meanwhile."""
+    holders = tx.ask(f"SELECT holder FROM accounts WHERE name = ? {locks.for_update(tx)}", account)
+
+    def check() -> None:
+        if any(holder not in (None, worker) for (holder,) in holders()):
+            raise LeaseLost(account)
+
+    return check
 
 
 def leave(tx: Transaction, worker: str) -> None:

@@ -7,30 +7,30 @@ from functools import partial
 from typing import Any, NoReturn
 from uuid import uuid4
 
-from threadwise.adapters.store import intake, progress, queue, retention, seats, transcripts
+from threadwise.adapters.store import (
+    claims,
+    intake,
+    locks,
+    memory,
+    progress,
+    queue,
+    retention,
+    seats,
+    transcripts,
+)
 from threadwise.adapters.store.codec import dump
-from threadwise.adapters.store.database import Database, T, Transaction
-from threadwise.adapters.store.memory import StoredMemory
+from threadwise.adapters.store.database import Database, Mode, T, Transaction
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.leases import lease_seconds
-from threadwise.domain.jobs.queueing import plan_send
+from threadwise.domain.jobs.queueing import NewJob, plan_send
 from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
-from threadwise.ports.store import (
-    Change,
-    Claimable,
-    Claims,
-    Ended,
-    Job,
-    LeaseLost,
-    Postponed,
-    Renewal,
-)
+from threadwise.ports.store import Change, Claimable, Claims, Ended, Job, Postponed, Renewal
 
 _FOR_GOOD_SECONDS = 1e10
 
@@ -44,6 +44,10 @@ class SqlStore:
         self._is_seated: dict[str, bool] = {}
         self.is_shared = database.is_shared
         self._commit_seconds = 0.0
+        self._steps_use_memory: set[str] = set()
+        """Accounts whose lock is therefore taken first, as the order of locks asks."""
+        self._is_followed: dict[str, bool] = {}
+        """By session, for those with a job at work here: whether another is known to wait."""
 
     @property
     def _lease_seconds(self) -> float:
@@ -51,7 +55,7 @@ class SqlStore:
 
     async def open(self) -> None:
         def take_over(tx: Transaction) -> None:
-            queue.put_back_running(tx)
+            claims.put_back_running(tx)
             seats.clear(tx)
 
         await self._database.open()
@@ -81,7 +85,7 @@ class SqlStore:
 
     async def report(self, account: str, problem: str) -> None:
         sql = "UPDATE accounts SET problem = ? WHERE name = ? AND holder = ?"
-        await self._transact(lambda tx: tx.run(sql, problem, account, self._worker))
+        await self._transact(lambda tx: tx.write(sql, problem, account, self._worker))
 
     async def load(self, account: str, key: str) -> Any:
         sql = "SELECT value FROM vault WHERE account = ? AND key = ?"
@@ -92,8 +96,8 @@ class SqlStore:
     ) -> None:
         def work(tx: Transaction) -> None:
             if seated:
-                seats.check(tx, account, self._worker)
-            tx.run(
+                seats.ask_for_check(tx, account, self._worker)()
+            tx.write(
                 """INSERT INTO vault VALUES (?, ?, ?, ?) ON CONFLICT (account, key)
                    DO UPDATE SET value = excluded.value, expires_from = excluded.expires_from""",
                 *(account, key, dump(value), tx.now if expires else None),
@@ -113,35 +117,69 @@ class SqlStore:
         routes: Sequence[Callable[[Memory], Routed]],
         cursor: Json,
     ) -> list[Routed]:
-        def work(tx: Transaction) -> list[Routed]:
-            seats.check(tx, account, self._worker)
-            recorded = list(
-                filter(None, [intake.record(tx, account, identity, route) for route in routes])
-            )
-            intake.save_cursor(tx, account, cursor, has_recorded=bool(recorded))
-            return recorded
-
         if routes:
-            self._on_news()  # ahead of time, so that the claim shares this commit
-        return await self._transact(work)
+            self._on_news()  # ahead of time, so that the claim rides in this commit
+        return await self._ingest(account, identity, routes, cursor, "durable")
+
+    async def ingest_lazily(
+        self,
+        account: str,
+        identity: str,
+        routes: Sequence[Callable[[Memory], Routed]],
+        cursor: Json,
+    ) -> list[Routed]:
+        return await self._ingest(account, identity, routes, cursor, "unflushed")
+
+    async def _ingest(
+        self,
+        account: str,
+        identity: str,
+        routes: Sequence[Callable[[Memory], Routed]],
+        cursor: Json,
+        mode: Mode,
+    ) -> list[Routed]:
+        def work(tx: Transaction) -> tuple[list[Routed], list[NewJob]]:
+            locks.account(tx, account)
+            check_seat = seats.ask_for_check(tx, account, self._worker) if self.is_shared else None
+            recorded, jobs = intake.record(tx, account, identity, routes)
+            intake.save_cursor(tx, account, cursor, has_recorded=bool(recorded))
+            if check_seat:
+                check_seat()
+            return recorded, jobs
+
+        recorded, jobs = await self._transact(work, mode)
+        for job in jobs:
+            if job.state == "queued" and self._is_followed.get(job.session or "") is False:
+                self._is_followed[job.session or ""] = True
+                self._on_news()  # the receipt that it waits for may be lingering already
+        return recorded
+
+    async def recall(self, account: str, key: str) -> Any:
+        stored = await self._database.read(lambda tx: memory.read(tx, account, key))
+        return json.loads(stored or "null")
 
     async def enqueue(
         self, account: str, job_id: str, answer: Answer, resolve: Callable[[Memory], Destination]
     ) -> None:
         def work(tx: Transaction) -> None:
+            locks.account(tx, account)
             if tx.value("SELECT 1 FROM jobs WHERE id = ?", job_id):
                 return
-            memory = StoredMemory(tx, account)
-            to = resolve(memory)
-            send, earlier = plan_send(job_id, account, answer, to, tx.now, queue.StoredQueue(tx))
+            remembered = memory.StoredMemory(tx, account)
+            to = resolve(remembered)
+            send, earlier = plan_send(
+                job_id, account, answer, to, tx.now, queue.StoredQueue(tx, account)
+            )
             queue.add(tx, account, send)
             if earlier:
                 queue.rewrite(tx, earlier)
             session = (earlier or send).session
             if session == to.session:
-                memory.update(to.remember)
+                remembered.update(to.remember)
+                remembered.save()
             if session:
-                transcripts.append(tx, account, session, as_history(answer), self._history_length)
+                transcripts.append(tx, account, session, as_history(answer))
+                transcripts.trim(tx, session, self._history_length)
 
         await self._transact(work)
 
@@ -155,8 +193,8 @@ class SqlStore:
             is_more_due = len(offers) > limit
             return [offer.id for offer in offers[:limit]]
 
-        claims = await self.claim_chosen(accounts, limit, oldest, only=only)
-        return Claims(claims.jobs, 0) if is_more_due else claims
+        found = await self.claim_chosen(accounts, limit, oldest, only=only)
+        return Claims(found.jobs, 0) if is_more_due else found
 
     async def claim_chosen(
         self,
@@ -167,24 +205,39 @@ class SqlStore:
         only: Claimable,
     ) -> Claims:
         return await self._transact(
-            lambda tx: queue.claim(tx, accounts, limit, choose, self._lease_seconds, only)
+            lambda tx: claims.claim(tx, accounts, limit, choose, self._lease_seconds, only),
+            "riding",
         )
 
     async def renew(self, jobs: Collection[Job]) -> dict[str, Renewal]:
-        return await self._transact(
-            lambda tx: {job.id: queue.renew(tx, job, self._lease_seconds) for job in jobs}
-        )
+        return await self._transact(lambda tx: claims.renew(tx, list(jobs), self._lease_seconds))
 
     async def advance(self, job: Job, *changes: Change) -> Step | None:
-        def work(tx: Transaction) -> Step | None:
-            if queue.keep_lease(tx, job, self._lease_seconds):
-                return progress.store(tx, job, changes, self._history_length)
-            releases = any(isinstance(change, Postponed | Ended) for change in changes)
-            if releases and queue.was_released(tx, job):
-                return None
-            raise LeaseLost(job.id)
+        return await self._advance(job, changes, "durable")
 
-        return await self._transact(work)
+    async def advance_lazily(self, job: Job, *changes: Change) -> None:
+        if self._is_followed.get(job.session or ""):
+            self._on_news()  # ahead of time, so that the next job's claim rides in this commit
+        await self._advance(job, changes, "lazy")
+
+    async def _advance(self, job: Job, changes: Sequence[Change], mode: Mode) -> Step | None:
+        def work(tx: Transaction) -> progress.Progress:
+            advance = progress.Advance(tx, job, self._lease_seconds, self._history_length)
+            return advance.store(changes, may_use_memory=job.account in self._steps_use_memory)
+
+        session, releases = (
+            job.session or "",
+            isinstance(changes[-1] if changes else None, Postponed | Ended),
+        )
+        try:
+            made = await self._transact(work, mode)
+        finally:
+            self._is_followed.pop(session, None)
+        if made.used_memory:
+            self._steps_use_memory.add(job.account)
+        if not releases:
+            self._is_followed[session] = made.is_followed
+        return made.step
 
     async def expire(self, records_seconds: float, sessions_seconds: float) -> None:
         for sweep in retention.sweeps(records_seconds, sessions_seconds):
@@ -192,16 +245,16 @@ class SqlStore:
             while page:
                 page = await self._transact(partial(sweep.delete_page, page))
 
-    async def _transact(self, work: Callable[[Transaction], T]) -> T:
+    async def _transact(self, work: Callable[[Transaction], T], mode: Mode = "durable") -> T:
         def in_transaction(tx: Transaction) -> tuple[T, Transaction]:
             if tx.follows_outage:
-                queue.extend_leases(tx, self._lease_seconds)
+                claims.extend_leases(tx, self._lease_seconds)
             return work(tx), tx
 
         loop = asyncio.get_running_loop()
         began = loop.time()
-        result, tx = await self._database.transact(in_transaction)
+        result, tx = await self._database.transact(in_transaction, mode)
         self._commit_seconds = loop.time() - began
-        if tx.has_news and not tx.news_is_claimed:
+        if tx.news and not tx.has_looked:
             self._on_news()
         return result

@@ -2,13 +2,13 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from threadwise.adapters.store import state_folder as folder
-from threadwise.adapters.store.database import Outage, Stalled, T, Transaction
+from threadwise.adapters.store.database import Mode, Outage, Stalled, T, Transaction, needs_flush
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.schema import migrate
 from threadwise.ports.clock import Clock
@@ -81,6 +81,7 @@ class SqliteFile:
         )
         for setting in _SETTINGS:
             self._connection.execute(f"PRAGMA {setting}")
+        self._flushes = True
 
     def _take_folder(self) -> None:
         if problem := folder.read_only_files(self._directory):
@@ -95,8 +96,13 @@ class SqliteFile:
             folder.connect(self._directory / name, timeout=timeout)
         )
 
-    def _write(self, work: Callable[[Transaction], T]) -> T:
+    def _write(self, work: Callable[[Transaction], T], modes: Collection[Mode]) -> T:
         self._show_outage()
+        if self._flushes != needs_flush(modes):
+            self._connection.execute(
+                f"PRAGMA synchronous = {'NORMAL' if self._flushes else 'FULL'}"
+            )
+            self._flushes = not self._flushes
         if folder.log_crowds_disk(self._directory):
             self._empty_log(wait_seconds=0)
         try:
@@ -140,8 +146,8 @@ class SqliteFile:
         """Empty the write-ahead log, which holds earlier versions of pages."""
         return await self._commits.run(partial(self._empty_log, wait_seconds=_BUSY_SECONDS))
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
-        return await self._commits.transact(work)
+    async def transact(self, work: Callable[[Transaction], T], mode: Mode = "alone") -> T:
+        return await self._commits.transact(work, mode)
 
     async def changed(self) -> None:
         before = self._data_version
@@ -171,7 +177,7 @@ class SqliteMemory:
     async def open(self) -> None:
         await self.transact(lambda tx: migrate(tx, _TYPES))
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
+    async def transact(self, work: Callable[[Transaction], T], mode: Mode = "alone") -> T:
         await asyncio.sleep(0)
         return _transact(self._connection, work, self._clock)
 

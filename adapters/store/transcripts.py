@@ -4,15 +4,17 @@ Context is kept in rows of its own, so that a later edit or deletion can find it
 """
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from attrs import evolve
 
 from threadwise.adapters.store.codec import UNDECODABLE, dump, load_if_whole, parse_all, structure
-from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.history import MAX_OBSERVED_LINES
 from threadwise.domain.conversation.turn import Context, HistoryEntry
-from threadwise.domain.routing.effects import Amend, Note, Observe
+from threadwise.domain.routing.effects import Amend, Note, Observe, Request
 
 logger = logging.getLogger(__name__)
 
@@ -21,8 +23,40 @@ _KEPT_LINES = MAX_OBSERVED_LINES * 10
 _TABLES_WITH_CONTEXT = ("observed", "history")
 
 
-def history(tx: Transaction, session: str) -> tuple[HistoryEntry, ...]:
-    rows = tx.rows("SELECT role, entry FROM history WHERE session = ? ORDER BY seq", session)
+def ask_context(
+    tx: Transaction, job_id: str, session: str, request: Request, message_seq: int
+) -> Callable[[], dict[str, Any]]:
+    """One query for all that a turn is told. What it returns gives those fields of the job."""
+    heard_to = "SELECT overheard_to FROM sessions WHERE key = ?"
+    scopes = placeholders(len(request.overhears)) or "NULL"
+    answer = tx.ask(
+        f"""SELECT 'history', seq, role, entry FROM history WHERE session = ?
+            UNION ALL SELECT 'session', 0, '', '' FROM sessions WHERE key = ?
+            UNION ALL SELECT 'notes', seq, '', '' FROM notes WHERE scope = ?
+            UNION ALL SELECT * FROM (
+                SELECT 'observed', seq, '', entry FROM observed
+                WHERE scope IN ({scopes}) AND seq > COALESCE(({heard_to}), 0) AND seq < ?
+                ORDER BY seq DESC LIMIT ?) AS overheard""",
+        *(session, session, request.takes_notes_of, *request.overhears),
+        *(session, message_seq, MAX_OBSERVED_LINES),
+    )
+
+    def read() -> dict[str, Any]:
+        parts = defaultdict(list)
+        for part, _, role, entry in sorted(answer()):
+            parts[part].append((role, entry))
+        overheard = (load_if_whole(entry, Context) for _, entry in parts["observed"])
+        return {
+            "history": _history(parts["history"], session),
+            "observed": tuple(filter(None, overheard)),
+            "notes": _lend_notes(tx, request.takes_notes_of, job_id) if parts["notes"] else (),
+            "is_new_session": not parts["session"],
+        }
+
+    return read
+
+
+def _history(rows: Sequence[tuple[str, str]], session: str) -> tuple[HistoryEntry, ...]:
     kinds = [Context if role == "context" else HistoryEntry for role, _ in rows]
     lines: list[object]
     try:
@@ -46,24 +80,39 @@ def append(
     account: str,
     session: str,
     said: Sequence[HistoryEntry],
-    length: int,
     *,
     asked_by: str | None = None,
     message_seq: int | None = None,
 ) -> None:
-    """Add entries, and keep the last `length`. An answer is filed under whoever asked for it."""
-    insert = """INSERT INTO history
-                    (account, session, written_at, message_seq, role, message_id, sender, entry)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
-    where = (account, session, tx.now, message_seq)
+    """An answer is filed under whoever asked for it."""
+    # An overheard message may have been edited or deleted while the agent worked.
+    sql = "SELECT entry FROM observed WHERE account = ? AND message_id = ?"
+    ambient = [line for entry in said for line in entry.context if line.kind == "ambient"]
+    current = {line.id: tx.ask(sql, account, line.id) for line in ambient}
+    rows: list[tuple[str | None, ...]] = []
     for entry in said:
         for line in entry.context:
-            # An overheard message may have been edited or deleted while the agent worked.
-            sql = "SELECT entry FROM observed WHERE account = ? AND message_id = ?"
-            if current := tx.value(sql, account, line.id) if line.kind == "ambient" else dump(line):
-                tx.run(insert, *where, "context", line.id or None, line.sender, current)
-        tx.run(insert, *where, entry.role, None, asked_by, dump(evolve(entry, context=())))
-    tx.run(
+            texts = current[line.id]() if line.kind == "ambient" else [(dump(line),)]
+            rows += [("context", line.id or None, line.sender, text) for (text,) in texts[:1]]
+        rows.append(
+            (
+                entry.role,
+                None,
+                asked_by,
+                dump(evolve(entry, context=()) if entry.context else entry),
+            )
+        )
+    if rows:
+        tx.write(
+            f"""INSERT INTO history
+                    (account, session, written_at, message_seq, role, message_id, sender, entry)
+                VALUES {value_rows(len(rows), 8)}""",
+            *(value for row in rows for value in (account, session, tx.now, message_seq, *row)),
+        )
+
+
+def trim(tx: Transaction, session: str, length: int) -> None:
+    tx.write(
         """DELETE FROM history WHERE session = ? AND seq <= (
                SELECT seq FROM history WHERE session = ? AND role != 'context'
                ORDER BY seq DESC LIMIT 1 OFFSET ?)""",
@@ -72,12 +121,12 @@ def append(
 
 
 def clear(tx: Transaction, session: str) -> None:
-    tx.run("DELETE FROM history WHERE session = ?", session)
+    tx.write("DELETE FROM history WHERE session = ?", session)
 
 
 def mark_told(tx: Transaction, account: str, session: str, message_seq: int) -> None:
     """The session needs nothing from before this message: not its thread, nor what was overheard."""
-    tx.run(
+    tx.write(
         """INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE
            SET overheard_to = excluded.overheard_to, updated_at = excluded.updated_at
            WHERE sessions.overheard_to < excluded.overheard_to""",
@@ -87,40 +136,26 @@ def mark_told(tx: Transaction, account: str, session: str, message_seq: int) -> 
 
 def observe(tx: Transaction, account: str, message_seq: int, observed: Observe) -> None:
     line = observed.line
-    tx.run(
+    tx.write(
         "INSERT INTO observed VALUES (?, ?, ?, ?, ?, ?, ?)",
         *(message_seq, account, observed.scope, line.id, line.sender, dump(line), tx.now),
     )
-    tx.run(
+    tx.write(
         """DELETE FROM observed WHERE scope = ? AND seq <= (
                SELECT seq FROM observed WHERE scope = ? ORDER BY seq DESC LIMIT 1 OFFSET ?)""",
         *(observed.scope, observed.scope, _KEPT_LINES),
     )
 
 
-def overheard(
-    tx: Transaction, scopes: Sequence[str], after: int, before: int
-) -> tuple[Context, ...]:
-    if not scopes:
-        return ()
-    rows = tx.rows(
-        f"""SELECT entry FROM observed
-            WHERE scope IN ({placeholders(len(scopes))}) AND seq > ? AND seq < ?
-            ORDER BY seq DESC LIMIT ?""",
-        *(*scopes, after, before, MAX_OBSERVED_LINES),
-    )
-    return tuple(filter(None, (load_if_whole(entry, Context) for (entry,) in reversed(rows))))
-
-
 def leave_note(tx: Transaction, account: str, message_seq: int, note: Note) -> None:
-    tx.run(
+    tx.write(
         """INSERT INTO notes VALUES (?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (scope, kind) DO UPDATE
            SET text = excluded.text, seq = excluded.seq, job = NULL, written_at = excluded.written_at""",
         *(note.scope, note.kind, account, note.text, message_seq, tx.now),
     )
 
 
-def lend_notes(tx: Transaction, scope: str | None, job_id: str) -> tuple[Context, ...]:
+def _lend_notes(tx: Transaction, scope: str | None, job_id: str) -> tuple[Context, ...]:
     """They are the job's until it has an answer, or ends without one."""
     notes = tx.rows(
         "UPDATE notes SET job = ? WHERE scope = ? AND (job IS NULL OR job = ?) RETURNING seq, text",
@@ -130,7 +165,7 @@ def lend_notes(tx: Transaction, scope: str | None, job_id: str) -> tuple[Context
 
 
 def settle_notes(tx: Transaction, job_id: str, *, were_read: bool) -> None:
-    tx.run(
+    tx.write(
         f"{'DELETE FROM notes' if were_read else 'UPDATE notes SET job = NULL'} WHERE job = ?",
         job_id,
     )
@@ -144,9 +179,9 @@ def amend(tx: Transaction, account: str, edit: Amend) -> None:
         ):
             if line := load_if_whole(entry, Context):
                 amended = dump(evolve(line, text=edit.text))
-                tx.run(f"UPDATE {table} SET entry = ? WHERE seq = ?", amended, seq)
+                tx.write(f"UPDATE {table} SET entry = ? WHERE seq = ?", amended, seq)
 
 
 def retract(tx: Transaction, account: str, message_id: str) -> None:
     for table in _TABLES_WITH_CONTEXT:
-        tx.run(f"DELETE FROM {table} WHERE account = ? AND message_id = ?", account, message_id)
+        tx.write(f"DELETE FROM {table} WHERE account = ? AND message_id = ?", account, message_id)

@@ -127,7 +127,7 @@ def _changed(entry: Json, step: Step) -> Json:
         return {"detail": step.outcome.detail if step.outcome else ""}
     if step.action is Action.DELETE:
         return {"state": "deleted"}
-    return {"text": step.part.text, "edits": entry["edits"] + 1}
+    return {"text": step.part.text, "edits": entry["edits"] + step.earlier_edits + 1}
 
 
 def flat(where: Json) -> Iterator[tuple[str, str]]:

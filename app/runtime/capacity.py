@@ -96,9 +96,10 @@ class Share:
         self._change(alone_until=None)
 
     def end(self) -> None:
-        self.leave_agent()
-        self._capacity.lately.append(self._capacity.held.pop(self))
-        self._capacity.announce()
+        if self in self._capacity.held:
+            self.leave_agent()
+            self._capacity.lately.append(self._capacity.held.pop(self))
+            self._capacity.announce()
 
     def _change(self, **changes: Any) -> None:
         before = self._capacity.held.get(self)

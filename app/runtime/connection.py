@@ -13,11 +13,12 @@ from threadwise.app.runtime.plug_ins import offers
 from threadwise.domain.delivery.pacing import Pace
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Store
+from threadwise.ports.store import Store, Unhurried
 from threadwise.ports.transport import (
     Account,
     Archive,
     Presence,
+    Recoverable,
     Rules,
     SingleWriter,
     Transport,
@@ -48,6 +49,7 @@ class Connection:
         self.has_single_writer = offers(account, SingleWriter) and account.has_single_writer
         vault = AccountVault(store, account.name, self.has_single_writer)
         self._new_transport = partial(account.transport, vault, clock)
+        self._store = store
         self._use(self._new_transport())
         self.rules: Rules | None = None
         """None until the bot knows its own identity."""
@@ -77,6 +79,10 @@ class Connection:
     def _use(self, transport: Transport) -> None:
         self.transport = transport
         self.archive = transport if isinstance(transport, Archive) else None
+        self.recoverable = transport if isinstance(transport, Recoverable) else None
+        self.lazy_store = (
+            self._store if self.recoverable and isinstance(self._store, Unhurried) else None
+        )
         self.presence = transport if isinstance(transport, Presence) else None
         self.unrepeatable = transport if isinstance(transport, Unrepeatable) else None
 

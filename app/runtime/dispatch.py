@@ -115,8 +115,9 @@ class Dispatcher:
         claims, holdings, has_left_some = await self._claim(workers, agents, only)
         self._may_have_backlog = has_left_some or only != "any" or len(workers) < len(rules)
         # After an outage the store may hand this gateway a job that it is still working on.
-        for worker, task in self._workers.items():
-            if worker.job.id in holdings:
+        again = {job.id for job in claims.jobs if job.fence > 1}
+        for worker, task in self._workers.items() if again else ():
+            if worker.job.id in again:
                 task.cancel()
         for job in claims.jobs:
             share = Share(self._capacity, holdings[job.id])
@@ -149,9 +150,9 @@ class Dispatcher:
 
         def chosen(offers: Sequence[Offer]) -> Collection[str]:
             nonlocal holdings, has_left_some
-            holdings = choose(offers)
-            has_left_some = len(holdings) < len(offers)
-            return holdings
+            found = choose(offers)
+            holdings, has_left_some = holdings | found, len(found) < len(offers)
+            return found
 
         holdings = {}
         claims = await self._offers.claim_chosen(
@@ -166,6 +167,8 @@ class Dispatcher:
     def _release(self, worker: Worker, _: object) -> None:
         del self._workers[worker]
         worker.share.end()
+        if self._closed.is_set():
+            self.wake()
 
     async def _interrupt(self) -> None:
         interrupted = dict(self._workers)

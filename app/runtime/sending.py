@@ -1,7 +1,7 @@
 """Queueing a message that answers nothing: from Python, from the command line or over HTTP."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial, reduce
 from uuid import uuid4
 
@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.plug_ins import offers
+from threadwise.app.runtime.rehearsal import Stale, rehearsed
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.routing.keys import digest, split_key
@@ -63,8 +64,11 @@ async def enqueue(send: Send, connection: Connection, store: Store) -> str:
         found = await connection.archive.find(send.target)
     job_id = digest(connection.name, rules.identity, "send", send.key)
     resolve = partial(rules.resolve, evolve(send.target, send_id=job_id), found=found)
-    await store.enqueue(connection.name, job_id, send.answer, resolve)
-    return job_id
+    while True:
+        (resolved,) = await rehearsed([resolve], rules, store, connection.name)
+        with suppress(Stale):
+            await store.enqueue(connection.name, job_id, send.answer, resolved)
+            return job_id
 
 
 def offline_rules(account: Account) -> Rules | None:

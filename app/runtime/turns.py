@@ -29,7 +29,7 @@ class Worker:
         self._connection = connection
         self._resources = resources
         self._state = lifecycle.State(job, resources.limits.agent_attempts)
-        self._pending = PendingChanges(job, resources.store)
+        self._pending = PendingChanges(job, resources.store, connection.lazy_store)
         self._delivery = Delivery(self._pending, connection, rules, resources.clock)
         self._run = AgentRun(TurnBuilder(job, connection, rules, share, resources))
 
@@ -89,7 +89,8 @@ class Worker:
             case Postponed():
                 await self._pending.commit(command)
             case Ended(ending, error):
-                await self._pending.commit(command)
+                self.share.end()  # the receipt may wait for the next job's claim
+                await self._pending.end(command)
                 self._connection.metrics.job_ended(ending)
                 if ending == "failed":
                     log(

@@ -28,6 +28,9 @@ SCENARIOS = (
     "store",
     "explain",
     "postgres",
+    "distant",
+    "crowd",
+    "writes",
 )
 
 

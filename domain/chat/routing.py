@@ -62,7 +62,12 @@ class ChatRouter:
             return _routed(message, ignore(Reason.DELETION), Retract(message_id=message.deletes))
         if message.edits:
             return self._route_edit(message, message.edits, memory, now)
-        if message.thread and slots.FOLLOWED.get(memory, message.channel, message.thread):
+        is_others = message.author != "self"
+        if (
+            is_others
+            and message.thread
+            and slots.FOLLOWED.get(memory, message.channel, message.thread)
+        ):
             message = evolve(message, in_followed_thread=True)
         decision = self.admit(message)
         if decision.verdict is Verdict.ANSWER:

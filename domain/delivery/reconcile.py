@@ -8,6 +8,7 @@
 5. So does a message that the rules fail to address. An apology is tried in its place.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from attrs import define, evolve, field, frozen
@@ -224,6 +225,24 @@ def repeats(step: Step, stored: Step) -> bool:
         return step.tries, step.settled, bool(step.started_at), step.is_announced
 
     return progress(step) <= progress(stored)
+
+
+def compacted(steps: Sequence[Step]) -> list[Step]:
+    """An ended job's steps, with each message's text once: that of its last edit."""
+    edits: defaultdict[str | None, list[int]] = defaultdict(list)
+    for step in steps:
+        if step.action is Action.EDIT and isinstance(step.outcome, Delivered):
+            edits[step.message_id].append(step.number)
+    kept = []
+    for step in steps:
+        if not isinstance(step.outcome, Delivered) or step.action is Action.DELETE:
+            kept.append(step)
+        elif step.action is Action.POST:
+            is_edited = step.outcome.message_id in edits
+            kept.append(evolve(step, part=evolve(step.part, text="")) if is_edited else step)
+        elif step.number == edits[step.message_id][-1]:
+            kept.append(evolve(step, earlier_edits=len(edits[step.message_id]) - 1))
+    return kept
 
 
 def for_retry(answer: Answer | None, steps: Sequence[Step]) -> tuple[Answer | None, list[Step]]:

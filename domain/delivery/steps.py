@@ -87,6 +87,8 @@ class Step:
     """A try is at the act that cannot be taken back, or was cut off there."""
     copies: int = 0
     """Announced tries whose outcome is unknown. Each may have left a copy."""
+    earlier_edits: int = 0
+    """Edits of the same message that this one stands for, in the record of an ended job."""
 
     @property
     def key(self) -> str:

@@ -11,7 +11,7 @@ from threadwise.domain.delivery.steps import NotSent, Step
 
 MAX_RETRY_AFTER_SECONDS = 3600
 
-AWAY_STATUSES = frozenset({429, 502, 503, 504})
+AWAY_STATUSES = frozenset({429, 502, 503, 504, 529})
 """An HTTP server that answers so is away. It has not judged the request."""
 
 

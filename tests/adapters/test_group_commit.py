@@ -89,7 +89,7 @@ async def test_a_turn_reads_no_more_of_a_store_that_has_grown(platform):
         for number in range(len(account.sent), wanted):
             account.say(f"person{number}", "Ready?", mention=True, subject=f"Plan {number}")
         await eventually(lambda: len(account.sent) == wanted)
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0.6)  # until the echoes are stored
         return len(instructions)
 
     async with serving(agent, account, store=store):

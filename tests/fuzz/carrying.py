@@ -20,7 +20,7 @@ from threadwise.ports.store import Stepped
 class StrictDatabase(SqliteMemory):
     """Refuses NUL in text, as PostgreSQL does."""
 
-    async def transact(self, work):
+    async def transact(self, work, mode="alone"):
         def checked(tx):
             def execute(sql, values, execute=tx.execute):
                 assert not any(isinstance(value, str) and "\0" in value for value in values), sql

@@ -22,7 +22,7 @@ class SlowAndShared(SqliteMemory):
         super().__init__(clock)
         self.is_shared, self.delays = True, (before, after)
 
-    async def transact(self, work):
+    async def transact(self, work, mode="alone"):
         await asyncio.sleep(self.delays[0])
         result = await super().transact(work)
         await asyncio.sleep(self.delays[1])

@@ -19,9 +19,9 @@ class FlakyDatabase:
     async def open(self):
         pass
 
-    async def transact(self, work):
+    async def transact(self, work, mode="alone"):
         self._machine.require_alive()
-        return await self._commits.transact(work)
+        return await self._commits.transact(work, mode)
 
     read = transact
 
@@ -35,7 +35,7 @@ class FlakyDatabase:
         finally:
             await machine.sleep(seconds - before)
 
-    def _transact(self, work):
+    def _transact(self, work, modes):
         world, connection = self._world, self._world.connection
         connection.execute("BEGIN")
         with connection:

@@ -55,8 +55,14 @@ def cursor_before_messages(patch):
 
 
 def no_fencing(patch):
-    keep_lease = queue.keep_lease
-    patch.setattr(queue, "keep_lease", lambda *arguments: keep_lease(*arguments) or True)
+    advance = SqlStore._advance
+
+    async def as_the_latest_holder(store, job, *rest):
+        sql = "SELECT fence FROM jobs WHERE id = ?"
+        fence = await store._transact(lambda tx: tx.value(sql, job.id))
+        return await advance(store, evolve(job, fence=fence), *rest)
+
+    patch.setattr(SqlStore, "_advance", as_the_latest_holder)
 
 
 def a_lane_for_each_message(patch):
@@ -150,7 +156,8 @@ def one_fault_fails_its_whole_group(patch):
 
     async def as_one(commits, group):
         together = asyncio.get_running_loop().create_future()
-        await commit(commits, {together: lambda tx: [work(tx) for work in group.values()]})
+        both = (lambda tx: [work(tx) for work, _ in group.values()]), "durable"
+        await commit(commits, {together: both})
         for number, result in enumerate(group):
             if result.cancelled():
                 continue

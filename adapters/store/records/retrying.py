@@ -21,7 +21,8 @@ def failed(tx: Transaction) -> list[JobRecord]:
 
 def put_back(tx: Transaction, job_id: str) -> bool:
     """It keeps its id, but is inserted anew: that puts it at the back of its lane."""
-    if not any(job.can_be_retried for job in rows.jobs(tx, "id = ?", job_id)):
+    jobs = rows.jobs(tx, "id = ?", job_id)
+    if not any(job.can_be_retried for job in jobs):
         return False
     for lane, stored, *kept in tx.rows(
         f"DELETE FROM jobs WHERE id = ? AND {_FAILED} RETURNING lane, answer, {_KEPT}", job_id
@@ -31,7 +32,7 @@ def put_back(tx: Transaction, job_id: str) -> bool:
             answer, steps = for_retry(before, queue.steps_of(tx, job_id))
         except UNDECODABLE:
             raise StoreError(f"the stored job {job_id} cannot be read") from None
-        state = state_on_entering(lane, queue.StoredQueue(tx))
+        state = state_on_entering(lane, queue.StoredQueue(tx, jobs[0].account))
         values = (*kept, stored if answer else None, state, tx.now, tx.now)
         tx.run(
             f"""INSERT INTO jobs ({_KEPT}, answer, state, due_at, created_at)

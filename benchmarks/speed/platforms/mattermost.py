@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -28,7 +28,7 @@ class Mattermost:
         self, name: str, bot: str = "bot", **tables: Json
     ) -> AsyncIterator[Contestant]:
         token = self._server["users"][bot]["token"]
-        account = {"url": self._server["url"], "token": token, "allow": ["ann"]}
+        account = {"name": bot, "url": self._server["url"], "token": token, "allow": ["ann"]}
         await self._invite(bot)
         async with self._rig.threadwise(name, self._agent_url, mattermost=account, **tables) as run:
             yield Contestant(partial(self._ask, bot), run)
@@ -71,11 +71,12 @@ class Mattermost:
 
 
 @asynccontextmanager
-async def mattermost(rig: Rig, agent_seconds: float = 0) -> AsyncIterator[Mattermost]:
-    """It has two bot accounts, "bot" and "other"."""
+async def mattermost(
+    rig: Rig, agent_seconds: float = 0, bots: Sequence[str] = ("bot", "other")
+) -> AsyncIterator[Mattermost]:
     async with (
         rig.agent(agent_seconds) as agent_url,
-        rig.program("stand_in", "bot", "other") as stand_in,
+        rig.program("stand_in", *bots) as stand_in,
     ):
         server = json.loads(stand_in.announced)
         api = f"{server['url']}/api/v4/"

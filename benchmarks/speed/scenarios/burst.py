@@ -24,7 +24,7 @@ async def measure(rig: Rig) -> list[Row]:
     rates, cpu = ([median(r[n] for r in rounds) for rounds in (ours, least)] for n in (0, 1))
     title = f"{POSTS} posts over {THREADS} threads"
     return [
-        Row(f"{title}, each answered once", "turns/s", *rates, Aim("ratio", ">=", 0.4)),
+        Row(f"{title}, each answered once", "turns/s", *rates, Aim("ratio", ">=", 0.45)),
         Row(f"{title}, CPU a turn", "ms", *cpu),
         Row(f"{title}, peak memory", "MB", *memory, Aim("value", "<", 80)),
     ]

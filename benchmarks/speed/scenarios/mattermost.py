@@ -15,8 +15,29 @@ async def measure(rig: Rig) -> list[Row]:
         ours, least = await race(
             threadwise, floor, rounds=rig.pick(15, quick=3), turns=20, pause=0.015
         )
-    title, aim = "Mattermost stand-in", Aim("ratio", "<=", 3)
+        alone, least_alone = await race(
+            threadwise, floor, rounds=rig.pick(3, quick=1), turns=5, pause=0.7
+        )
+    title = "Mattermost stand-in"
     return [
-        Row(f"{title}, message to answer", "ms", ours.milliseconds, least.milliseconds, aim),
-        Row(f"{title}, CPU a turn", "ms", ours.cpu_milliseconds, least.cpu_milliseconds, aim),
+        Row(
+            f"{title}, message to answer",
+            "ms",
+            ours.milliseconds,
+            least.milliseconds,
+            Aim("ratio", "<=", 2),
+        ),
+        Row(
+            f"{title}, CPU a turn",
+            "ms",
+            ours.cpu_milliseconds,
+            least.cpu_milliseconds,
+            Aim("ratio", "<=", 3),
+        ),
+        Row(
+            f"{title}, CPU a turn, 0.7 s apart",
+            "ms",
+            alone.cpu_milliseconds,
+            least_alone.cpu_milliseconds,
+        ),
     ]

@@ -1,0 +1,44 @@
+"""What concurrent transactions lock, and in which order: an account, then lanes, then rows.
+
+Only the holder of an account's lock takes several lanes, and claims and renewals skip the rows that
+are locked. So a deadlock is rare, and is then tried again like any passing failure.
+"""
+
+from threadwise.adapters.store.database import Transaction
+
+_ACCOUNT = "hashtext(current_schema() || ' ' || {})"
+_LANE = "hashtext({}) & 1023"  # the server has room for only so many locks
+
+
+def account(tx: Transaction, name: str) -> None:
+    """For its memory, and for what it has overheard."""
+    _take(tx, f"SELECT pg_advisory_xact_lock({_ACCOUNT.format('?')}, -1)", name)
+
+
+def lane(tx: Transaction, account: str, name: str) -> None:
+    """For adding a job to it, or ending one."""
+    key = f"{_ACCOUNT.format('?')}, {_LANE.format('?')}"
+    _take(tx, f"SELECT pg_advisory_xact_lock({key})", account, name)
+
+
+def lanes_of(tx: Transaction, jobs: str, *parameters: str) -> None:
+    """`jobs` is SQL of ours."""
+    key = f"{_ACCOUNT.format('account')}, {_LANE.format('lane')}"
+    _take(tx, f"SELECT pg_advisory_xact_lock({key}) FROM jobs WHERE {jobs}", *parameters)
+
+
+def for_update(tx: Transaction) -> str:
+    return "FOR UPDATE" if tx.is_concurrent else ""
+
+
+def unless_locked(tx: Transaction, jobs: str) -> str:
+    """A condition on jobs, less those that another transaction is writing."""
+    if not tx.is_concurrent:
+        return jobs
+    return f"seq IN (SELECT seq FROM jobs WHERE {jobs} FOR UPDATE SKIP LOCKED)"
+
+
+def _take(tx: Transaction, sql: str, *parameters: str) -> None:
+    if tx.is_concurrent and (sql, *parameters) not in tx.locks:
+        tx.locks.add((sql, *parameters))
+        tx.write(sql, *parameters)

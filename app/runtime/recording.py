@@ -1,0 +1,152 @@
+"""Routing an account's batches, and storing each with its cursor.
+
+A batch of the bot's own echoes is held for the next one, since it would come again after a crash.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any, NoReturn
+from uuid import uuid4
+
+from threadwise.app.logs import log
+from threadwise.app.runtime.connection import Connection
+from threadwise.app.runtime.plug_ins import consult
+from threadwise.app.runtime.rehearsal import Stale, rehearsed
+from threadwise.app.runtime.tasks import background_tasks
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.hooks import PolicyError
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.verdict import Reason, ignore
+from threadwise.ports.clock import Clock
+from threadwise.ports.store import LeaseLost, Store
+from threadwise.ports.transport import Batch, Rules
+
+_ECHO_SECONDS = 0.5
+# What a store raises when rules give it values that are not what the port says.
+_UNSTORABLE = (AttributeError, RecursionError, TypeError, ValueError)
+
+Route = Callable[[Memory], Routed]
+
+
+class Recorder:
+    def __init__(
+        self,
+        connection: Connection,
+        rules: Rules,
+        store: Store,
+        clock: Clock,
+        cursor: Json | None,
+        on_stored: Callable[[Sequence[Routed]], None],
+    ) -> None:
+        self._connection = connection
+        self._rules = rules
+        self._store = store
+        self._clock = clock
+        self._stored_cursor = cursor
+        self._on_stored = on_stored
+        self._is_echo: Callable[[Any], bool] | None = None
+        self._held: Batch[Route] | None = None
+        self._has_held = asyncio.Event()
+        self._in_order = asyncio.Lock()
+
+    @asynccontextmanager
+    async def holding_echoes(self) -> AsyncIterator[None]:
+        self._is_echo = transport.is_echo if (transport := self._connection.recoverable) else None
+        try:
+            async with background_tasks(self._store_held_in_time()):
+                yield
+        except LeaseLost:
+            raise
+        except Exception:
+            await self._store_held()  # a transport may resume where it was, not at the cursor
+            raise
+
+    async def record(self, batch: Batch) -> None:
+        now = self._clock.now()
+        routes: list[Route] = [partial(_route, self._rules, event, now) for event in batch.events]
+        async with self._in_order:
+            held, self._held = self._held, None
+            routes = [*held.events, *routes] if held else routes
+            if self._is_echo and all(map(self._is_echo, batch.events)):
+                self._held = Batch(routes, batch.cursor)
+                self._has_held.set()
+            else:
+                await self._store_batch(routes, batch.cursor, is_news=True)
+
+    async def _store_held_in_time(self) -> NoReturn:
+        while True:
+            await self._has_held.wait()
+            await self._clock.sleep(_ECHO_SECONDS)
+            self._has_held.clear()
+            await self._store_held()
+
+    async def _store_held(self) -> None:
+        async with self._in_order:
+            held, self._held = self._held, None
+            if held:
+                await self._store_batch(held.events, held.cursor, is_news=False)
+
+    async def _store_batch(self, routes: Sequence[Route], cursor: Json, is_news: bool) -> None:
+        try:
+            await self._ingest(routes, cursor, is_news)
+        except (Stale, *_UNSTORABLE):
+            for route in routes:
+                await self._store_alone(route, self._stored_cursor or cursor)
+            await self._ingest([], cursor)
+        self._stored_cursor = cursor
+
+    async def _store_alone(self, route: Route, cursor: Json) -> None:
+        while True:
+            try:
+                with suppress(Stale):
+                    return await self._ingest([route], cursor)
+            except _UNSTORABLE as error:
+                return await self._ingest([partial(_unreadable, error)], cursor)
+
+    async def _ingest(self, routes: Sequence[Route], cursor: Json, is_news: bool = True) -> None:
+        connection, lazy_store = self._connection, self._connection.lazy_store
+        ingest = lazy_store.ingest_lazily if lazy_store and not is_news else self._store.ingest
+        routes = await rehearsed(routes, self._rules, self._store, connection.name)
+        if stored := await ingest(connection.name, self._rules.identity, routes, cursor):
+            self._on_stored(stored)
+        for routed in stored:
+            connection.metrics.message_routed(routed.decision.verdict, routed.decision.reason)
+            log(
+                _log_level(routed),
+                routed.decision.verdict,
+                reason=routed.decision.reason,
+                account=connection.name,
+                id=routed.id,
+                sender=routed.sender,
+                session=routed.session,
+                warning=routed.warning,
+            )
+
+
+def _log_level(routed: Routed) -> int:
+    if routed.warning:
+        return logging.WARNING
+    return logging.DEBUG if routed.decision.reason == Reason.OWN_MESSAGE else logging.INFO
+
+
+def _route(rules: Rules, event: Any, now: float, memory: Memory) -> Routed:
+    """An event that breaks the rules' code must not hold up those behind it."""
+    match consult(lambda memory: rules.route(event, memory, now), memory):
+        case Routed() as routed:
+            return routed
+        case PolicyError(message_id=record_id, sender=sender) as error:
+            log(logging.ERROR, "policy failed", error=error, trace=error.__cause__)
+            decision = ignore(Reason.POLICY_ERROR)
+            return Routed(id=record_id or uuid4().hex, sender=sender, channel="", decision=decision)
+        case other:
+            return _unreadable(other, memory)
+
+
+def _unreadable(result: object, _: Memory) -> Routed:
+    trace = result if isinstance(result, Exception) else None
+    log(logging.ERROR, "routing failed", error=type(result).__name__, trace=trace)
+    return Routed(id=uuid4().hex, sender="", channel="", decision=ignore(Reason.UNREADABLE))
