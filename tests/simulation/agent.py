@@ -4,25 +4,40 @@ from math import inf
 
 from attrs import define, evolve, field
 
-from threadwise import File, Notice, Turn
+from threadwise import AgentAway, File, Notice, Turn
 from threadwise.testing.posts import Post
 
 REPORT = File("report.txt", b"the same every time", "text/plain")
 PONDERING_SECONDS = 25
 """Long enough to tell a run that was stopped from one that ended by itself."""
+BRIEF, SLOW, DEADLY = "flo", "sid", "pam"
+"""People whose messages take a moment, take long, and kill the process."""
 
 
 @define(eq=False)
 class Run:
     turn: Turn
     machine: object
+    began_at: float
     posts: list[Post]
     """What the platform held when it began."""
     words: list[str] = field(factory=list)
     notices: list[str] = field(factory=list)
     files: list[File] = field(factory=list)
     is_complete: bool = False
+    has_failed: bool = False
     ended_at: float = inf
+
+
+@define(eq=False)
+class Refusal:
+    """A call that found the agent away."""
+
+    turn: Turn
+    machine: object
+    began_at: float
+    ended_at: float
+    retry_after_seconds: float | None
 
 
 def words(name, count):
@@ -37,8 +52,10 @@ def some_files(random, name):
 
 async def answer(machine, turn):
     world = machine.world
+    if world.agent_away.left(world.clock.now()):
+        await _turn_away(machine, turn)
     posts = world.account(turn.account)._server.posts.values()
-    run = Run(turn, machine, [evolve(post) for post in posts])
+    run = Run(turn, machine, world.clock.now(), [evolve(post) for post in posts])
     world.runs.append(run)
     try:
         async for output in _speak(run, f"{turn.message.text.split()[0]}.{len(world.runs)}"):
@@ -47,20 +64,36 @@ async def answer(machine, turn):
         run.ended_at = world.clock.now()
 
 
+async def _turn_away(machine, turn):
+    world, random, began = machine.world, machine.world.random, machine.world.clock.now()
+    await machine.pause(random.choice([0.1, 0.1, 2]))
+    seconds = (
+        random.uniform(0, 25) if world.setting.names_retry_after and random.random() < 0.7 else None
+    )
+    world.refusals.append(Refusal(turn, machine, began, world.clock.now(), seconds))
+    raise AgentAway("it is being deployed", seconds, was_reached=random.random() < 0.5)
+
+
 async def _speak(run, name):
     machine, random = run.machine, run.machine.world.random
-    if random.random() < 0.2:
+    is_brief = name.startswith(BRIEF)
+    if name.startswith(DEADLY):
+        await machine.pause(2)
+        machine.crash(killer=run)
+        machine.require_alive()
+    if not is_brief and random.random() < 0.2:
         run.notices.append(f"{name} is being looked up")
         yield Notice(run.notices[-1])
-    for word in words(name, random.choice([0, 1, 1, 1, 3, 3, 6, 10, 10])):
+    for word in words(name, 1 if is_brief else random.choice([0, 1, 1, 1, 3, 3, 6, 10, 10])):
         await machine.pause(random.choice([0.8, 0.8, 0.8, 4]))
         if random.random() < 0.02:
+            run.has_failed = True
             raise RuntimeError("the agent fails at times")
         run.words.append(word)
         yield f" {word}" if run.words[1:] else word
-    if random.random() < 0.15:
+    if name.startswith(SLOW) or (not is_brief and random.random() < 0.12):
         await machine.sleep(PONDERING_SECONDS)
-    for file in some_files(random, name):
+    for file in [] if is_brief else some_files(random, name):
         run.files.append(file)
         yield file
     run.is_complete = True

@@ -11,7 +11,7 @@ SLOW_COMMIT_SECONDS = 6
 class FlakyDatabase:
     def __init__(self, machine):
         self._machine, self._world = machine, machine.world
-        self.is_shared = self._world.is_shared
+        self.is_shared = self._world.setting.is_shared
         self._was_cut_off = False
         self._commits = GroupCommit(self._transact, self._world.clock, patient=True)
         self._commits.run = self._in_virtual_time  # in place of its thread
@@ -37,19 +37,24 @@ class FlakyDatabase:
 
     def _transact(self, work, modes):
         world, connection = self._world, self._world.connection
+        if world.store_away.left(world.clock.now()):
+            self._was_cut_off = self.is_shared
+            raise Outage("the store is away")
+        world.journal.writer = self._machine.number
         connection.execute("BEGIN")
         with connection:
             result = work(Transaction(connection.execute, world.clock.now(), self._was_cut_off))
-            self._break(world.outage_chance, "the commit was rolled back")
-        if self.is_shared:
-            self._break(world.outage_chance * 3, "the commit's receipt was lost")
+            if world.happens(world.setting.outage_chance):
+                self._break("the commit was rolled back")
+        if self.is_shared and world.happens(world.setting.outage_chance * 3):
+            self._machine.lost_receipts.add(world.clock.now())
+            self._break("the commit's receipt was lost")
         self._was_cut_off = False
         return result
 
-    def _break(self, chance, how):
-        if self._world.happens(chance):
-            self._was_cut_off = self.is_shared
-            raise Outage(how)
+    def _break(self, how):
+        self._was_cut_off = self.is_shared
+        raise Outage(how)
 
     async def changed(self):
         await asyncio.sleep(2 if self.is_shared else 10**6)

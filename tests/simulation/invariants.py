@@ -2,6 +2,7 @@
 
 import re
 
+from tests.simulation.model import sharing
 from tests.simulation.model.replay import Model
 from threadwise.adapters.store.schema import TABLES
 
@@ -15,6 +16,8 @@ def check(world):
     assert world.sends.keys() <= queued, "a send was lost"
     all_that_is_owed_is_shown(model)
     in_order(world, model)
+    sharing.no_needless_delay(world, model)
+    sharing.newcomers_go_first(model)
 
 
 def all_that_is_owed_is_shown(model):
@@ -24,7 +27,7 @@ def all_that_is_owed_is_shown(model):
     )
     for response in model.responses:
         assert response.job, f"{response} was never queued"
-        arrivals, runs = model.arrivals[response.job], model.runs[response.job].values()
+        arrivals, runs = model.arrivals[response.job], model.runs[response.job]
         model.platforms[response.account].check(response, arrivals, runs)
 
 

@@ -7,38 +7,48 @@ groups its writes. It tells when something happened. What should follow is for t
 from attrs import frozen
 
 _SCHEMA = """
-CREATE TEMP TABLE journal (at, what, subject, number, detail);
+CREATE TEMP TABLE journal (at, machine, what, subject, number, detail);
 
-CREATE TEMP TRIGGER received AFTER INSERT ON messages BEGIN
-    INSERT INTO journal VALUES (now(), 'received', NEW.id, NEW.seq, NEW.account); END;
+CREATE TEMP VIEW news (what, subject, number, detail) AS SELECT NULL, NULL, NULL, NULL;
+CREATE TEMP TRIGGER noted INSTEAD OF INSERT ON news BEGIN
+    INSERT INTO journal VALUES (now(), writer(), NEW.what, NEW.subject, NEW.number, NEW.detail);
+END;
 
-CREATE TEMP TRIGGER queued AFTER INSERT ON jobs BEGIN
-    INSERT INTO journal VALUES (now(), 'queued', NEW.id, NEW.message_seq, NEW.kind); END;
+CREATE TEMP TRIGGER new_message AFTER INSERT ON messages BEGIN
+    INSERT INTO news VALUES ('received', NEW.id, NEW.seq, NEW.account);
+END;
 
-CREATE TEMP TRIGGER claimed AFTER UPDATE ON jobs WHEN NEW.fence > OLD.fence BEGIN
-    INSERT INTO journal VALUES (now(), 'claimed', NEW.id, NEW.attempts, NULL); END;
+CREATE TEMP TRIGGER new_job AFTER INSERT ON jobs BEGIN
+    INSERT INTO news VALUES ('queued', NEW.id, NEW.message_seq, NEW.kind);
+    INSERT INTO news SELECT 'claimed', NEW.id, NEW.attempts, NULL WHERE NEW.state = 'running';
+END;
 
-CREATE TEMP TRIGGER answered AFTER UPDATE ON jobs
-WHEN OLD.answer IS NULL AND NEW.answer IS NOT NULL BEGIN
-    INSERT INTO journal VALUES (now(), 'answered', NEW.id, NEW.attempts, NULL); END;
+CREATE TEMP TRIGGER changed_job AFTER UPDATE ON jobs BEGIN
+    INSERT INTO news SELECT 'claimed', NEW.id, NEW.attempts, NULL WHERE NEW.fence > OLD.fence;
+    INSERT INTO news SELECT 'answered', NEW.id, NULL, NULL
+        WHERE OLD.answer IS NULL AND NEW.answer IS NOT NULL;
+    INSERT INTO news SELECT 'released', NEW.id, NULL, NULL
+        WHERE OLD.state = 'running' AND NEW.state = 'ready';
+    INSERT INTO news SELECT 'ended', NEW.id, NULL, NEW.state
+        WHERE NEW.state != OLD.state AND NEW.state IN ('done', 'failed', 'cancelled');
+END;
 
-CREATE TEMP TRIGGER addressed AFTER INSERT ON steps BEGIN
-    INSERT INTO journal VALUES (now(), 'addressed', NEW.job, NEW.number, NULL); END;
+CREATE TEMP TRIGGER new_step AFTER INSERT ON steps BEGIN
+    INSERT INTO news VALUES ('addressed', NEW.job, NEW.number, NULL);
+END;
 
-CREATE TEMP TRIGGER delivered AFTER UPDATE ON steps
-WHEN json_extract(OLD.step, '$.outcome.message_id') IS NULL
- AND json_extract(NEW.step, '$.outcome.message_id') IS NOT NULL BEGIN
-    INSERT INTO journal VALUES (now(), 'delivered', NEW.job, NEW.number, NULL); END;
-
-CREATE TEMP TRIGGER ended AFTER UPDATE ON jobs
-WHEN NEW.state != OLD.state AND NEW.state IN ('done', 'failed', 'cancelled') BEGIN
-    INSERT INTO journal VALUES (now(), 'ended', NEW.id, NULL, NEW.state); END;
+CREATE TEMP TRIGGER changed_step AFTER UPDATE ON steps BEGIN
+    INSERT INTO news SELECT 'delivered', NEW.job, NEW.number, NULL
+        WHERE json_extract(OLD.step, '$.outcome.message_id') IS NULL
+          AND json_extract(NEW.step, '$.outcome.message_id') IS NOT NULL;
+END;
 """
 
 
 @frozen
 class Entry:
     at: float
+    machine: int
     what: str
     subject: str
     """A message's record, or a job."""
@@ -50,7 +60,10 @@ class Entry:
 class Journal:
     def __init__(self, connection, clock):
         self._connection = connection
+        self.writer = None
+        """The machine whose transaction it is."""
         connection.create_function("now", 0, clock.now)
+        connection.create_function("writer", 0, lambda: self.writer)
         connection.executescript(_SCHEMA)
 
     def entries(self):
@@ -58,5 +71,5 @@ class Journal:
         return [Entry(*row) for row in rows]
 
     def count(self, *kinds):
-        sql = "SELECT COUNT(*) FROM journal WHERE what = ?"
-        return sum(self._connection.execute(sql, [kind]).fetchone()[0] for kind in kinds)
+        sql = f"SELECT COUNT(*) FROM journal WHERE what IN ({', '.join('?' * len(kinds))})"
+        return self._connection.execute(sql, kinds).fetchone()[0]

@@ -4,6 +4,7 @@ import asyncio
 
 from attrs import evolve, frozen
 
+from tests.simulation.agent import BRIEF, SLOW
 from threadwise import File
 from threadwise.testing.posts import Post
 
@@ -24,6 +25,34 @@ async def talk(world):
         await asyncio.sleep(world.random.expovariate(0.5))
         act = world.random.choices([_write, _command, _edit, _delete], [12, 3, 3, 1.5])[0]
         act(world, world.some_account(), number)
+
+
+async def second_thoughts(world):
+    """In one thread, people take back and change what the agent has been told, or would be."""
+    account = world.random.choice(world.chats)
+    aside = mention(world, account, "bo", channel="lounge", mention=False)
+    root = mention(world, account, "eve", channel="lounge", mention=False)
+    mention(world, account, "ann", thread=root)
+    await asyncio.sleep(world.random.uniform(0, 2))
+    _change(world, account, aside)
+    slow, hasty = (mention(world, account, sender, thread=root) for sender in (SLOW, "ann"))
+    await asyncio.sleep(world.random.uniform(0, 2))
+    _remove(world, account, hasty)
+    for _ in range(30):  # until the slow answer is under way
+        if not any(run.words for run in world.runs if run.turn.message.id == slow.id):
+            await asyncio.sleep(1)
+    for command in ("!stop", "!reset"):
+        _record(world, account, account.say("ann", command, mention=True, thread=root))
+        mention(world, account, BRIEF, thread=root)
+
+
+def mention(world, account, sender, **options):
+    """Unless the options say otherwise, it starts a conversation."""
+    name = f"{sender}{ACTS + len(world.acts)}"
+    subject = {"subject": f"Topic {name}"} if account.platform == "email" else {}
+    post = account.say(sender, f"{name} hello", **{"mention": True} | subject | options)
+    _record(world, account, post)
+    return post
 
 
 def _write(world, account, number):
@@ -63,10 +92,14 @@ def _command(world, account, number):
 def _edit(world, account, number):
     if posts := _changeable(account):
         post = world.random.choice(posts)
-        post.text, post.edits = f"{post.text.split()[0]} hello again{number}", post.edits + 1
-        post.mentions_bot = world.random.random() < 0.4
-        account._server.publish(post, "edited")
-        _record(world, account, post, "edited")
+        _change(world, account, post, mentions_bot=world.random.random() < 0.4)
+
+
+def _change(world, account, post, *, mentions_bot=False):
+    post.edits, post.mentions_bot = post.edits + 1, mentions_bot
+    post.text = f"{post.text.split()[0]} hello again{post.edits}"
+    account._server.publish(post, "edited")
+    _record(world, account, post, "edited")
 
 
 def _delete(world, account, number):
@@ -78,7 +111,11 @@ def _delete(world, account, number):
         if post.id not in roots and (post.thread or "direct" in post.channel)
     ]
     if posts:
-        post = world.random.choice(posts[-2:])
+        _remove(world, account, world.random.choice(posts[-2:]))
+
+
+def _remove(world, account, post):
+    if not post.deleted:
         post.deleted = True
         account._server.publish(post, "deleted")
         _record(world, account, post, "deleted")
@@ -103,6 +140,7 @@ def _record(world, account, post, change="posted"):
     parent = account._server.posts.get(post.reply_to)
     act = Act(account.name, change, evolve(post), parent and evolve(parent))
     world.acts[account.name, _event_id(account.platform, post, change)] = act
+    world.written_up_to[account.name] = len(account._server._events)
 
 
 def _event_id(platform, post, change):

@@ -29,15 +29,41 @@ class FlakyAccount:
     def __init__(self, machine, account):
         self.name, self.platform = account.name, account.platform
         self._machine, self._world, self._server = machine, machine.world, account._server
-        self.find, self.thread = self._server.find, self._server.thread
-        self.download = self._server.download
 
     def transport(self, vault, clock):
         return self
 
     async def connect(self):
         await self._machine.pause(0.3)
+        if self._world.login_refused[self.name].left(self._world.clock.now()):
+            self._disconnect("too many connections just now")
         return await self._server.connect()
+
+    def _disconnect(self, why):
+        self._machine.disconnections[self.name].add(self._world.clock.now(), 0)
+        raise TransportError(why)
+
+    async def find(self, target):
+        await self._hang()
+        return await self._server.find(target)
+
+    async def thread(self, address):
+        await self._reach_files()
+        return await self._server.thread(address)
+
+    async def download(self, file, max_bytes):
+        await self._reach_files()
+        return await self._server.download(file, max_bytes)
+
+    async def _reach_files(self):
+        await self._hang()
+        if self._world.files_away[self.name].left(self._world.clock.now()):
+            raise TransportError("the file server is away")
+
+    async def _hang(self):
+        """Only requests do. The news still comes, as by IMAP beside a silent SMTP server."""
+        if seconds := self._world.hangs[self.name].left(self._world.clock.now()):
+            await self._machine.sleep(seconds)
 
     async def receive(self, cursor):
         world, earlier = self._world, []
@@ -45,7 +71,7 @@ class FlakyAccount:
             async for batch in batches:
                 await self._machine.pause(1)
                 if world.happens(0.05):
-                    raise TransportError("the connection broke")
+                    self._disconnect("the connection broke")
                 events = [*batch.events, *(earlier if world.happens(0.2) else [])]
                 if world.happens(0.2):
                     world.random.shuffle(events)
@@ -55,16 +81,20 @@ class FlakyAccount:
     async def perform(self, step):
         world = self._world
         self._machine.require_alive()
+        hangs = world.hangs[self.name].left(world.clock.now()) > 0
+        if hangs and world.random.random() < 0.5:  # else it is the response that hangs
+            await self._hang()
+            return Unknown("the request hung")
         if world.happens(0.07):
             return NotSent("rate limit", world.random.uniform(0, 20))
         if world.happens(0.05):
             return Unknown("the request was lost")
         if step.tries and self.platform != "email" and step.key in self._server.by_step:
             return Delivered(self._server.by_step[step.key].id)
-        is_response_lost = world.happens(0.1)
+        is_response_lost = hangs or world.happens(0.1)
         # A request that has left arrives, whatever becomes of its sender.
         outcome = await asyncio.shield(world.in_flight(self._arrive(step, is_response_lost)))
-        await self._machine.pause(0.5)
+        await (self._hang() if hangs else self._machine.pause(0.5))
         return Unknown("the response was lost") if is_response_lost else outcome
 
     async def _arrive(self, step, is_response_lost):

@@ -1,33 +1,53 @@
 import asyncio
 import re
+from math import inf
 from uuid import uuid4
 
 import pytest
 from attrs import evolve
 
+from tests.simulation.people import second_thoughts
+from tests.simulation.troubles import (
+    agent_away,
+    crashes_at_the_news,
+    deadly_message,
+    files_away,
+    flood,
+    login_refused,
+    server_hangs,
+    store_away,
+    takeover,
+)
 from tests.simulation.world import simulate
 from threadwise import Gateway
 from threadwise.adapters.store import progress, queue, transcripts
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.sql import SqlStore
-from threadwise.app.runtime import delivery
+from threadwise.app.runtime import delivery, intake, leadership, service
 from threadwise.app.runtime.asking import AgentRun
+from threadwise.app.runtime.capacity import Capacity, Share
 from threadwise.app.runtime.delivery import Delivery
+from threadwise.app.runtime.resources import Waits
 from threadwise.domain.chat import context, sessions
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.delivery import reconcile
+from threadwise.domain.delivery.layout import Part, PartKind
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.jobs import lifecycle, queueing
+from threadwise.domain.jobs import absence, lifecycle, queueing, sharing
+from threadwise.domain.jobs.job import Postponed
 from threadwise.domain.matrix import rules
 from threadwise.domain.matrix.relations import ThreadRecord, relation
 from threadwise.domain.mattermost.rules import MattermostRules
+from threadwise.ports import TransportError
 from threadwise.testing import MemoryAccount
 
-SEEDS = 200
+SEEDS = 120
 
 
-@pytest.mark.parametrize("first", range(0, SEEDS, 50))
+@pytest.mark.parametrize("first", range(0, SEEDS, 40))
 def test_the_promises_hold(first):
-    assert sum(len(simulate(seed).runs) for seed in range(first, first + 50)) > 200
+    assert sum(len(simulate(seed).runs) for seed in range(first, first + 40)) > 200
 
 
 def test_a_seed_replays():
@@ -169,42 +189,157 @@ def one_fault_fails_its_whole_group(patch):
     patch.setattr(GroupCommit, "_commit", as_one)
 
 
+def being_away_uses_an_attempt(patch):
+    wait = lifecycle._wait
+
+    def unpardoned(state, away):
+        state, commands = wait(state, away)
+        return state, [
+            evolve(each, pardon=False) if isinstance(each, Postponed) else each for each in commands
+        ]
+
+    patch.setattr(lifecycle, "_wait", unpardoned)
+
+
+def no_patience(patch):
+    wait = lifecycle._wait
+    patch.setattr(
+        lifecycle,
+        "_wait",
+        lambda state, away: wait(state, evolve(away, patience_seconds=10 - away.waited_seconds)),
+    )
+
+
+def retry_after_holds_only_for_its_turn(patch):
+    patch.setattr(absence, "admit", lambda known, now: (known, True))
+
+
+def a_delay_is_told_at_every_probe(patch):
+    """As if the notice were not among the steps that a job is claimed with."""
+    steps_of = queue.steps_of
+    patch.setattr(
+        queue,
+        "steps_of",
+        lambda *arguments: tuple(
+            evolve(step, retired=step.settled and "meanwhile" in step.part.slot)
+            for step in steps_of(*arguments)
+        ),
+    )
+
+
+def a_delay_is_never_told(patch):
+    patch.setattr(lifecycle, "EXCUSE", Answer())
+
+
+def a_delay_is_told_by_mail(patch):
+    lay_out = reconcile.lay_out
+
+    def with_excuse(answer, layout):
+        excuse = Part(slot="excuse", kind=PartKind.NOTICE, text=answer.meanwhile)
+        return lay_out(answer, layout) or [excuse] * bool(answer.meanwhile)
+
+    patch.setattr(reconcile, "lay_out", with_excuse)
+
+
+def no_wait_for_files(patch):
+    patch.setattr(Waits, "seconds", lambda *_: inf)
+
+
+def a_passing_refusal_turns_the_account_off(patch):
+    for module in (intake, leadership, service):
+        patch.setattr(module, "AccountRefused", TransportError)
+
+
+def delivery_keeps_the_place_with_the_agent(patch):
+    leave_agent, end = Share.leave_agent, Share.end
+    patch.setattr(Share, "leave_agent", lambda share: None)
+    patch.setattr(Share, "end", lambda share: leave_agent(share) or end(share))
+
+
+def all_accounts_share_the_workers(patch):
+    def free_workers(capacity, accounts):
+        free = capacity.shares.workers - len(capacity.held)
+        return dict.fromkeys(accounts, free) if free > 0 else {}
+
+    patch.setattr(Capacity, "free_workers", free_workers)
+
+
+def leases_run_out_in_an_outage(patch):
+    patch.setattr(queue, "extend_leases", lambda *_: None)
+
+
+def suspects_run_together(patch):
+    holding = sharing.holding
+    patch.setattr(sharing, "holding", lambda *a: evolve(holding(*a), alone_until=None))
+
+
+def the_oldest_goes_first(patch):
+    patch.setattr(sharing, "_in_fair_order", lambda offers, served: offers)
+
+
+def calm(*troubles, **more):
+    """No machine fails, and so nothing else is blamed."""
+    return {"troubles": troubles, "machine_faults": 0, "slow_chance": 0} | more
+
+
+SEVERAL = {"is_shared": True, "gateways": 2}
+ALONE = {"is_shared": False}
+LOSSY = {"is_shared": True, "gateways": 1, "outage_chance": 0.1}
+
+# Each with a world in which many seeds catch it.
 BUGS = [
-    (keys_that_change, "twice|shows something else", 0),
-    (no_look_before_a_resend, "twice|shows something else", 13),
-    (cursor_before_messages, "a message was lost", 8),
-    (no_fencing, "twice|shows something else|out of order|ending|whole answer", 41),
-    (a_lane_for_each_message, "out of order", 0),
-    (a_reply_as_the_root, "another thread|wrong context", 1),
-    (unvetted_context, "stranger", 6),
-    (every_chunk_quotes, "wrong genuine reply", 3),
-    (never_a_genuine_reply, "wrong genuine reply", 0),
-    (a_step_is_decided_again, "wrong genuine reply", 61),
-    (a_step_is_decided_again, "wrong headers", 33),
-    (a_slow_commit_is_repeated_for_ever, "no progress", 7),
-    (a_stopped_turn_remembers_all_it_said, "never shown", 19),
-    (a_key_covers_only_the_same_text, "one key gave two ids", 0),
-    (mails_never_fold, "folded", 0),
-    (a_reset_forgets_nothing, "wrong history", 3),
-    (a_stop_leaves_the_agent_running, "ignored !stop", 16),
-    (edits_change_nothing, "wrong (history|context)", 0),
-    (a_deleted_message_is_answered, "was withdrawn", 6),
-    (attachments_are_not_fetched, "wrong files", 0),
-    (a_file_is_mailed_again, "on email shows something else", 12),
-    (one_fault_fails_its_whole_group, "was not found|a gateway ended|failed without cause", 6),
+    (keys_that_change, "twice|shows something else", calm()),
+    (no_look_before_a_resend, "twice|shows something else", calm(server_hangs)),
+    (cursor_before_messages, "a message was lost", calm(crashes_at_the_news, **ALONE)),
+    (
+        no_fencing,
+        "twice|something else|out of order|ending|whole answer",
+        calm(takeover, **SEVERAL),
+    ),
+    (a_lane_for_each_message, "out of order", calm(second_thoughts)),
+    (a_reply_as_the_root, "another thread|wrong context", calm(busiest="mattermost")),
+    (unvetted_context, "stranger", calm(second_thoughts)),
+    (every_chunk_quotes, "wrong genuine reply", calm(busiest="matrix")),
+    (never_a_genuine_reply, "wrong genuine reply", calm(busiest="matrix")),
+    (a_step_is_decided_again, "wrong genuine reply", calm(busiest="matrix", **LOSSY)),
+    (a_step_is_decided_again, "wrong headers", calm(busiest="email", **LOSSY)),
+    (a_slow_commit_is_repeated_for_ever, "no progress", calm(slow_chance=1, **SEVERAL)),
+    (a_stopped_turn_remembers_all_it_said, "never shown|wrong history", calm(second_thoughts)),
+    (a_key_covers_only_the_same_text, "one key gave two ids", calm()),
+    (mails_never_fold, "folded", calm(busiest="email")),
+    (a_reset_forgets_nothing, "wrong history", calm(second_thoughts)),
+    (a_stop_leaves_the_agent_running, "ignored !stop", calm(second_thoughts)),
+    (edits_change_nothing, "wrong (history|context)", calm(second_thoughts)),
+    (a_deleted_message_is_answered, "was withdrawn", calm(second_thoughts)),
+    (attachments_are_not_fetched, "wrong files", calm(busiest="mattermost")),
+    (a_file_is_mailed_again, "on email shows something else", calm(busiest="email")),
+    (one_fault_fails_its_whole_group, "was not found|a gateway ended|without cause", calm()),
+    (being_away_uses_an_attempt, "failed without cause", calm(agent_away)),
+    (no_patience, "failed without cause", calm(agent_away)),
+    (retry_after_holds_only_for_its_turn, "Retry-After", calm(agent_away, names_retry_after=True)),
+    (a_delay_is_told_at_every_probe, "told of its delay twice", calm(agent_away)),
+    (a_delay_is_never_told, "did not tell", calm(agent_away)),
+    (a_delay_is_told_by_mail, "on email", calm(agent_away)),
+    (no_wait_for_files, "wrong files", calm(files_away)),
+    (a_passing_refusal_turns_the_account_off, "held up|no progress", calm(login_refused)),
+    (delivery_keeps_the_place_with_the_agent, "held up", calm(server_hangs, **ALONE)),
+    (all_accounts_share_the_workers, "held up", calm(server_hangs, **ALONE)),
+    (leases_run_out_in_an_outage, "was taken from", calm(store_away, **SEVERAL)),
+    (suspects_run_together, "another's message", calm(deadly_message, **ALONE)),
+    (the_oldest_goes_first, "overtaken", calm(flood, **ALONE)),
 ]
 
 
-@pytest.mark.parametrize(("bug", "symptom", "likely_seed"), BUGS)
-def test_a_plausible_bug_is_caught(monkeypatch, bug, symptom, likely_seed):
-    """A change to the gateway's timing changes what a seed plays, so the others are tried too."""
+@pytest.mark.parametrize(("bug", "symptom", "setting"), BUGS, ids=[b.__name__ for b, *_ in BUGS])
+def test_a_plausible_bug_is_caught(monkeypatch, bug, symptom, setting):
+    """No seed is named: a change to the gateway's timing changes what each one plays."""
     bug(monkeypatch)
-    assert any(re.search(symptom, complaint(seed)) for seed in [likely_seed, *range(2 * SEEDS)])
+    assert any(re.search(symptom, complaint(seed, setting)) for seed in range(100))
 
 
-def complaint(seed):
+def complaint(seed, setting):
     try:
-        simulate(seed)
+        simulate(seed, **setting)
     except AssertionError as error:
         return str(error)
     return ""

@@ -2,20 +2,26 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from random import Random
 
+from tests.simulation.agent import BRIEF, DEADLY, SLOW
 from tests.simulation.faults import break_things
 from tests.simulation.invariants import check
 from tests.simulation.journal import Journal
-from tests.simulation.machines import Machine
+from tests.simulation.machines import Machine, keep_running
 from tests.simulation.model.chat import MESSAGE_LENGTH
 from tests.simulation.people import talk
 from tests.simulation.program import send_things
+from tests.simulation.setting import draw
+from tests.simulation.spells import Spells
+from tests.simulation.troubles import NEWCOMER, make_trouble
 from threadwise.adapters.store.sqlite import SqliteMemory
 from threadwise.testing import FakeClock, MemoryAccount
 
+ALLOWED = ["ann", "bo", BRIEF, SLOW, DEADLY, NEWCOMER]
 CHAT = {
-    "allow": ["ann", "bo"],
+    "allow": ALLOWED,
     "ambient_channels": ["lounge"],
     "max_message_length": MESSAGE_LENGTH,
     "busy_notice": True,
@@ -24,23 +30,25 @@ PATIENCE_SECONDS = 300
 
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, **fixed):
         self.random, self.clock = Random(seed), FakeClock()
-        self.is_shared = self.random.random() < 0.6
-        self.outage_chance = self.random.choice([0.003, 0.01, 0.04])
+        self.setting = draw(seed, self.random, fixed)
         self._database = SqliteMemory(self.clock)
         self.connection = self._database._connection
+        pace = {} if self.setting.paces_matrix else {"rate_limit_per_second": 0}
+        self.chats = [MemoryAccount("matrix", **CHAT, **pace), MemoryAccount("mattermost", **CHAT)]
         self.accounts = [
-            MemoryAccount("matrix", **CHAT),
-            MemoryAccount("mattermost", **CHAT),
-            MemoryAccount("email", allow=["ann", "bo"]),
+            *self.chats,
+            MemoryAccount("email", allow=ALLOWED, max_answers_per_hour=99),
         ]
-        self._busiest = self.random.choice(self.accounts)
-        self._has_faults = False
+        self.agent_away, self.store_away = Spells(), Spells()
+        self.files_away, self.login_refused, self.hangs = (defaultdict(Spells) for _ in range(3))
+        self._busiest = self.account(self.setting.busiest)
+        self._has_faults = self.is_over = False
         self.keys, self.requests, self.targeted = {}, set(), set()
         # What happened, for the model.
-        self.acts, self.sends = {}, {}
-        self.runs, self.arrivals, self.shutdowns = [], [], []
+        self.acts, self.sends, self.written_up_to = {}, {}, defaultdict(int)
+        self.runs, self.refusals, self.arrivals, self.all_machines = [], [], [], []
 
     def account(self, name):
         return next(account for account in self.accounts if account.name == name)
@@ -64,47 +72,47 @@ class World:
     async def run(self):
         await self._database.open()
         self.journal = Journal(self.connection, self.clock)
-        count = self.random.choice([1, 2, 2, 3]) if self.is_shared else 1
-        self.machines = [
-            Machine(self, self.is_shared and self.random.random() < 0.15) for _ in range(count)
-        ]
+        count, slow_chance = self.setting.gateways, self.setting.slow_chance
+        self.machines = [Machine(self, self.random.random() < slow_chance) for _ in range(count)]
+        self._tasks = [asyncio.create_task(keep_running(self, n)) for n in range(count)]
         try:
             await self._live()
         finally:
-            for machine in self.machines:
-                machine.switch_off()
+            self.is_over = True
+            for task in self._tasks:
+                task.cancel()
 
     async def _live(self):
         await self._until(lambda: self.query("SELECT COUNT(cursor) FROM accounts") == [(3,)])
         self._has_faults = True
-        activity = asyncio.gather(talk(self), send_things(self), break_things(self))
-        await self._until(activity.done)
-        activity.result()
+        doings = (talk, send_things, break_things, make_trouble)
+        activities = [asyncio.create_task(doing(self)) for doing in doings]
+        self._tasks += activities
+        await self._until(lambda: all(activity.done() for activity in activities))
         await asyncio.sleep(10)
         self._has_faults = False
         await self._until(self._is_quiet)
-        for machine in self.machines:
-            assert not machine.serving.done(), f"a gateway ended: {machine.serving.exception()!r}"
 
     def _is_quiet(self):
-        cursors = dict(self.query("SELECT name, json_extract(cursor, '$.position') FROM accounts"))
+        """The echoes of the last answers need not be stored."""
+        cursors = self.query("SELECT name, json_extract(cursor, '$.position') FROM accounts")
         open_jobs = self.query("SELECT 1 FROM jobs WHERE state IN ('queued', 'ready', 'running')")
-        return not open_jobs and all(
-            cursors[account.name] == len(account._server._events) for account in self.accounts
-        )
+        return not open_jobs and all(at >= self.written_up_to[name] for name, at in cursors)
 
     async def _until(self, condition):
         progress, idle_seconds = None, 0
         while not condition():
             await asyncio.sleep(2)
+            for task in filter(asyncio.Task.done, self._tasks):
+                task.result()
             before, progress = progress, self.journal.count("received", "delivered", "ended")
             idle_seconds = idle_seconds + 2 if progress == before else 0
             assert idle_seconds < PATIENCE_SECONDS, "the gateways made no progress"
 
 
-def simulate(seed):
+def simulate(seed, **fixed):
     """Raises AssertionError, with the seed and the threads, if a promise is broken."""
-    world = World(seed)
+    world = World(seed, **fixed)
     logger = logging.getLogger("threadwise")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
@@ -112,9 +120,8 @@ def simulate(seed):
         world.clock.run(world.run())
         check(world)
     except AssertionError as error:
-        error.add_note(
-            "\n".join([f"replay: python -m tests.simulation 1 {seed}", *map(str, world.accounts)])
-        )
+        replay = f"replay: python -m tests.simulation 1 {seed}"
+        error.add_note("\n".join([replay, *map(str, world.accounts)]))
         raise
     finally:
         logger.setLevel(level)

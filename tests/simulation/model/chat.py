@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 
 from tests.simulation.model.responses import expect
 from tests.simulation.model.transcripts import Transcripts, line
+from threadwise.domain.conversation import commands
 
 MESSAGE_LENGTH = 64
 
@@ -106,6 +107,7 @@ class Chat:
 
     def check(self, response, arrivals, runs):
         posts = [each.post for each in arrivals if each.step.message_id is None]
+        posts = self._without_word_of_delay(response, posts)
         texts = [post for post in posts if post.text and not post.is_notice]
         if response.kind == "turn":
             self._only_the_agents_words(response, arrivals, texts, runs)
@@ -128,6 +130,17 @@ class Chat:
         shown = [post for post in posts if not post.deleted and post not in notices]
         actual = [(post.text, post.files, post.is_notice) for post in shown]
         expect(actual, expected, f"{response} shows something else")
+
+    def _without_word_of_delay(self, response, posts):
+        """It takes two messages here, and the answer may come before the second."""
+        whole = chunks(commands.DELAYED)
+        told = [post for post in posts if post.text in whole]
+        shown = [(post.text, post.is_notice, post.deleted) for post in told]
+        expected = [(chunk, True, False) for chunk in whole[: len(told)]]
+        expect(shown, expected, f"{response} told of its delay twice or wrongly")
+        assert response.may_tell_of_delay or not told, f"{response} told of a delay without cause"
+        assert told or not response.must_tell_of_delay, f"{response} did not tell of its delay"
+        return [post for post in posts if post not in told]
 
     def _only_the_agents_words(self, response, arrivals, texts, runs):
         """At every moment, the nth message holds the start of the nth chunk of some run."""

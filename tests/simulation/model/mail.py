@@ -98,6 +98,6 @@ class Mail:
         for earlier, later in pairwise(arrivals):
             copies = [(each.post.text, json.dumps(each.post.envelope)) for each in (earlier, later)]
             expect(*copies, f"the copies of {response} differ")
-            assert earlier.is_response_lost or earlier.machine.was_disturbed, (
+            assert earlier.is_response_lost or earlier.machine.was_disturbed(), (
                 f"{response} was mailed twice without need"
             )

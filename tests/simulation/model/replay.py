@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from tests.simulation.model import turns
+from tests.simulation.model import turns, waits
 from tests.simulation.model.chat import Chat
+from tests.simulation.model.claims import claims_by_job
 from tests.simulation.model.mail import FOLD_MAX_WAIT_SECONDS, FOLD_WINDOW_SECONDS, Mail
 from tests.simulation.model.matrix import Matrix
 from tests.simulation.model.responses import Response, expect
@@ -17,16 +18,18 @@ class Model:
         self._world = world
         self.platforms = {each.name: _PLATFORMS[each.platform](each) for each in world.accounts}
         self.responses, self.unreceived = [], dict(world.acts)
-        self.arrivals, self.runs = defaultdict(list), defaultdict(dict)
+        self.arrivals, self.runs = defaultdict(list), defaultdict(list)
         for arrival in world.arrivals:
             self.arrivals[arrival.step.job_id].append(arrival)
         for run in world.runs:
-            runs = self.runs[run.turn.id]
-            assert runs.setdefault(run.turn.attempt, run) is run, "one attempt ran twice"
+            self.runs[run.turn.id].append(run)
         entries = world.journal.entries()
+        self.claims = claims_by_job(world, entries)
+        self._claims_to_come = {job: iter(claims) for job, claims in self.claims.items()}
         self.endings = {each.subject: each.detail for each in entries if each.what == "ended"}
         self._jobs, self._open, self._sessions = {}, defaultdict(list), {}
         for entry in entries:
+            self._now = entry.at
             getattr(self, f"_{entry.what}")(entry)
 
     def _received(self, entry):
@@ -82,6 +85,11 @@ class Model:
     def _add(self, response):
         self.responses.append(response)
         self._open[response.lane].append(response)
+        self._promote(response.lane)
+
+    def _promote(self, lane):
+        for first in self._open[lane][:1]:
+            first.due_at = first.due_at or self._now
 
     def _queued(self, entry):
         if entry.detail == "send":
@@ -126,9 +134,9 @@ class Model:
         platform = self.platforms[response.account]
         if response.kind == "send" and platform.folds and not response.has_started:
             self._check_fold_window(response, entry.at)
-        response.has_started = True
-        run = self.runs[response.job].get(entry.number)
-        if run and not response.is_answered:
+        response.begun_at = response.begun_at or entry.at
+        is_asking = response.kind == "turn" and not response.is_answered
+        if is_asking and (run := next(self._claims_to_come[response.job]).run):
             turns.check_briefing(response, run, platform)
             known = self._sessions.setdefault(run.turn.session, response.session)
             expect(known, response.session, f"{response} ran in another's session")
@@ -136,13 +144,20 @@ class Model:
     def _check_fold_window(self, send, now):
         first, last = send.queued_at[0], send.queued_at[-1]
         due = min(last + FOLD_WINDOW_SECONDS, first + FOLD_MAX_WAIT_SECONDS)
-        is_shutdown = any(began <= now <= ended for began, ended in self._world.shutdowns)
+        is_shutdown = any(
+            each.stopped_at <= now <= each.off_at for each in self._world.all_machines
+        )
         assert now >= due - 0.001 or is_shutdown, f"{send} did not wait to be folded"
 
+    def _released(self, entry):
+        """The claims have it."""
+
     def _answered(self, entry):
-        turn = self._jobs[entry.subject]
-        run, ending = self.runs[turn.job].get(entry.number), self.endings[turn.job]
-        turns.conclude(turn, run, entry.number, ending, self.platforms[turn.account].transcripts)
+        world, turn = self._world, self._jobs[entry.subject]
+        claims, turn.ending = self.claims[turn.job], self.endings[turn.job]
+        turns.check_attempts(world, turn, claims)
+        waits.check(world, turn, claims)
+        turns.conclude(world, turn, claims[-1].run, self.platforms[turn.account].transcripts)
 
     def _addressed(self, entry):
         response = self._jobs[entry.subject]
@@ -167,6 +182,7 @@ class Model:
         if response := self._jobs.get(entry.subject):
             expect(entry.detail, response.ending, f"{response} has the wrong ending")
             self._open[response.lane].remove(response)
+            self._promote(response.lane)
             if response.kind == "reset" and response.ending == "done":
                 self.platforms[response.account].transcripts.reset(response)
 

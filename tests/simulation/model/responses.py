@@ -29,13 +29,21 @@ class Response:
 
     job: str | None = None
     ending: str = "done"
-    has_started: bool = False
+    due_at: float | None = None
+    """When it came to be first in its lane."""
+    begun_at: float | None = None
+    may_tell_of_delay: bool = False
+    must_tell_of_delay: bool = False
     is_answered: bool = False
     stopped_at: float | None = None
     shown: dict = field(factory=dict)
     """The text of each of its messages, as far as the gateway has learnt that it arrived."""
     queued_at: list[float] = field(factory=list)
     """More than one if other sends were folded into it."""
+
+    @property
+    def has_started(self):
+        return self.begun_at is not None
 
     def __str__(self):
         return f"the {self.kind} for {self.act.post.id if self.act else self.text[:5]} on {self.account}"

@@ -1,11 +1,13 @@
 """What a turn must be given, and how it may end."""
 
 from tests.simulation.machines import ATTEMPTS
+from tests.simulation.model import waits
 from tests.simulation.model.responses import expect
 from tests.simulation.model.transcripts import history_of, lines_of
 from threadwise.domain.conversation import commands
 
 STOP_WITHIN_SECONDS = 10
+STORE_PAUSE_SECONDS = 4
 
 
 def check_briefing(turn, run, platform):
@@ -23,17 +25,44 @@ def check_briefing(turn, run, platform):
     expect(lines_of(run.turn.context), context, f"{turn} was given the wrong context")
 
 
-def conclude(turn, run, attempt, ending, transcripts):
+def check_attempts(world, turn, claims):
+    """Only a failure of the agent, or the loss of the gateway, uses one up."""
+    for number, claim in enumerate(claims):
+        if claim.run:
+            used = sum(each.must_count for each in claims[:number])
+            assert used < ATTEMPTS, f"{turn} was tried too often"
+        if claim.outcome == "cut off":
+            machine = claim.machine
+            is_lost = (
+                machine.was_disturbed(claim.at, claim.until) or claim.at in machine.lost_receipts
+            )
+            assert is_lost, f"{turn} was taken from a gateway that was at work on it"
+    if turn.ending == "failed" and not waits.has_lost_patience(world, claims):
+        run, used = claims[-1].run, sum(each.may_count for each in claims)
+        assert used >= ATTEMPTS, f"{turn} failed without cause"
+        assert not run or run.has_failed, f"{turn} failed without cause in its last run"
+        assert sum(_was_killed_by_another(turn, each) for each in claims) < ATTEMPTS, (
+            f"{turn} failed for another's message"
+        )
+
+
+def _was_killed_by_another(turn, claim):
+    killer = claim.machine.killer
+    was_held_then = claim.outcome == "cut off" and claim.machine.off_at <= claim.until
+    return was_held_then and bool(killer) and killer.turn.id != turn.job
+
+
+def conclude(world, turn, run, transcripts):
     """A !stop races with the agent's end. The job's ending tells which won, if either could."""
-    is_complete = run is not None and run.is_complete
-    turn.is_answered, turn.ending = True, ending
+    is_complete, ending = run is not None and run.is_complete, turn.ending
+    turn.is_answered = True
     if turn.stopped_at and run:
-        deadline = turn.stopped_at + STOP_WITHIN_SECONDS
-        is_excused = run.machine.was_disturbed_within(turn.stopped_at, deadline)
-        assert run.ended_at < deadline or is_excused, f"{turn} ignored !stop"
+        start, end = turn.stopped_at, turn.stopped_at + STOP_WITHIN_SECONDS
+        is_excused = run.machine.was_disturbed(start, end) or world.store_away.touch(
+            start, end, lingering=STORE_PAUSE_SECONDS
+        )
+        assert run.ended_at < end or is_excused, f"{turn} ignored !stop"
     if ending == "failed":
-        assert attempt >= ATTEMPTS, f"{turn} failed without cause"
-        assert not is_complete, f"{turn} failed although it had a whole answer"
         turn.closing = commands.FAILED
         return
     if ending == "done":
