@@ -19,12 +19,18 @@ from threadwise.testing.servers.mattermost import MattermostStandIn
 from threadwise.testing.servers.synapse import Synapse
 
 THREADS = 5
+HANG_SECONDS = 8
 
 
 async def restart(server):
     await asyncio.to_thread(server.stop)
     await asyncio.sleep(1)
     await asyncio.to_thread(server.start)
+
+
+async def hang(proxy):
+    with proxy.hanging():
+        await asyncio.sleep(HANG_SECONDS)
 
 
 class Platform:
@@ -49,6 +55,9 @@ class Chat(Platform):
 
     async def cut(self):
         self.proxy.cut()
+
+    async def hang(self):
+        await hang(self.proxy)
 
 
 class Matrix(Chat):
@@ -149,7 +158,7 @@ class Email(Platform):
         self.smtp = await stack.enter_async_context(AsyncExitStack())
         self.imap_proxy = await stack.enter_async_context(Proxy(self.dovecot.tls_port))
         self.smtp_proxy = await stack.enter_async_context(Proxy(await self._start_smtp()))
-        self.hang_ups = 0
+        self.hang_ups = self.hangs = 0
         return self.office.table(
             imap_url=f"imaps://127.0.0.1:{self.imap_proxy.port}",
             smtp_url=f"smtps://127.0.0.1:{self.smtp_proxy.port}",
@@ -188,6 +197,11 @@ class Email(Platform):
     async def cut(self):
         self.imap_proxy.cut()
         self.smtp_proxy.cut()
+
+    async def hang(self):
+        """SMTP and IMAP in turn."""
+        self.hangs += 1
+        await hang(self.smtp_proxy if self.hangs % 2 else self.imap_proxy)
 
     async def lose_a_response(self):
         self.hang_ups += 1

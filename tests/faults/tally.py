@@ -1,28 +1,29 @@
 """What people asked, against what they can see in the end."""
 
+import asyncio
+import random
 import re
 from collections import Counter
+from uuid import uuid4
 
 from attrs import Factory, define, frozen
 
-from threadwise.domain.conversation.commands import FAILED
+from threadwise.domain.conversation.commands import DELAYED, FAILED
 
 MESSAGE_LENGTH = 200
 
-# Each part of an answer fills one chat message, and each run of the agent words it differently.
-AGENT = """
-import asyncio, random, uuid
-
-async def agent(turn):
-    lane, number, parts, pause = turn.message.text.split()
-    heard = {entry.text.split()[0] for entry in turn.history if entry.role == "user"}
-    run = uuid.uuid4().hex
-    for part in range(int(parts)):
-        await asyncio.sleep(float(pause) * random.uniform(0.5, 1))
-        yield f"answer {lane} {number} {part} {run} {len(heard - {lane})} {'x' * 90}\\n\\n"
-"""
 _PART = re.compile(r"answer (\S+) (\d+) (\d+) (\w+) (\d+) x{90}")
 _APOLOGY = ()
+
+
+async def agent(turn):
+    """Each part of an answer fills one chat message, and each run words it differently."""
+    lane, number, parts, pause = turn["message"]["text"].split()
+    heard = {entry["text"].split()[0] for entry in turn["history"] if entry["role"] == "user"}
+    run = uuid4().hex
+    for part in range(int(parts)):
+        await asyncio.sleep(float(pause) * random.uniform(0.5, 1))
+        yield f"answer {lane} {number} {part} {run} {len(heard - {lane})} {'x' * 90}\n\n"
 
 
 @frozen
@@ -51,13 +52,15 @@ class Seen:
 
 
 def tally(lanes, seen):
-    """Every count but `sent`, `answered` and `failed visibly` is a broken promise."""
+    """Every count but `sent`, `answered`, `told to wait` and `failed visibly` is a broken promise."""
     counts = Counter(sent=sum(len(lane.asked) for lane in lanes))
     by_name = {lane.name: lane for lane in lanes}
     shown = {lane.place: [] for lane in lanes}
     for message in seen:
         if message.place not in shown:
             counts["misdelivered"] += 1
+        elif message.text.strip() == DELAYED:
+            counts["told to wait"] += 1
         elif message.text.strip() == FAILED:
             shown[message.place].append(_APOLOGY)
         else:

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import resource
+import signal
 import time
 from base64 import b64decode
 from zlib import crc32
@@ -140,11 +141,13 @@ async def test_large_files_go_two_at_a_time_and_fit_in_1_gib(
     channel = await cast.channel()
     async with process(tmp_path) as child:
         resource.prlimit(child.pid, resource.RLIMIT_AS, (2**30, 2**30))
+        child.send_signal(signal.SIGSTOP)  # so that it finds them all at once
         for _ in range(count):
             if way == "chat":
                 await cast.ann.say(channel, f"{cast.at} look", files=[file])
             else:
                 await office.deliver(office.write(files=[file]))
+        child.send_signal(signal.SIGCONT)
         await eventually(lambda: (tmp_path / "log").read_text().count(" answer ") == count)
         all_are_stored.set()
 

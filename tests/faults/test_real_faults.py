@@ -17,8 +17,9 @@ from contextlib import AsyncExitStack, closing, suppress
 import psycopg
 import pytest
 
-from tests.faults.platforms import Email, Matrix, Mattermost, restart
-from tests.faults.tally import AGENT, Question, tally
+from tests.faults.endpoint import Endpoint
+from tests.faults.platforms import Email, Matrix, Mattermost, hang, restart
+from tests.faults.tally import Question, agent, tally
 from tests.support import dovecot
 from tests.support.postgres import INITDB, PostgresServer
 from tests.support.proxy import Proxy
@@ -30,7 +31,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 SEED = int(os.environ.get("FAULTS_SEED", 1))
 KILLS, MESSAGES_PER_KILL = 50, 20
-BROKEN = ("lost", "misdelivered", "doubled", "out of order", "garbled")
+BROKEN = ("failed visibly", "lost", "misdelivered", "doubled", "out of order", "garbled")
+OUTAGE_SECONDS = 8
 
 
 class Worker:
@@ -59,6 +61,23 @@ class Worker:
         self._faults[cause] += 1
         await self._stack.aclose()
         await self.__aenter__()
+
+
+class Agent(Endpoint):
+    name = "agent"
+
+    def faults(self):
+        return [self.outage] * 2 + [self.overload] * 2
+
+    async def outage(self):
+        """Its running answers break off, and it refuses connections."""
+        async with self.down():
+            await asyncio.sleep(OUTAGE_SECONDS)
+
+    async def overload(self):
+        self.status = 503
+        await asyncio.sleep(OUTAGE_SECONDS)
+        self.status = 200
 
 
 class Sqlite:
@@ -91,7 +110,7 @@ class Postgres:
         return psycopg.connect(self._url)
 
     def faults(self):
-        return [self.restart] * 2 + [self.cut] * 5
+        return [self.restart] * 2 + [self.cut] * 5 + [self.hang] * 2
 
     async def restart(self):
         async with self._is_up:
@@ -99,6 +118,9 @@ class Postgres:
 
     async def cut(self):
         self._proxy.cut()
+
+    async def hang(self):
+        await hang(self._proxy)
 
 
 def jobs_by(column, store):
@@ -121,13 +143,14 @@ async def inflict(fault, faults, *, after):
         faults[f"{fault.__self__.name} {fault.__name__}s"] += 1
 
 
-async def storm(platforms, store, workers, faults):
+async def storm(platforms, endpoint, store, workers, faults):
     """Rounds of a burst of messages, some faults, and a kill in the midst of the work."""
     rng = random.Random(SEED)
     plan = [[] for _ in range(KILLS)]
-    planned = store.faults()
+    planned = store.faults() + endpoint.faults()
     for platform in platforms:
-        planned += [platform.restart] * 2 + [platform.cut] * 8 + [platform.lose_a_response] * 8
+        planned += [platform.restart, platform.hang] * 2
+        planned += [platform.cut, platform.lose_a_response] * 8
     for fault in planned:
         plan[rng.randrange(2, KILLS - 2)].append(fault)
     async with asyncio.TaskGroup() as tasks:
@@ -155,7 +178,7 @@ async def storm(platforms, store, workers, faults):
 async def settle(store, workers):
     """The store only says when to count, so that a late double is counted too."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(240):
+        async with asyncio.timeout(400):
             while True:
                 for worker in workers:
                     await worker.revive()
@@ -183,7 +206,9 @@ async def test_nothing_is_lost_doubled_or_misdelivered(kind, tmp_path):
     platforms = [Matrix(), Mattermost(), mail]
     async with AsyncExitStack() as stack:
         tables = {platform.name: await platform.start(stack, tmp_path) for platform in platforms}
-        write_config(tmp_path, AGENT, store=await store.start(stack, tmp_path), **tables)
+        endpoint = await stack.enter_async_context(Agent(agent))
+        tables |= {"agent": endpoint.table, "store": await store.start(stack, tmp_path)}
+        write_config(tmp_path, "", **tables)
         workers = [
             await stack.enter_async_context(Worker(tmp_path, faults)) for _ in range(store.workers)
         ]
@@ -191,7 +216,7 @@ async def test_nothing_is_lost_doubled_or_misdelivered(kind, tmp_path):
         assert all(worker.ready.result() for worker in workers), (tmp_path / "log").read_text()
         for platform in platforms:
             await platform.gather()
-        await storm(platforms, store, workers, faults)
+        await storm(platforms, endpoint, store, workers, faults)
         await settle(store, workers)
         counts = {p.name: await count_on(p, tmp_path) for p in platforms}
         states, errors = jobs_by("state", store), jobs_by("error", store)
@@ -201,7 +226,7 @@ async def test_nothing_is_lost_doubled_or_misdelivered(kind, tmp_path):
         f"\n{kind.__name__}, {store.workers} worker(s), seed {SEED}, {time.monotonic() - began:.0f} s"
     )
     for name, count in counts.items():
-        columns = ("sent", "answered", "failed visibly", *BROKEN)
+        columns = ("sent", "answered", "told to wait", *BROKEN)
         print(f"{name:<11}", ", ".join(f"{column} {count[column]}" for column in columns))
     print(f"doubled mails (same Message-ID): {mail.resent}")
     print("faults:", ", ".join(f"{name} {count}" for name, count in sorted(faults.items())))
@@ -209,6 +234,7 @@ async def test_nothing_is_lost_doubled_or_misdelivered(kind, tmp_path):
 
     total = sum(counts.values(), Counter())
     assert {column: total[column] for column in BROKEN} == dict.fromkeys(BROKEN, 0)
-    assert total["sent"] == KILLS * MESSAGES_PER_KILL
-    # Also shows that no answer which went through was followed by an apology.
-    assert states == +Counter(done=total["answered"], failed=total["failed visibly"])
+    assert total["sent"] == total["answered"] == KILLS * MESSAGES_PER_KILL
+    # A mail whose every copy went unconfirmed is left to the operator, though it has arrived.
+    unconfirmed = sum(count for error, count in errors.items() if "without a confirmation" in error)
+    assert states == +Counter(done=total["sent"] - unconfirmed, failed=unconfirmed)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.faults.tally import Lane, Question, Seen, tally
-from threadwise.domain.conversation.commands import FAILED
+from threadwise.domain.conversation.commands import DELAYED, FAILED
 
 APOLOGY = Seen(("here",), FAILED)
 
@@ -16,6 +16,7 @@ def part(number, part=0, *, place="here", run="a", foreign=0, answering=None):
     ("rest", "findings"),
     [
         ([part(1), part(1, 1)], set()),
+        ([Seen(("here",), DELAYED)], {"told to wait", "lost"}),
         ([APOLOGY], {"failed visibly"}),
         ([part(1), part(1, 1), APOLOGY], {"failed visibly"}),
         ([part(1)], {"lost"}),
