@@ -105,12 +105,9 @@ async def test_a_turn_waits_for_its_file_and_others_pass_it(cast, tmp_path):
             await cast.ann.say(channel, f"{cast.at} look", files=[File("a.txt", b"data")])
             await eventually(lambda: proxy.turned_away)
             await cast.ann.say(channel, f"{cast.at} no file")
-            await cast.bot.has_posted(channel, 1)
+            assert set(messages(await cast.bot.has_posted(channel, 2))) == {"read []", DELAYED}
             proxy.unavailable_for = None
-            posts = messages(await cast.bot.has_posted(channel, 2))
-            if DELAYED in posts:  # on a slow machine
-                posts = messages(await cast.bot.has_posted(channel, 3))
-    assert [post for post in posts if post != DELAYED] == ["read []", "read [b'data']"]
+            assert messages(await cast.bot.has_posted(channel, 3))[2:] == ["read [b'data']"]
 
 
 @slow
@@ -128,7 +125,7 @@ async def test_synapses_media_may_answer_503_for_ten_seconds(stack, tmp_path):
         matrix.proxy.unavailable_for, returned = None, time.monotonic()
         assert bodies(await ann.answers(room, 2)) == [DELAYED, "read [b'data']"]
     waited = time.monotonic() - returned
-    print(f"\nAnswered {waited:.1f} s after the last of {matrix.proxy.turned_away} 503s could come")
+    print(f"\nAfter {matrix.proxy.turned_away} 503s, answered {waited:.1f} s after their end")
 
 
 @pytest.mark.parametrize(
