@@ -49,9 +49,10 @@ def _could_begin(world, machine, response, now):
 
 
 def newcomers_go_first(model):
-    """While a sender's first turn is due, a gateway begins at most one of each other sender's."""
+    """While a sender's only turn is due, a gateway begins at most one of each other sender's."""
     turns = [each for each in model.responses if each.kind == "turn"]
-    counts = Counter((turn.account, turn.act.post.sender) for turn in turns)
+    # A notice for a sender counts as a turn of theirs.
+    counts = Counter((each.account, each.act.post.sender) for each in model.responses if each.act)
     for turn in turns:
         if counts[turn.account, turn.act.post.sender] > 1 or turn.begun_at is None:
             continue
