@@ -21,7 +21,7 @@ _FIRST = "state IN ('ready', 'running')"
 _RUNNING = f"{queue.OPEN} AND state = 'running'"  # spelled so that the partial index is used
 _SENDER = "(SELECT sender FROM messages WHERE messages.seq = jobs.message_seq)"
 _OFFERED = f"""due_at, id, account, {_SENDER}, answer IS NULL,
-               (SELECT SUM(LENGTH(data)) FROM files WHERE job = jobs.id), state, strikes"""
+               (SELECT SUM(LENGTH(data)) FROM files WHERE job = jobs.id), state, strikes, fence"""
 _MORE_OFFERED = 32  # with more due than that, a slower query looks past the first senders
 _MOST_SENDERS = 1_000
 _AT_ONCE = 2_000
@@ -78,7 +78,7 @@ def _first_jobs(
 
 
 def _offer(row: Any) -> Offer:
-    _, job_id, account, sender, needs_agent, file_bytes, state, strikes = row
+    _, job_id, account, sender, needs_agent, file_bytes, state, strikes, claims = row
     return Offer(
         id=job_id,
         account=account,
@@ -87,6 +87,7 @@ def _offer(row: Any) -> Offer:
         file_bytes=file_bytes or 0,
         was_cut_off=state == "running",
         strikes=strikes,
+        has_waited=claims > strikes,
     )
 
 

@@ -6,6 +6,8 @@
 4. An account's large files share a budget of bytes, oldest first. One may always go alone.
 5. A turn that was cut off with its process may have killed it, so such suspects go one at a time.
    On its last attempt a suspect has no other beside it; before that, a head start is enough.
+   Once a turn has been given back to wait, nothing shows what ended its attempts, so its last
+   counts as a suspect's.
 6. Crashes come in runs, and are seldom a turn's fault. So after one, last attempts wait until the
    gateway has stayed up for a minute, unless it has had nothing else to do.
 """
@@ -35,6 +37,8 @@ class Offer:
     file_bytes: int = 0
     was_cut_off: bool = False
     strikes: int = 0
+    has_waited: bool = False
+    """Some claim of it used no attempt."""
 
 
 @frozen(kw_only=True)
@@ -72,7 +76,8 @@ class Shares:
 
 def holding(offer: Offer, shares: Shares, now: float) -> Holding:
     alone_until = None
-    if offer.was_cut_off and offer.needs_agent:
+    may_have_been_cut_off = offer.has_waited and _is_last_of_several(offer, shares.attempts)
+    if (offer.was_cut_off and offer.needs_agent) or may_have_been_cut_off:
         alone_until = inf if offer.strikes + 1 >= shares.attempts else now + _HEAD_START_SECONDS
     return Holding(
         account=offer.account,

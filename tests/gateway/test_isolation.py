@@ -8,7 +8,7 @@ import pytest
 from tests.released.a0df553.dict_store import DictStore
 from tests.support.agents import echo, texts
 from tests.support.running import serving
-from threadwise import File, Limits
+from threadwise import AgentAway, File, Limits
 from threadwise.domain.conversation.commands import FAILED
 from threadwise.testing import FakeClock, MemoryAccount, MemoryStore, Sandbox
 
@@ -137,6 +137,30 @@ def test_a_message_that_kills_the_process_takes_no_other_with_it(platform, kills
         assert [post.answer.text for post in posts] == [
             FAILED if text == "poison" else f"re: {text}" for text in said
         ]
+
+
+def test_suspects_stay_apart_although_they_had_to_wait_for_the_agent(platform):
+    kills = []
+
+    async def agent(turn):
+        now = asyncio.get_running_loop().time
+        if kills and now() < kills[-1] + 90:
+            raise AgentAway("it starts more slowly than the gateway")
+        await asyncio.sleep(15 if turn.message.text == "poison" else 30)
+        if turn.message.text == "poison":
+            kills.append(now())
+            await asyncio.Future()
+        return await echo(turn)
+
+    with Sandbox(agent, platform) as bot:
+        posts = [bot.say(text, text, direct=True, wait=False) for text in ("one", "poison")]
+        for _ in range(400):
+            crashes = len(kills)
+            bot.wait(1)
+            if len(kills) > crashes:
+                bot.crash()
+                bot.start()
+        assert [post.answers[-1].text for post in posts] == ["re: one", FAILED]
 
 
 def test_suspects_hold_up_no_new_turn_and_each_other_only_briefly(platform):
