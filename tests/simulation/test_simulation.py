@@ -20,7 +20,7 @@ from tests.simulation.troubles import (
 )
 from tests.simulation.world import simulate
 from threadwise import Gateway
-from threadwise.adapters.store import progress, queue, transcripts
+from threadwise.adapters.store import claims, progress, queue, transcripts
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.app.runtime import delivery, intake, leadership, service
@@ -75,14 +75,20 @@ def cursor_before_messages(patch):
 
 
 def no_fencing(patch):
-    advance = SqlStore._advance
+    advance, renew = SqlStore._advance, SqlStore.renew
 
-    async def as_the_latest_holder(store, job, *rest):
+    async def as_last_claimed(store, job):
         sql = "SELECT fence FROM jobs WHERE id = ?"
-        fence = await store._transact(lambda tx: tx.value(sql, job.id))
-        return await advance(store, evolve(job, fence=fence), *rest)
+        return evolve(job, fence=await store._transact(lambda tx: tx.value(sql, job.id)))
 
-    patch.setattr(SqlStore, "_advance", as_the_latest_holder)
+    async def advance_anyway(store, job, *rest):
+        return await advance(store, await as_last_claimed(store, job), *rest)
+
+    async def renew_anyway(store, jobs):
+        return await renew(store, [await as_last_claimed(store, job) for job in jobs])
+
+    patch.setattr(SqlStore, "_advance", advance_anyway)
+    patch.setattr(SqlStore, "renew", renew_anyway)
 
 
 def a_lane_for_each_message(patch):
@@ -265,7 +271,7 @@ def all_accounts_share_the_workers(patch):
 
 
 def leases_run_out_in_an_outage(patch):
-    patch.setattr(queue, "extend_leases", lambda *_: None)
+    patch.setattr(claims, "extend_leases", lambda *_: None)
 
 
 def suspects_run_together(patch):

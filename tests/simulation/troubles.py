@@ -66,7 +66,7 @@ async def flood(world):
 async def takeover(world):
     """A gateway stalls in the middle of its answers, for longer than its leases."""
     for account in world.accounts:
-        mention(world, account, "bo")
+        mention(world, account, SLOW)
     await asyncio.sleep(world.random.uniform(1, 3))
     machine = world.runs[-1].machine if world.runs else world.machines[0]
     machine.stall(world.random.uniform(12, 30))
