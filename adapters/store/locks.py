@@ -1,18 +1,28 @@
 """What concurrent transactions lock, and in which order: an account, then lanes, then rows.
 
-Only the holder of an account's lock takes several lanes, and claims and renewals skip the rows that
-are locked. So a deadlock is rare, and is then tried again like any passing failure.
+Only the holder of an account's lock takes several lanes. Claims, renewals and whatever deletes old
+rows skip those that are locked. So a deadlock is rare, and is tried again like any passing failure.
 """
 
 from threadwise.adapters.store.database import Transaction
 
 _ACCOUNT = "hashtext(current_schema() || ' ' || {})"
 _LANE = "hashtext({}) & 1023"  # the server has room for only so many locks
+_LOCK_ACCOUNT = f"SELECT pg_advisory_xact_lock({_ACCOUNT.format('?')}, -1)"
+
+
+class AccountNotLocked(Exception):
+    """It is too late to take that lock, so the transaction must begin again."""
 
 
 def account(tx: Transaction, name: str) -> None:
     """For its memory, and for what it has overheard."""
-    _take(tx, f"SELECT pg_advisory_xact_lock({_ACCOUNT.format('?')}, -1)", name)
+    _take(tx, _LOCK_ACCOUNT, name)
+
+
+def require_account(tx: Transaction, name: str) -> None:
+    if tx.is_concurrent and (_LOCK_ACCOUNT, name) not in tx.locks:
+        raise AccountNotLocked
 
 
 def lane(tx: Transaction, account: str, name: str) -> None:
@@ -31,11 +41,11 @@ def for_update(tx: Transaction) -> str:
     return "FOR UPDATE" if tx.is_concurrent else ""
 
 
-def unless_locked(tx: Transaction, jobs: str) -> str:
-    """A condition on jobs, less those that another transaction is writing."""
+def unless_locked(tx: Transaction, condition: str, table: str = "jobs", key: str = "seq") -> str:
+    """The condition, less the rows that another transaction is writing."""
     if not tx.is_concurrent:
-        return jobs
-    return f"seq IN (SELECT seq FROM jobs WHERE {jobs} FOR UPDATE SKIP LOCKED)"
+        return condition
+    return f"({key}) IN (SELECT {key} FROM {table} WHERE {condition} FOR UPDATE SKIP LOCKED)"
 
 
 def _take(tx: Transaction, sql: str, *parameters: str) -> None:

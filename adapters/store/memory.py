@@ -1,6 +1,7 @@
 """What an account's rules remember."""
 
 import json
+from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
@@ -17,16 +18,21 @@ _AT_ONCE = 32  # each size of statement is prepared anew
 class StoredMemory:
     """An entry is read once, and updates gather until `save`."""
 
-    def __init__(self, tx: Transaction, account: str) -> None:
+    def __init__(
+        self,
+        tx: Transaction,
+        account: str,
+        lock: Callable[[Transaction, str], None] = locks.account,
+    ) -> None:
         self._tx = tx
         self._account = account
         self._known: dict[str, str | None] = {}
         self._changed: dict[str, str | None] = {}
-        self.was_used = False
+        self._lock = lock
 
     def get(self, key: str, /) -> Any:
         if (key := _fitting(key)) not in self._known:
-            self._lock()
+            self._lock(self._tx, self._account)
             self._known[key] = read(self._tx, self._account, key)
         return None if (value := self._known[key]) is None else json.loads(value)
 
@@ -37,7 +43,7 @@ class StoredMemory:
     def save(self) -> None:
         tx, account, entries = self._tx, self._account, sorted(self._changed.items())
         for start in range(0, len(entries), _AT_ONCE):
-            self._lock()
+            self._lock(tx, account)
             some = entries[start : start + _AT_ONCE]
             if gone := [key for key, value in some if value is None]:
                 among = f"key IN ({placeholders(len(gone))})"
@@ -48,10 +54,6 @@ class StoredMemory:
                         DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at""",
                     *chain.from_iterable(rows),
                 )
-
-    def _lock(self) -> None:
-        self.was_used = True
-        locks.account(self._tx, self._account)
 
 
 def read(tx: Transaction, account: str, key: str) -> str | None:

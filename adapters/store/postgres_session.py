@@ -120,8 +120,10 @@ class Session:
 
     def _commit(self, work: Callable[[Transaction], T], modes: Collection[Mode]) -> T:
         access: Access = "alone" if "alone" in modes else "shared"
+        follows_outage = self._pool.was_cut_off
         result = self.transact(work, access, flushes=needs_flush(modes))
-        self._pool.was_cut_off = False
+        if follows_outage:  # one that began before it has made up for nothing
+            self._pool.was_cut_off = False
         return result
 
     def transact(

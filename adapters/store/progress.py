@@ -40,7 +40,6 @@ class Progress:
     step: Step | None = None
     is_followed: bool = False
     """Another job waits in its lane."""
-    used_memory: bool = False
 
 
 @frozen
@@ -65,12 +64,12 @@ class Advance:
             if release and tx.value(sql, job.id, job.fence):
                 return Progress()  # by this very holder, and the commit's receipt was lost
             raise LeaseLost(job.id)
-        memory = StoredMemory(tx, job.account)
+        memory = StoredMemory(tx, job.account, locks.require_account)
         steps = [self._step(each, held, memory) for each in changes if isinstance(each, Stepped)]
         memory.save()
         if isinstance(release, Ended):
             self._clear_up(release, held, steps)
-        return Progress(steps[-1] if steps else None, bool(held.is_followed), memory.was_used)
+        return Progress(steps[-1] if steps else None, bool(held.is_followed))
 
     def _update(self, assignments: str, *values: Any, condition: str = "") -> _Held | None:
         rows = self.tx.rows(

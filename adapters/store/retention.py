@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import frozen
 
+from threadwise.adapters.store import locks
 from threadwise.adapters.store.codec import UNDECODABLE
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.memory import StoredMemory
@@ -44,20 +45,22 @@ class Sweep:
         following = next(map(tuple, tx.rows(sql, *start, PAGE_ROWS)), None)
         if following:
             page, bounds = f"{page} AND ({key}) < ({marks})", start + following
-        old = f"FROM {table} WHERE {page} AND {self.since} + ? < {self.until or '?'}"
+        is_old = f"{page} AND {self.since} + ? < {self.until or '?'}"
+        old = f"FROM {table} WHERE {is_old}"
         values = (*bounds, self.seconds) if self.until else (*bounds, self.seconds, tx.now)
         if table == "jobs":
             delete_jobs(tx, [id_ for (id_,) in tx.rows(f"SELECT id {old} AND NOT {OPEN}", *values)])
         elif self.lifetime:
+            entry = locks.unless_locked(tx, f"{is_old} AND account = ? AND key = ?", table, key)
             for account, name, value in tx.rows(f"SELECT account, key, value {old}", *values):
+                memory = StoredMemory(tx, account, lock=lambda *_: None)  # it only reads
                 with suppress(*UNDECODABLE):  # such an entry goes at the longer age
-                    if (
-                        slots.lifetime(name, json.loads(value), StoredMemory(tx, account))
-                        == self.lifetime
-                    ):
-                        tx.run(f"DELETE {old} AND account = ? AND key = ?", *values, account, name)
+                    if slots.lifetime(name, json.loads(value), memory) == self.lifetime:
+                        tx.write(f"DELETE FROM memory WHERE {entry}", *values, account, name)
         else:
-            tx.run(f"DELETE {old}", *values)
+            tx.write(
+                f"DELETE FROM {table} WHERE {locks.unless_locked(tx, is_old, table, key)}", *values
+            )
         return following
 
 

@@ -25,7 +25,7 @@ from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.leases import lease_seconds
-from threadwise.domain.jobs.queueing import NewJob, plan_send
+from threadwise.domain.jobs.queueing import NewJob, plan_send, turn_lane
 from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
@@ -178,6 +178,7 @@ class SqlStore:
                 remembered.update(to.remember)
                 remembered.save()
             if session:
+                locks.lane(tx, account, turn_lane(session))  # its turns write the history too
                 transcripts.append(tx, account, session, as_history(answer))
                 transcripts.trim(tx, session, self._history_length)
 
@@ -231,10 +232,11 @@ class SqlStore:
         )
         try:
             made = await self._transact(work, mode)
+        except locks.AccountNotLocked:
+            self._steps_use_memory.add(job.account)
+            made = await self._transact(work, mode)
         finally:
             self._is_followed.pop(session, None)
-        if made.used_memory:
-            self._steps_use_memory.add(job.account)
         if not releases:
             self._is_followed[session] = made.is_followed
         return made.step
@@ -247,9 +249,13 @@ class SqlStore:
 
     async def _transact(self, work: Callable[[Transaction], T], mode: Mode = "durable") -> T:
         def in_transaction(tx: Transaction) -> tuple[T, Transaction]:
-            if tx.follows_outage:
+            # This locks rows, so it comes last. A claim needs it first, and waits for no lock.
+            if tx.follows_outage and mode == "riding":
                 claims.extend_leases(tx, self._lease_seconds)
-            return work(tx), tx
+            result = work(tx)
+            if tx.follows_outage and mode != "riding":
+                claims.extend_leases(tx, self._lease_seconds)
+            return result, tx
 
         loop = asyncio.get_running_loop()
         began = loop.time()

@@ -10,6 +10,7 @@ from typing import Any
 
 from attrs import evolve
 
+from threadwise.adapters.store import locks
 from threadwise.adapters.store.codec import UNDECODABLE, dump, load_if_whole, parse_all, structure
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.history import MAX_OBSERVED_LINES
@@ -112,12 +113,10 @@ def append(
 
 
 def trim(tx: Transaction, session: str, length: int) -> None:
-    tx.write(
-        """DELETE FROM history WHERE session = ? AND seq <= (
-               SELECT seq FROM history WHERE session = ? AND role != 'context'
-               ORDER BY seq DESC LIMIT 1 OFFSET ?)""",
-        *(session, session, length),
-    )
+    old = """session = ? AND seq <= (SELECT seq FROM history WHERE session = ? AND role != 'context'
+                                     ORDER BY seq DESC LIMIT 1 OFFSET ?)"""
+    sql = f"DELETE FROM history WHERE {locks.unless_locked(tx, old, 'history')}"
+    tx.write(sql, session, session, length)
 
 
 def clear(tx: Transaction, session: str) -> None:
@@ -157,10 +156,9 @@ def leave_note(tx: Transaction, account: str, message_seq: int, note: Note) -> N
 
 def _lend_notes(tx: Transaction, scope: str | None, job_id: str) -> tuple[Context, ...]:
     """They are the job's until it has an answer, or ends without one."""
-    notes = tx.rows(
-        "UPDATE notes SET job = ? WHERE scope = ? AND (job IS NULL OR job = ?) RETURNING seq, text",
-        *(job_id, scope, job_id),
-    )
+    free = locks.unless_locked(tx, "scope = ? AND (job IS NULL OR job = ?)", "notes", "scope, kind")
+    sql = f"UPDATE notes SET job = ? WHERE {free} RETURNING seq, text"
+    notes = tx.rows(sql, job_id, scope, job_id)
     return tuple(Context(kind="note", text=text) for _, text in sorted(notes))
 
 

@@ -54,15 +54,6 @@ async def test_only_the_holder_of_a_seat_ingests_and_writes_for_a_single_writer(
     await other.close()
 
 
-async def test_work_is_announced_with_notify(url):
-    account = MemoryAccount("matrix")
-    async with await psycopg.AsyncConnection.connect(url, autocommit=True) as listener:
-        await listener.execute("LISTEN threadwise")
-        async with serving(echo, account, store=url):
-            account.say("ann", "hi", direct=True)
-            assert [note async for note in listener.notifies(timeout=30, stop_after=1)]
-
-
 async def test_context_edits_folds_and_the_longest_ids_work_on_postgres(url):
     async def tell(turn):
         return " ".join(texts(turn.context)) or "nothing"

@@ -60,8 +60,10 @@ class PostgresServer:
             str(self.port),
             "-k",
             "",
+            "--log_line_prefix=%d ",
         ]
-        self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as)
+        with (self._root / "log").open("ab") as log:
+            self._process = subprocess.Popen(command, stderr=log, **self._as)
         for _ in range(600):
             try:
                 return psycopg.connect(self._url("postgres")).close()
@@ -79,6 +81,11 @@ class PostgresServer:
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
+
+    def deadlocks(self, url):
+        """From the log, since pg_stat_database learns of them late."""
+        log = (self._root / "log").read_text(errors="replace")
+        return log.count(f"{url.rpartition('/')[2]} ERROR:  deadlock detected")
 
     def _url(self, name):
         return f"postgresql://bot@127.0.0.1:{self.port}/{name}"

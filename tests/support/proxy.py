@@ -16,6 +16,7 @@ class Proxy:
         self.unavailable_for = None
         """Bytes to watch for in an HTTP request: it is answered 503, and the server gets nothing."""
         self.turned_away = 0
+        self.on_response = lambda data: None
         self.held = 0
         """The connections that hang just now."""
         self._hangs_at = None
@@ -79,6 +80,7 @@ class Proxy:
             server.write(data)
 
         def to_client(data):
+            self.on_response(data)
             self.lost += doomed
             client.close() if doomed else client.write(data)
 
