@@ -14,7 +14,7 @@ from uuid import uuid4
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.plug_ins import consult
-from threadwise.app.runtime.rehearsal import Stale, rehearsed
+from threadwise.app.runtime.rehearsal import Stale, asking_once, rehearsed
 from threadwise.app.runtime.tasks import background_tasks
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Routed
@@ -66,11 +66,10 @@ class Recorder:
             raise
 
     async def record(self, batch: Batch) -> None:
-        now = self._clock.now()
-        routes: list[Route] = [partial(_route, self._rules, event, now) for event in batch.events]
+        now, rules = self._clock.now(), asking_once(self._rules)
+        routes: list[Route] = [partial(_route, rules, event, now) for event in batch.events]
         async with self._in_order:
-            held, self._held = self._held, None
-            routes = [*held.events, *routes] if held else routes
+            routes = [*self._held.events, *routes] if self._held else routes
             if self._is_echo and all(map(self._is_echo, batch.events)):
                 self._held = Batch(routes, batch.cursor)
                 self._has_held.set()
@@ -86,8 +85,7 @@ class Recorder:
 
     async def _store_held(self) -> None:
         async with self._in_order:
-            held, self._held = self._held, None
-            if held:
+            if held := self._held:
                 await self._store_batch(held.events, held.cursor, is_news=False)
 
     async def _store_batch(self, routes: Sequence[Route], cursor: Json, is_news: bool) -> None:
@@ -97,7 +95,7 @@ class Recorder:
             for route in routes:
                 await self._store_alone(route, self._stored_cursor or cursor)
             await self._ingest([], cursor)
-        self._stored_cursor = cursor
+        self._stored_cursor, self._held = cursor, None
 
     async def _store_alone(self, route: Route, cursor: Json) -> None:
         while True:

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.plug_ins import offers
-from threadwise.app.runtime.rehearsal import Stale, rehearsed
+from threadwise.app.runtime.rehearsal import Stale, asking_once, rehearsed
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.routing.keys import digest, split_key
@@ -63,7 +63,7 @@ async def enqueue(send: Send, connection: Connection, store: Store) -> str:
     if connection.archive and not send.target.session:
         found = await connection.archive.find(send.target)
     job_id = digest(connection.name, rules.identity, "send", send.key)
-    resolve = partial(rules.resolve, evolve(send.target, send_id=job_id), found=found)
+    resolve = partial(asking_once(rules).resolve, evolve(send.target, send_id=job_id), found=found)
     while True:
         (resolved,) = await rehearsed([resolve], rules, store, connection.name)
         with suppress(Stale):
