@@ -17,7 +17,9 @@ _FIXES = {
 }
 
 
-async def check(database: Database, directory: Path | None) -> tuple[Finding, Store | None]:
+async def check(
+    database: Database, directory: Path | None, url: str | None
+) -> tuple[Finding, Store | None]:
     """If there is state to read, it comes as a store to `close`, and never to `open`."""
     topic, place = ("PostgreSQL", "the database") if database.is_shared else ("SQLite", directory)
     try:
@@ -32,6 +34,12 @@ async def check(database: Database, directory: Path | None) -> tuple[Finding, St
     except StoreError as error:
         return Finding("fault", topic, str(error), _FIXES[topic]), None
     finding = Finding("ok", topic, detail)
+    if url:
+        from threadwise.adapters.store.postgres_listener import POLLING, is_pooled_by_transaction
+
+        if await is_pooled_by_transaction(url):
+            fix = "if that is too slow, connect directly or through a pooler in session mode"
+            finding = Finding("warning", topic, f"{detail}; {POLLING}", fix)
     try:
         if database.is_shared:
             await refuse_to_leave_behind(directory, opened)

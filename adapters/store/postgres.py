@@ -1,21 +1,17 @@
 """PostgreSQL, for several gateways. Each has a few connections, whose transactions run side by side."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
 import psycopg
 
-from threadwise.adapters.store import postgres_connection as connections
 from threadwise.adapters.store.database import Mode, Role, T, Transaction
+from threadwise.adapters.store.postgres_listener import Listener
 from threadwise.adapters.store.postgres_session import NoRoom, Pool, Session, words
 from threadwise.adapters.store.schema import migrate
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
-
-logger = logging.getLogger(__name__)
 
 _TYPES = {
     "serial": "BIGSERIAL PRIMARY KEY",
@@ -23,7 +19,6 @@ _TYPES = {
     "bytes": "BYTEA",
     "clustered": "",
 }
-_POLL_SECONDS = 2
 _CONNECTIONS = 4
 _RESTING_SECONDS = 60
 
@@ -33,11 +28,9 @@ class Postgres:
 
     def __init__(self, url: str, clock: Clock, role: Role = "gateway") -> None:
         self._role = role
-        self._url = url
-        self._clock = clock
         self._pool = Pool(url, clock, role)
         self._boarding: Session | None = None
-        self._listener: psycopg.AsyncConnection[Any] | None = None
+        self._listener = Listener(url, clock, self._pool.name)
 
     @property
     def outage(self) -> str | None:
@@ -122,47 +115,9 @@ class Postgres:
         return True  # the server's vacuum does
 
     async def changed(self) -> None:
-        """On a notification, and every few seconds in case one was missed."""
-        try:
-            if self._listener is None:
-                self._listener = await psycopg.AsyncConnection.connect(
-                    self._url, **connections.OPTIONS
-                )
-                return await _listen(self._listener)
-            while True:
-                notes = [
-                    note
-                    async for note in self._listener.notifies(timeout=_POLL_SECONDS, stop_after=1)
-                ]
-                if not notes:  # quiet, or hung?
-                    return await _listen(self._listener)
-                if {note.payload for note in notes} != {self._pool.name}:
-                    return None
-        except psycopg.Error:
-            await self._stop_listening()
-            await self._clock.sleep(_POLL_SECONDS)
-
-    async def _stop_listening(self) -> None:
-        listener, self._listener = self._listener, None
-        if listener:
-            await listener.close()
+        await self._listener.changed()
 
     async def close(self) -> None:
         await asyncio.gather(
-            self._stop_listening(), *(each.close() for each in self._pool.sessions)
+            self._listener.close(), *(each.close() for each in self._pool.sessions)
         )
-
-
-async def _listen(listener: psycopg.AsyncConnection[Any]) -> None:
-    """The socket is cut, since psycopg meets a cancellation by waiting for the backend."""
-    listening = asyncio.create_task(listener.execute("LISTEN threadwise"))
-    with connections.socket_of(listener) as line:
-        try:
-            seconds = connections.SILENCE_SECONDS * connections.SECOND
-            if not (await asyncio.wait([listening], timeout=seconds))[0]:
-                logger.warning("PostgreSQL has not answered the listener, so it connects anew")
-        finally:
-            if not listening.done():
-                connections.cut(line)
-            await asyncio.gather(listening, return_exceptions=True)
-    listening.result()

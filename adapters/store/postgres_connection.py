@@ -50,7 +50,7 @@ _NOT_UP_YET = re.compile(
     "Is the server running|timeout expired|resolve host|translate host name|Name or service"
     "|name resolution|closed the connection|Connection reset|SYSCALL error"
     "|the database system is|not currently accepting|is read-only|in hot standby"
-    f"|{_FULL}"
+    f"|server down|{_FULL}"
 )
 
 
@@ -137,7 +137,8 @@ class WatchedConnection:
             if not self._is_cut:
                 raise
             self._given_up = self._given_up or self._backend
-            backend = f"backend {self._backend[0]}" if self._backend else "backend"
+            is_known = self._backend and not self.is_pooled
+            backend = f"backend {self._backend[0]}" if is_known else "backend"
             raise Stalled(f"PostgreSQL's {backend} has not answered, and is given up") from None
         finally:
             self._awaited = None
@@ -156,7 +157,7 @@ class WatchedConnection:
             self.is_pooled = found[0] != connection.info.backend_pid
             if self.is_pooled:
                 connection.prepare_threshold = None
-            elif self._given_up:
+            if self._given_up:
                 self._end_given_up()
         except BaseException:
             self.close()
@@ -166,7 +167,7 @@ class WatchedConnection:
     def _end_given_up(self) -> None:
         """It may hold locks. A stopped process keeps them until it runs again."""
         with suppress(psycopg.errors.InsufficientPrivilege):
-            found = self.execute(_END_BACKEND, self._given_up).fetchone()
+            found = not self.is_pooled and self.execute(_END_BACKEND, self._given_up).fetchone()
             if not (found and str(found[0]).startswith("idle")):
                 self._limit_seconds *= 2
         self._given_up = ()

@@ -77,7 +77,7 @@ class StoreSettings(Settings):
     async def check(self, clock: Clock) -> tuple[Finding, Store | None]:
         from threadwise.adapters.store.checks import check
 
-        return await check(self.database(clock, "command"), self.directory)
+        return await check(self.database(clock, "command"), self.directory, self.url)
 
     async def migrate(self) -> int:
         from threadwise.adapters.store.migrate import move
