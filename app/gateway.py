@@ -5,6 +5,7 @@ import signal
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from datetime import datetime
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -120,15 +121,16 @@ class Gateway:
         session: str | None = None,
         subject: str | None = None,
         key: str | None = None,
+        at: datetime | None = None,
     ) -> str:
         """Queue a message that answers nothing, or raise UnknownTarget. It is stored on return.
 
         Returns an id for `threadwise why`. Sending again with the same `key` does nothing.
-        docs/sending.md explains the targets.
+        With `at`, it leaves at that time. docs/sending.md explains the targets.
         """
         target = Target(to=to, thread=thread, reply_to=reply_to, session=session, subject=subject)
         names = list(self._service.connections)
-        send = sending.checked(text, files, target, account=account, among=names, key=key)
+        send = sending.checked(text, files, target, account=account, among=names, key=key, at=at)
         return await self._service.send(send)
 
     @asynccontextmanager

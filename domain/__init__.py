@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from threadwise.domain.mattermost.standalone import MattermostRouting as MattermostRouting
     from threadwise.domain.mattermost.standalone import route_mattermost as route_mattermost
     from threadwise.domain.routing.hooks import PolicyError as PolicyError
+    from threadwise.domain.routing.questions import OpenQuestion as OpenQuestion
+    from threadwise.domain.routing.questions import Ruling as Ruling
+    from threadwise.domain.routing.questions import judge_answer as judge_answer
     from threadwise.domain.routing.verdict import Decision as Decision
 else:
     __all__, __getattr__ = lazy(
@@ -45,6 +48,7 @@ else:
             "mattermost.standalone": ["MattermostRouting", "route_mattermost"],
             "mattermost.policy": ["MattermostPolicy"],
             "matrix.events": ["replied_to"],
+            "routing.questions": ["OpenQuestion", "Ruling", "judge_answer"],
             "routing.hooks": ["PolicyError"],
             "conversation.turn": ["RemoteFile"],
             "inputs.settings": ["ConfigError"],

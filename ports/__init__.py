@@ -3,13 +3,15 @@
 # ruff: noqa: F403, F405, RUF022
 from typing import TYPE_CHECKING
 
-from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.answer import Answer, Revision
 from threadwise.domain.conversation.turn import *
+from threadwise.domain.conversation.wishes import State
 from threadwise.domain.delivery.layout import *
 from threadwise.domain.delivery.steps import *
 from threadwise.domain.exports import lazy
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.job import *
+from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.effects import *
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.domain.routing.targets import *
@@ -47,5 +49,6 @@ __all__ = [
     "Step", "Action", "Envelope", "Outcome", "Delivered", "NotSent", "Rejected", "Unknown",
     "Store", "StoreError", "LeaseLost", "Job", "Claims", "Claimable", "Renewal",
     "Change", "Answered", "Stepped", "Postponed", "Ended", "Ending",
+    "Asks", "KnowsPeople", "Decider", "Choose", "Choice", "Revision", "Timer", "Asking", "State",
     "Platform", "Finding", "Interview", "Table", "ask_allow", "Reader", "UnreadableInput",
 ]  # fmt: skip

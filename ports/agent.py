@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from threadwise.domain.conversation.turn import File, Notice, Turn
+from threadwise.domain.conversation.turn import File, Notice, React, Turn
+from threadwise.domain.conversation.wishes import Later, Question, State
 
-Output = str | File | Notice
+Output = str | File | Notice | React | State | Question | Later
 
 Agent = Callable[[Turn], AsyncIterator[Output] | Awaitable[Output | None]]
 """An async generator of outputs, or an async function that returns one. It may run twice a turn."""

@@ -157,3 +157,17 @@ class Recalls(Protocol):
 
     async def recall(self, account: str, key: str) -> Any:
         """An entry of the account's memory, read under no lock."""
+
+
+@runtime_checkable
+class KeepsTimers(Protocol):
+    """Optional, and not public yet: timers, questions, state, and sends for a later time.
+
+    Without it, a turn that asks for one of those fails, and such a send is refused.
+    """
+
+    async def fire_timers(self, account: str) -> float | None:
+        """Queue the turns of those that are due. Returns the seconds until the next is."""
+
+    def watch_timers(self, account: str, on_change: Callable[[], None]) -> None:
+        """Call `on_change` whenever one may have been added, through this process or another."""

@@ -10,6 +10,7 @@ from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import Layout
 from threadwise.domain.delivery.steps import Envelope, Outcome, Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.domain.routing.targets import Destination, Target
@@ -35,6 +36,8 @@ class Batch(Generic[E_co]):
 
     events: Sequence[E_co]
     cursor: Json
+    is_behind: bool = False
+    """It is part of a catch-up, and another batch follows at once. No question expires meanwhile."""
 
 
 class Rules(Protocol[E_contra]):
@@ -61,6 +64,17 @@ class Rules(Protocol[E_contra]):
 
     def thread_context(self, thread: Sequence[Any], before: str) -> tuple[Context, ...]:
         """What the agent may be told of what `Archive.thread` gave, up to the message `before`."""
+
+
+@runtime_checkable
+class Asks(Protocol):
+    """Optional, for rules that route answers to questions. `ChatRules` has it."""
+
+    def place_of(self, address: Json) -> tuple[str, str]:
+        """The channel and the thread in which a question at that address is answered."""
+
+    def afterwards(self, address: Json) -> Json:
+        """The address for a turn that follows, perhaps much later, the one at `address`."""
 
 
 class Vault(Protocol):
@@ -111,6 +125,14 @@ class Presence(Protocol):
 
     async def show_activity(self, address: Json) -> None:
         """Keep showing it until cancelled."""
+
+
+@runtime_checkable
+class KnowsPeople(Protocol):
+    """Optional. Without it, a question's `who` is taken as it is written, and mentions nobody."""
+
+    async def identify(self, entry: str, address: Json) -> Decider | None:
+        """An entry such as those of `allow`, for a question at `address`. None if it names nobody."""
 
 
 @runtime_checkable

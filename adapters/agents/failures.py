@@ -28,7 +28,9 @@ def status_failure(
     if status == 404 and isinstance(details, dict):
         return AgentRefused(message)  # the agent's own word, such as "no such model"
     if status in AWAY_STATUSES or (status == 404 and has_worked):
-        return AgentAway(message, wait_seconds)
+        # A proxy also says 503 of an agent that died while it worked, but then invites no retry.
+        was_turned_away = status == 429 or (status == 503 and wait_seconds is not None)
+        return AgentAway(message, wait_seconds, was_reached=not was_turned_away)
     if status in _MAY_PASS or (status >= 500 and status != 501):
         return AgentError(message)
     return AgentRefused(message)

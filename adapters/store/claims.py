@@ -11,6 +11,8 @@ from threadwise.adapters.store import locks, queue, transcripts
 from threadwise.adapters.store.codec import UNDECODABLE, load_with_files
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.jobs.gathering import gathered
+from threadwise.domain.jobs.queueing import SCHEDULED
 from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Claimable, Claims, Job, Renewal
@@ -28,7 +30,7 @@ _AT_ONCE = 2_000
 _CLAIMABLE: dict[Claimable, str] = {
     "any": "",
     "without_agent": "AND answer IS NOT NULL",
-    "untried_sends": "AND kind = 'send' AND fence = 0",
+    "untried_sends": f"AND kind = 'send' AND fence = 0 AND lane NOT LIKE '{SCHEDULED}%'",
 }
 
 
@@ -104,7 +106,7 @@ def _take(
                 strikes = strikes + CASE WHEN answer IS NULL THEN 1 ELSE 0 END
             WHERE {locks.unless_locked(tx, still_due)}
             RETURNING id, fence, account, session, message_id, error, attempts, strikes,
-                      stop_requested, message_seq, address, request, answer""",
+                      is_stopped + is_retracted, message_seq, address, request, answer""",
         *(tx.now + lease_seconds, *job_ids, until),
     )
     by_id = {row[0]: row for row in rows}
@@ -134,8 +136,11 @@ def _read(tx: Transaction, row: Any) -> Callable[[], Job]:
         request = fields["request"] = (
             None if answer else load_with_files(tx, job_id, request, Request)
         )
+        if request and request.earlier_parts:
+            request = fields["request"] = gathered([*queue.parts_of(tx, job_id), request])
     except UNDECODABLE as damage:
-        request, fields["error"] = None, f"the stored job cannot be read: {type(damage).__name__}"
+        request = fields["request"] = None
+        fields["error"] = f"the stored job cannot be read: {type(damage).__name__}"
     if request is None:
         return partial(Job, **fields)
     context = transcripts.ask_context(tx, job_id, session, request, message_seq)
@@ -151,7 +156,7 @@ def renew(tx: Transaction, jobs: Sequence[Job], lease_seconds: float) -> dict[st
         fences = list(chain.from_iterable((job.id, job.fence) for job in some))
         sql = f"UPDATE jobs SET due_at = ? WHERE {locks.unless_locked(tx, f'{_FIRST} AND {held}')}"
         tx.write(sql, tx.now + lease_seconds, *fences)
-        sql = f"SELECT id, stop_requested FROM jobs WHERE {_FIRST} AND {held}"
+        sql = f"SELECT id, is_stopped FROM jobs WHERE {_FIRST} AND {held}"
         for job_id, stop in tx.rows(sql, *fences):
             found[job_id] = "stop" if stop else "kept"
     return found

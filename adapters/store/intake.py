@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from threadwise.adapters.store import queue, transcripts
+from threadwise.adapters.store import queue, writing
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import StoredMemory
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.jobs.queueing import Cause, NewJob, Remark, StopFirst, Write, plan
-from threadwise.domain.routing.effects import Amend, Note, Observe, Retract, Routed
+from threadwise.domain.jobs.queueing import Cause, plan
+from threadwise.domain.jobs.writes import NewJob
+from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 
 
@@ -27,7 +28,7 @@ def record(
         memory.update(routed.remember)
         for effect in routed.effects:
             for write in plan(effect, Cause(account, identity, routed.id, tx.now), lanes):
-                _write(tx, account, seq, write)
+                writing.write(tx, account, seq, write)
                 jobs += [write] if isinstance(write, NewJob) else []
     memory.save()
     return recorded, jobs
@@ -54,22 +55,3 @@ def save_cursor(tx: Transaction, account: str, cursor: Json, *, has_recorded: bo
                            ELSE COALESCE(excluded.latest_at, accounts.latest_at) END""",
         *(account, dump(cursor), tx.now, tx.now if has_recorded else None),
     )
-
-
-def _write(tx: Transaction, account: str, message_seq: int, write: Write) -> None:
-    match write:
-        case NewJob():
-            queue.add(tx, account, write, message_seq)
-        case StopFirst(lane):
-            queue.request_stop(tx, account, lane)
-        case Remark(job_id, error):
-            queue.remark(tx, job_id, error)
-        case Observe():
-            transcripts.observe(tx, account, message_seq, write)
-        case Note():
-            transcripts.leave_note(tx, account, message_seq, write)
-        case Amend():
-            transcripts.amend(tx, account, write)
-        case Retract():
-            transcripts.retract(tx, account, write.message_id)
-            queue.cancel_unstarted(tx, account, write.message_id)

@@ -14,15 +14,19 @@ _LOCK_ACCOUNT = f"SELECT pg_advisory_xact_lock({_ACCOUNT.format('?')}, -1)"
 class AccountNotLocked(Exception):
     """It is too late to take that lock, so the transaction must begin again."""
 
+    def __init__(self, *, is_usual: bool) -> None:
+        self.is_usual = is_usual
+
 
 def account(tx: Transaction, name: str) -> None:
     """For its memory, and for what it has overheard."""
     _take(tx, _LOCK_ACCOUNT, name)
 
 
-def require_account(tx: Transaction, name: str) -> None:
+def require_account(tx: Transaction, name: str, *, is_usual: bool = True) -> None:
+    """`is_usual` says that the account's later steps will need it too."""
     if tx.is_concurrent and (_LOCK_ACCOUNT, name) not in tx.locks:
-        raise AccountNotLocked
+        raise AccountNotLocked(is_usual=is_usual)
 
 
 def lane(tx: Transaction, account: str, name: str) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
-from threadwise.adapters.store import locks
+from threadwise.adapters.store import locks, timers
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
-from threadwise.domain.routing.keys import digest
+from threadwise.domain.routing.keys import digest, split_key
 from threadwise.domain.routing.memory import Updates
+from threadwise.domain.routing.slots import QUESTIONS
 
 _MAX_KEY_BYTES = 1_000
 _AT_ONCE = 32  # each size of statement is prepared anew
@@ -31,6 +32,8 @@ class StoredMemory:
         self._lock = lock
 
     def get(self, key: str, /) -> Any:
+        if _asks_for_questions(key):  # never kept: this very transaction may close one
+            return json.loads(read(self._tx, self._account, key) or "null")
         if (key := _fitting(key)) not in self._known:
             self._lock(self._tx, self._account)
             self._known[key] = read(self._tx, self._account, key)
@@ -57,8 +60,14 @@ class StoredMemory:
 
 
 def read(tx: Transaction, account: str, key: str) -> str | None:
+    if _asks_for_questions(key):
+        return timers.open_questions(tx, account, *split_key(key)[1:])
     sql = "SELECT value FROM memory WHERE account = ? AND key = ?"
     return tx.value(sql, account, _fitting(key))  # type: ignore[no-any-return]
+
+
+def _asks_for_questions(key: str) -> bool:
+    return key.startswith(f"{QUESTIONS.kind}/") and key.count("/") == len(QUESTIONS.parts)
 
 
 def _fitting(key: str) -> str:

@@ -5,22 +5,31 @@ from typing import Any, NamedTuple
 
 from attrs import frozen
 
-from threadwise.adapters.store import locks, queue, transcripts
+from threadwise.adapters.store import locks, queue, timers, transcripts, writing
 from threadwise.adapters.store.codec import dump_with_files, load, load_if_whole, load_with_files
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import StoredMemory
+from threadwise.domain.conversation.history import as_history
+from threadwise.domain.conversation.turn import HistoryEntry
 from threadwise.domain.delivery.reconcile import compacted, repeats
 from threadwise.domain.delivery.steps import Step
-from threadwise.domain.jobs.queueing import Kind, clears_history
+from threadwise.domain.jobs import sequels
+from threadwise.domain.jobs.job import Timer
+from threadwise.domain.jobs.queueing import SCHEDULED, clears_history
+from threadwise.domain.jobs.writes import Kind
+from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Answered, Change, Ended, Job, LeaseLost, Postponed, Stepped
 
 # By parameter, since SQLite uses no index for a subquery on a column of the returned row.
-_HELD = f"""kind, lane, message_seq,
+_HELD = f"""kind, lane, message_seq, is_stopped, is_retracted,
     (SELECT MAX(number) FROM steps WHERE job = ?),
     (SELECT step FROM steps WHERE job = ? ORDER BY number DESC LIMIT 1),
     EXISTS (SELECT 1 FROM files WHERE job = ?),
     EXISTS (SELECT 1 FROM jobs AS later WHERE later.{queue.OPEN} AND later.state = 'queued'
             AND later.lane = (SELECT own.lane FROM jobs AS own WHERE own.id = ?))"""
+
+_SENT_MEANWHILE = 10  # sends add to a history, and trim it, while its turn runs
+_TIMERS = ""  # news that no claim takes back, since it is for the gateway that listens
 
 
 class _Held(NamedTuple):
@@ -29,6 +38,8 @@ class _Held(NamedTuple):
     kind: Kind
     lane: str
     message_seq: int | None
+    is_stopped: bool
+    is_retracted: bool
     last_number: int | None
     last_step: str | None
     has_files: bool
@@ -49,11 +60,11 @@ class Advance:
     lease_seconds: float
     history_length: int
 
-    def store(self, changes: Sequence[Change], *, may_use_memory: bool) -> Progress:
+    def store(self, changes: Sequence[Change], *, locks_account: bool) -> Progress:
         tx, job = self.tx, self.job
         answered = next((each for each in changes if isinstance(each, Answered)), None)
         release = next((each for each in changes if isinstance(each, Postponed | Ended)), None)
-        if may_use_memory or (answered and (job.notes or job.observed)):
+        if locks_account or (answered and (job.notes or job.observed or answered.timers)):
             locks.account(tx, job.account)
         locks.lanes_of(tx, "id = ?", job.id)
         held = self._answer(answered) if answered else None
@@ -90,19 +101,57 @@ class Advance:
             tx.now + self.lease_seconds,
             condition="AND answer IS NULL",
         )
-        if held and job.notes:
+        if not held:
+            return None
+        if job.notes:
             transcripts.settle_notes(tx, job.id, were_read=bool(answered.said))
-        if held and answered.said and job.session and job.request and held.message_seq is not None:
-            transcripts.append(
-                *(tx, job.account, job.session, answered.said),
-                asked_by=job.request.message.sender,
-                message_seq=held.message_seq,
-            )
-            # Half, since sends may have added to it since the claim.
-            if len(job.history) + len(answered.said) > self.history_length // 2:
-                transcripts.trim(tx, job.session, self.history_length)
-            transcripts.mark_told(tx, job.account, job.session, held.message_seq)
+        if job.session and job.request and held.message_seq is not None:
+            if answered.said:
+                self._remember(answered.said, job.session, job.request, held, held.message_seq)
+            if job.request.parts and not answered.error:
+                queue.drop_parts(tx, job.id)
+            if answered.state:
+                transcripts.save_state(tx, job.account, job.session, answered.state.value)
+            if answered.timers:
+                self._set_timers(answered.timers, held, held.message_seq)
         return held
+
+    def _remember(
+        self, said: Sequence[HistoryEntry], session: str, request: Request, held: _Held, seq: int
+    ) -> None:
+        tx, job = self.tx, self.job
+        is_written = request.trigger == "message" or bool(request.choice and request.choice.by)
+        messages: list[tuple[str | None, int | None, str | None]] = []
+        if request.parts:
+            sql = """SELECT message_id, message_seq FROM jobs
+                     WHERE (id = ? OR folded_into = ?) AND is_retracted = 0"""
+            kept = dict(tx.rows(sql, job.id, job.id))
+            messages = [
+                (part.id, kept[part.id], part.text) for part in request.parts if part.id in kept
+            ]
+        elif not held.is_retracted:
+            messages = [(request.message.id if is_written else "", seq, None)]
+        transcripts.append(
+            *(tx, job.account, session, said),
+            asked_by=request.message.sender,
+            message_seq=seq,
+            messages=messages,
+        )
+        if len(job.history) + len(said) > self.history_length - _SENT_MEANWHILE:
+            transcripts.trim(tx, session, self.history_length)
+        transcripts.mark_told(tx, job.account, session, seq)
+
+    def _set_timers(self, new: Sequence[Timer], held: _Held, message_seq: int) -> None:
+        """A stop or a reset that came while the agent worked is for these too."""
+        tx, job = self.tx, self.job
+        for timer in new:
+            timers.add(tx, job, timer, message_seq)
+        sql = f"SELECT 1 FROM jobs WHERE lane = ? AND {queue.OPEN} AND kind = 'reset' LIMIT 1"
+        if held.is_stopped or (held.is_followed and tx.value(sql, held.lane)):
+            for pending in queue.StoredQueue(tx, job.account).timers(str(job.session), None):
+                for write in sequels.withdraw(pending, tx.now):
+                    writing.write(tx, job.account, message_seq, write)
+        tx.announce(_TIMERS)
 
     def _release(self, release: Postponed | Ended) -> _Held | None:
         if isinstance(release, Ended):
@@ -126,7 +175,16 @@ class Advance:
             return load_with_files(self.tx, self.job.id, stored, Step)
         memory.update(updates)
         save_step(self.tx, step)
+        if step.part.asks:
+            self._note_question(step)
         return step
+
+    def _note_question(self, step: Step) -> None:
+        tx, job = self.tx, self.job
+        locks.require_account(tx, job.account, is_usual=False)
+        if closed := timers.note_post(tx, step):
+            revising = sequels.revising(*closed, str(job.session), job.address, tx.now)
+            queue.add(tx, job.account, revising)
 
     def _clear_up(self, ended: Ended, held: _Held, steps: Sequence[Step]) -> None:
         tx, job = self.tx, self.job
@@ -138,6 +196,10 @@ class Advance:
         if clears_history(held.kind, ended.ending) and job.session and held.message_seq is not None:
             transcripts.clear(tx, job.session)
             transcripts.mark_told(tx, job.account, job.session, held.message_seq)
+        has_left_late = held.lane.startswith(SCHEDULED) and ended.ending == "done"
+        if has_left_late and job.session and job.answer:
+            transcripts.append(tx, job.account, job.session, as_history(job.answer))
+            transcripts.trim(tx, job.session, self.history_length)
         if held.is_followed:
             queue.promote(tx, job.account, held.lane)
 

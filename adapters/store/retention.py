@@ -11,12 +11,15 @@ from threadwise.adapters.store.codec import UNDECODABLE
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.memory import StoredMemory
 from threadwise.adapters.store.queue import OPEN
+from threadwise.domain.jobs.sequels import HOUR
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.memory import Lifetime
 
 PAGE_ROWS = 1_000
 # A transport may repeat its latest events however long ago they came, so their ids stay.
 _LATEST_OF_ACCOUNT = "(SELECT latest_at FROM accounts WHERE name = messages.account)"
+_LATEST_OF_SESSION = """COALESCE((SELECT updated_at FROM sessions WHERE key = states.session),
+                                  states.updated_at)"""
 
 Key = tuple[Any, ...]
 
@@ -71,6 +74,9 @@ def sweeps(records_seconds: float, sessions_seconds: float) -> list[Sweep]:
         Sweep("observed", "seq", records_seconds, "written_at"),
         Sweep("notes", "scope, kind", records_seconds, "written_at"),
         Sweep("history", "seq", sessions_seconds, "written_at"),
+        Sweep("questions", "id", records_seconds, "closed_at"),
+        Sweep("timers", "id", HOUR, "fired_at"),
+        Sweep("states", "session", sessions_seconds, _LATEST_OF_SESSION),
         Sweep("sessions", "key", sessions_seconds, "updated_at"),
         Sweep("memory", "account, key", sessions_seconds, "updated_at"),
         Sweep("memory", "account, key", records_seconds, "updated_at", lifetime="record"),

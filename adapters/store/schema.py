@@ -19,6 +19,9 @@ TABLES = (
     "jobs",
     "steps",
     "files",
+    "states",
+    "timers",
+    "questions",
 )
 
 MIGRATIONS = (
@@ -91,6 +94,34 @@ MIGRATIONS = (
     );
 
     CREATE TABLE files (job TEXT, sha256 TEXT, data {bytes} NOT NULL, PRIMARY KEY (job, sha256))
+    """,
+    # The renames stop a gateway of format 1 that is still running: it would misread the new jobs.
+    """
+    ALTER TABLE accounts RENAME COLUMN holder TO seated;
+    ALTER TABLE jobs RENAME COLUMN stop_requested TO is_stopped;
+    ALTER TABLE jobs ADD COLUMN is_retracted INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX jobs_folded ON jobs (folded_into) WHERE folded_into IS NOT NULL;
+
+    CREATE TABLE states (
+        session TEXT PRIMARY KEY, account TEXT NOT NULL, updated_at {time} NOT NULL,
+        value TEXT NOT NULL
+    );
+
+    CREATE TABLE timers (
+        id TEXT PRIMARY KEY, account TEXT NOT NULL, session TEXT NOT NULL, due_at {time} NOT NULL,
+        fired_at {time}, message_seq BIGINT, sender TEXT NOT NULL, channel TEXT NOT NULL,
+        address TEXT NOT NULL, request TEXT
+    );
+    CREATE INDEX timers_due ON timers (account, due_at) WHERE fired_at IS NULL;
+    CREATE INDEX timers_by_session ON timers (session);
+
+    CREATE TABLE questions (
+        id TEXT PRIMARY KEY, account TEXT NOT NULL, session TEXT NOT NULL, channel TEXT NOT NULL,
+        thread TEXT NOT NULL, options TEXT NOT NULL, who TEXT NOT NULL, created_at {time} NOT NULL,
+        expires_at {time} NOT NULL, asked_at {time}, step_key TEXT, post_id TEXT, post_text TEXT,
+        closing TEXT, closed_at {time}, chosen TEXT, chosen_by TEXT, chosen_by_name TEXT
+    );
+    CREATE INDEX questions_open ON questions (account, channel) WHERE closing IS NULL
     """,
 )
 

@@ -17,6 +17,7 @@ from threadwise.adapters.store import (
     retention,
     seats,
     transcripts,
+    writing,
 )
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Database, Mode, T, Transaction
@@ -25,12 +26,22 @@ from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.leases import lease_seconds
-from threadwise.domain.jobs.queueing import NewJob, plan_send, turn_lane
+from threadwise.domain.jobs.queueing import plan_send
 from threadwise.domain.jobs.sharing import Offer
+from threadwise.domain.jobs.writes import NewJob, turn_lane
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
-from threadwise.ports.store import Change, Claimable, Claims, Ended, Job, Postponed, Renewal
+from threadwise.ports.store import (
+    Answered,
+    Change,
+    Claimable,
+    Claims,
+    Ended,
+    Job,
+    Postponed,
+    Renewal,
+)
 
 _FOR_GOOD_SECONDS = 1e10
 
@@ -44,6 +55,8 @@ class SqlStore:
         self._is_seated: dict[str, bool] = {}
         self.is_shared = database.is_shared
         self._commit_seconds = 0.0
+        self._timer_watchers: dict[str, Callable[[], None]] = {}
+        """Jobs at work here whose steps write to their question, and so need the account's lock."""
         self._steps_use_memory: set[str] = set()
         """Accounts whose lock is therefore taken first, as the order of locks asks."""
         self._is_followed: dict[str, bool] = {}
@@ -71,6 +84,14 @@ class SqlStore:
         while True:
             await self._database.changed()
             on_news()
+            for on_change in self._timer_watchers.values():
+                on_change()
+
+    def watch_timers(self, account: str, on_change: Callable[[], None]) -> None:
+        self._timer_watchers[account] = on_change
+
+    async def fire_timers(self, account: str) -> float | None:
+        return await self._transact(lambda tx: writing.fire_timers(tx, account))
 
     async def take_seat(self, account: str) -> bool:
         take = seats.keep if self._is_seated.get(account) else seats.take
@@ -84,7 +105,7 @@ class SqlStore:
         await self._transact(lambda tx: seats.leave(tx, self._worker))
 
     async def report(self, account: str, problem: str) -> None:
-        sql = "UPDATE accounts SET problem = ? WHERE name = ? AND holder = ?"
+        sql = "UPDATE accounts SET problem = ? WHERE name = ? AND seated = ?"
         await self._transact(lambda tx: tx.write(sql, problem, account, self._worker))
 
     async def load(self, account: str, key: str) -> Any:
@@ -177,7 +198,7 @@ class SqlStore:
             if session == to.session:
                 remembered.update(to.remember)
                 remembered.save()
-            if session:
+            if session and to.at is None:
                 locks.lane(tx, account, turn_lane(session))  # its turns write the history too
                 transcripts.append(tx, account, session, as_history(answer))
                 transcripts.trim(tx, session, self._history_length)
@@ -222,22 +243,23 @@ class SqlStore:
         await self._advance(job, changes, "lazy")
 
     async def _advance(self, job: Job, changes: Sequence[Change], mode: Mode) -> Step | None:
-        def work(tx: Transaction) -> progress.Progress:
+        def work(tx: Transaction, *, locks_account: bool) -> progress.Progress:
             advance = progress.Advance(tx, job, self._lease_seconds, self._history_length)
-            return advance.store(changes, may_use_memory=job.account in self._steps_use_memory)
+            return advance.store(changes, locks_account=locks_account)
 
-        session, releases = (
-            job.session or "",
-            isinstance(changes[-1] if changes else None, Postponed | Ended),
-        )
+        session, uses_memory = job.session or "", job.account in self._steps_use_memory
         try:
-            made = await self._transact(work, mode)
-        except locks.AccountNotLocked:
-            self._steps_use_memory.add(job.account)
-            made = await self._transact(work, mode)
+            made = await self._transact(partial(work, locks_account=uses_memory), mode)
+        except locks.AccountNotLocked as needed:
+            if needed.is_usual:
+                self._steps_use_memory.add(job.account)
+            made = await self._transact(partial(work, locks_account=True), mode)
         finally:
             self._is_followed.pop(session, None)
-        if not releases:
+        sets_timers = any(isinstance(each, Answered) and each.timers for each in changes)
+        if sets_timers and job.account in self._timer_watchers:
+            self._timer_watchers[job.account]()
+        if not any(isinstance(each, Postponed | Ended) for each in changes):
             self._is_followed[session] = made.is_followed
         return made.step
 

@@ -3,6 +3,7 @@
 Context is kept in rows of its own, so that a later edit or deletion can find it.
 """
 
+import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -33,13 +34,15 @@ def ask_context(
     answer = tx.ask(
         f"""SELECT 'history', seq, role, entry FROM history WHERE session = ?
             UNION ALL SELECT 'session', 0, '', '' FROM sessions WHERE key = ?
+            UNION ALL SELECT 'state', 0, '', value FROM states WHERE session = ?
+            UNION ALL SELECT 'timers', 0, '', '' FROM timers WHERE session = ? AND fired_at IS NULL
             UNION ALL SELECT 'notes', seq, '', '' FROM notes WHERE scope = ?
             UNION ALL SELECT * FROM (
                 SELECT 'observed', seq, '', entry FROM observed
                 WHERE scope IN ({scopes}) AND seq > COALESCE(({heard_to}), 0) AND seq < ?
                 ORDER BY seq DESC LIMIT ?) AS overheard""",
-        *(session, session, request.takes_notes_of, *request.overhears),
-        *(session, message_seq, MAX_OBSERVED_LINES),
+        *(session, session, session, session, request.takes_notes_of, *request.overhears),
+        *(session, message_seq if request.trigger == "message" else 2**62, MAX_OBSERVED_LINES),
     )
 
     def read() -> dict[str, Any]:
@@ -51,10 +54,26 @@ def ask_context(
             "history": _history(parts["history"], session),
             "observed": tuple(filter(None, overheard)),
             "notes": _lend_notes(tx, request.takes_notes_of, job_id) if parts["notes"] else (),
+            "state": next((_state(value, session) for _, value in parts["state"]), None),
+            "pending": len(parts["timers"]),
             "is_new_session": not parts["session"],
         }
 
     return read
+
+
+def _state(stored: str, session: str) -> Any:
+    try:
+        return json.loads(stored)
+    except ValueError:
+        logger.warning("the state of %s cannot be read", session)
+        return None
+
+
+def save_state(tx: Transaction, account: str, session: str, value: Any) -> None:
+    tx.write("DELETE FROM states WHERE session = ?", session)
+    if value is not None:
+        tx.write("INSERT INTO states VALUES (?, ?, ?, ?)", session, account, tx.now, dump(value))
 
 
 def _history(rows: Sequence[tuple[str, str]], session: str) -> tuple[HistoryEntry, ...]:
@@ -65,14 +84,18 @@ def _history(rows: Sequence[tuple[str, str]], session: str) -> tuple[HistoryEntr
     except UNDECODABLE:  # one damaged row must not end its session
         lines = [load_if_whole(entry, kind) for (_, entry), kind in zip(rows, kinds, strict=True)]
         logger.warning("%d rows of the history of %s cannot be read", lines.count(None), session)
-    entries = []
+    entries: list[HistoryEntry] = []
     context: list[Context] = []
-    for line in lines:
+    follows_part = False
+    for (role, _), line in zip(rows, lines, strict=True):
         if isinstance(line, Context):
             context.append(line)
         elif isinstance(line, HistoryEntry):
-            entries.append(evolve(line, context=tuple(context)) if context else line)
-            context = []
+            if follows_part and line.role == "user" and not context:
+                entries[-1] = evolve(entries[-1], text=f"{entries[-1].text}\n{line.text}")
+            else:
+                entries.append(evolve(line, context=tuple(context)) if context else line)
+            context, follows_part = [], role == "part"
     return tuple(entries)
 
 
@@ -84,51 +107,69 @@ def append(
     *,
     asked_by: str | None = None,
     message_seq: int | None = None,
+    messages: Sequence[tuple[str | None, int | None, str | None]] = (),
 ) -> None:
-    """An answer is filed under whoever asked for it."""
+    """An answer is filed under whoever asked for it.
+
+    `messages` are the id, record and text of each that the user's entry is made of. Each gets a
+    row, so that a deletion can find it. A text of None is the entry's own.
+    """
     # An overheard message may have been edited or deleted while the agent worked.
     sql = "SELECT entry FROM observed WHERE account = ? AND message_id = ?"
     ambient = [line for entry in said for line in entry.context if line.kind == "ambient"]
     current = {line.id: tx.ask(sql, account, line.id) for line in ambient}
-    rows: list[tuple[str | None, ...]] = []
+    rows: list[tuple[object, ...]] = []
     for entry in said:
         for line in entry.context:
             texts = current[line.id]() if line.kind == "ambient" else [(dump(line),)]
-            rows += [("context", line.id or None, line.sender, text) for (text,) in texts[:1]]
-        rows.append(
-            (
-                entry.role,
-                None,
-                asked_by,
-                dump(evolve(entry, context=()) if entry.context else entry),
+            rows += [
+                (message_seq, "context", line.id or None, line.sender, t) for (t,) in texts[:1]
+            ]
+        bare = evolve(entry, context=()) if entry.context else entry
+        if entry.role != "user":
+            rows.append((message_seq, entry.role, None, asked_by, dump(bare)))
+        for number, (message_id, seq, text) in enumerate(
+            messages if entry.role == "user" else (), 1
+        ):
+            role = "user" if number == len(messages) else "part"
+            rows.append(
+                (
+                    seq,
+                    role,
+                    message_id,
+                    asked_by,
+                    dump(bare if text is None else evolve(bare, text=text)),
+                )
             )
-        )
     if rows:
         tx.write(
             f"""INSERT INTO history
                     (account, session, written_at, message_seq, role, message_id, sender, entry)
                 VALUES {value_rows(len(rows), 8)}""",
-            *(value for row in rows for value in (account, session, tx.now, message_seq, *row)),
+            *(value for row in rows for value in (account, session, tx.now, *row)),
         )
 
 
 def trim(tx: Transaction, session: str, length: int) -> None:
-    old = """session = ? AND seq <= (SELECT seq FROM history WHERE session = ? AND role != 'context'
-                                     ORDER BY seq DESC LIMIT 1 OFFSET ?)"""
+    old = """session = ? AND seq <= (
+                 SELECT seq FROM history WHERE session = ? AND role IN ('user', 'assistant')
+                 ORDER BY seq DESC LIMIT 1 OFFSET ?)"""
     sql = f"DELETE FROM history WHERE {locks.unless_locked(tx, old, 'history')}"
     tx.write(sql, session, session, length)
 
 
 def clear(tx: Transaction, session: str) -> None:
     tx.write("DELETE FROM history WHERE session = ?", session)
+    tx.write("DELETE FROM states WHERE session = ?", session)
 
 
 def mark_told(tx: Transaction, account: str, session: str, message_seq: int) -> None:
     """The session needs nothing from before this message: not its thread, nor what was overheard."""
     tx.write(
         """INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE
-           SET overheard_to = excluded.overheard_to, updated_at = excluded.updated_at
-           WHERE sessions.overheard_to < excluded.overheard_to""",
+           SET updated_at = excluded.updated_at, overheard_to = CASE
+               WHEN sessions.overheard_to < excluded.overheard_to THEN excluded.overheard_to
+               ELSE sessions.overheard_to END""",
         *(session, account, message_seq, tx.now),
     )
 
@@ -172,7 +213,8 @@ def settle_notes(tx: Transaction, job_id: str, *, were_read: bool) -> None:
 def amend(tx: Transaction, account: str, edit: Amend) -> None:
     for table in _TABLES_WITH_CONTEXT:
         for seq, entry in tx.rows(
-            f"SELECT seq, entry FROM {table} WHERE account = ? AND message_id = ? AND sender = ?",
+            f"""SELECT seq, entry FROM {table} WHERE account = ? AND message_id = ? AND sender = ?
+                {"AND role = 'context'" if table == "history" else ""}""",
             *(account, edit.message_id, edit.sender),
         ):
             if line := load_if_whole(entry, Context):
@@ -183,3 +225,9 @@ def amend(tx: Transaction, account: str, edit: Amend) -> None:
 def retract(tx: Transaction, account: str, message_id: str) -> None:
     for table in _TABLES_WITH_CONTEXT:
         tx.write(f"DELETE FROM {table} WHERE account = ? AND message_id = ?", account, message_id)
+    # Format 1 knew a user's entry only by its message's record.
+    tx.write(
+        """DELETE FROM history WHERE role = 'user' AND message_id IS NULL AND (session, message_seq) IN (
+               SELECT session, seq FROM messages WHERE account = ? AND id = ?)""",
+        *(account, message_id),
+    )

@@ -8,8 +8,10 @@ from contextlib import suppress
 
 from threadwise.app.logs import log
 from threadwise.app.runtime.fetching import TurnBuilder, Unfetched
+from threadwise.app.runtime.wishes import finished
 from threadwise.domain.conversation.answer import Answer, BadOutput, Pace, extend
 from threadwise.domain.conversation.turn import Turn
+from threadwise.domain.conversation.wishes import Wish, Wishes
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.jobs import absence, waiting
 from threadwise.domain.jobs.lifecycle import Away, Failed, Finished, Spoke, Stopped
@@ -26,7 +28,9 @@ class AgentRun:
         self._job, self._connection, self._share = builder.job, builder.connection, builder.share
         self._resources, self._clock = builder.resources, builder.resources.clock
         self._answer = Answer()
+        self._wishes = Wishes()
         self._turn: Turn | None = None
+        self._finished: Finished | None = None
         self._began: float | None = None
         self._is_stopped = False
         self._tasks: list[asyncio.Task[None]] = []
@@ -37,6 +41,10 @@ class AgentRun:
             self._tasks = [asyncio.create_task(self._think(request))]
             if presence := self._connection.presence:
                 self._tasks.append(asyncio.create_task(presence.show_activity(self._job.address)))
+
+    @property
+    def was_asked(self) -> bool:
+        return self._began is not None
 
     def stop(self) -> None:
         self._is_stopped = True
@@ -51,7 +59,7 @@ class AgentRun:
         if self._began is not None:
             self._connection.metrics.agent_ran(self._clock.now() - self._began)
         if self._is_stopped:
-            return Stopped(self._turn if self._began is not None else None)
+            return Stopped(self._turn if self.was_asked else None)
         if not has_ended:
             timeout = self._resources.limits.agent_timeout_seconds
             return self._failed(f"no complete answer within {timeout:g} s", is_final=True)
@@ -85,8 +93,8 @@ class AgentRun:
                 )
             case BaseException() as error:
                 return self._failed(f"{type(error).__name__}: {error}", trace=error)
-        assert self._turn
-        return Finished(self._turn, self._answer)
+        assert self._finished
+        return self._finished
 
     def _agent_is_away(self, error: AgentAway | None) -> Away:
         """`error` is None if it was another turn that found out."""
@@ -122,16 +130,19 @@ class AgentRun:
         finally:
             self._share.leave_agent()
             resources.absence = absence.heard(resources.absence, began=began)
+        self._finished = await finished(turn, self._answer, self._wishes, request, self._builder)
 
     async def _collect(self, outputs: object) -> None:
         if inspect.isawaitable(outputs):
             output = await outputs
-            self._answer = extend(self._answer, "" if output is None else output)
+            self._take("" if output is None else output)
         elif isinstance(outputs, AsyncIterator):
             pace = Pace(self._clock.now())
             try:
                 async for output in outputs:
-                    self._answer = extend(self._answer, output)
+                    self._take(output)
+                    if self._wishes.question:
+                        break
                     pace = pace.after(output, self._clock.now())
                     await asyncio.sleep(0)  # an agent that never awaits must not hold the loop
             finally:
@@ -139,6 +150,12 @@ class AgentRun:
                     await outputs.aclose()
         else:
             raise BadOutput("the agent is not async; define it with `async def`")
+
+    def _take(self, output: object) -> None:
+        if isinstance(output, Wish):
+            self._wishes = self._wishes.adding(output)
+        else:
+            self._answer = extend(self._answer, output)
 
     def _failed(
         self, error: str, *, is_final: bool = False, trace: BaseException | None = None

@@ -30,6 +30,7 @@ class Dispatcher:
         self._may_have_backlog = False
         self._next_look_at = 0.0
         self._wake = asyncio.Event()
+        self._has_stop = asyncio.Event()
         self._closed = asyncio.Event()
         self._drained = asyncio.Event()
 
@@ -41,7 +42,9 @@ class Dispatcher:
         if not stored:
             self.wake()
         stopped = {e.session for routed in stored for e in routed.effects if isinstance(e, Stop)}
-        for worker in self._workers:
+        if stopped:
+            self._has_stop.set()  # the store may know of turns in other sessions
+        for worker in self._workers if stopped else ():
             if worker.job.session in stopped:
                 worker.stop()
 
@@ -81,8 +84,12 @@ class Dispatcher:
                     await self._wake.wait()
 
     async def _renew_leases(self) -> None:
-        while self._store.is_shared:
-            await self._clock.sleep(RENEWAL_SECONDS)
+        """That is also how a worker hears of a stop."""
+        while True:
+            with suppress(TimeoutError):
+                async with self._clock.timeout(RENEWAL_SECONDS if self._store.is_shared else None):
+                    await self._has_stop.wait()
+            self._has_stop.clear()
             workers = dict(self._workers)
             renewals = (
                 await self._store.renew([worker.job for worker in workers]) if workers else {}
@@ -90,7 +97,7 @@ class Dispatcher:
             for worker, task in workers.items():
                 if renewals[worker.job.id] == "stop":
                     worker.stop()
-                elif renewals[worker.job.id] == "lost":
+                elif renewals[worker.job.id] == "lost" and self._store.is_shared:
                     task.cancel()
 
     async def _start_due_jobs(self) -> float | None:

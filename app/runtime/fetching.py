@@ -49,7 +49,8 @@ class TurnBuilder:
         files, notes = list(request.message.files), list(job.notes)
         if archive and request.joins_thread and job.is_new_session:
             events = await self._fetch(partial(archive.thread, job.address), notes)
-            thread = self.rules.thread_context(events, request.message.id) if events else ()
+            first = (request.parts or [request.message])[0]
+            thread = self.rules.thread_context(events, first.id) if events else ()
         if archive:
             for remote in request.remote_files:
                 files += await self._download(archive, remote, files, notes)
@@ -68,6 +69,9 @@ class TurnBuilder:
                 message_id=request.message.id,
             ),
             history=job.history,
+            trigger=request.trigger,
+            state=job.state,
+            choice=request.choice,
         )
 
     async def _download(

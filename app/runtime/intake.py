@@ -67,7 +67,7 @@ async def _receive(
             connection.become(Status.WORKING)
             log(logging.INFO, "listening", account=connection.name, identity=rules.identity)
             on_stored([])
-            async with recorder.holding_echoes():
+            async with recorder.listening():
                 async for batch in batches:
                     await recorder.record(batch)
     raise TransportError("the connection ended")

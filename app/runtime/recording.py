@@ -22,7 +22,7 @@ from threadwise.domain.routing.hooks import PolicyError
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.verdict import Reason, ignore
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import LeaseLost, Store
+from threadwise.ports.store import KeepsTimers, LeaseLost, Store
 from threadwise.ports.transport import Batch, Rules
 
 _ECHO_SECONDS = 0.5
@@ -52,12 +52,14 @@ class Recorder:
         self._held: Batch[Route] | None = None
         self._has_held = asyncio.Event()
         self._in_order = asyncio.Lock()
+        self._is_behind = False
+        self._look_at_timers = asyncio.Event()
 
     @asynccontextmanager
-    async def holding_echoes(self) -> AsyncIterator[None]:
+    async def listening(self) -> AsyncIterator[None]:
         self._is_echo = transport.is_echo if (transport := self._connection.recoverable) else None
         try:
-            async with background_tasks(self._store_held_in_time()):
+            async with background_tasks(self._store_held_in_time(), self._fire_timers()):
                 yield
         except LeaseLost:
             raise
@@ -75,6 +77,24 @@ class Recorder:
                 self._has_held.set()
             else:
                 await self._store_batch(routes, batch.cursor, is_news=True)
+            if self._is_behind and not batch.is_behind:
+                self._look_at_timers.set()
+            self._is_behind = batch.is_behind
+
+    async def _fire_timers(self) -> None:
+        """Only the gateway that listens can know that no answer to a question is still unread."""
+        if not isinstance(store := self._store, KeepsTimers):
+            return
+        store.watch_timers(self._connection.name, self._look_at_timers.set)
+        while True:
+            self._look_at_timers.clear()
+            async with self._in_order:
+                seconds = (
+                    None if self._is_behind else await store.fire_timers(self._connection.name)
+                )
+            with suppress(TimeoutError):
+                async with self._clock.timeout(seconds):
+                    await self._look_at_timers.wait()
 
     async def _store_held_in_time(self) -> NoReturn:
         while True:

@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import partial, reduce
+from datetime import datetime
+from functools import reduce
 from uuid import uuid4
 
 from attrs import evolve, frozen
@@ -13,9 +14,10 @@ from threadwise.app.runtime.rehearsal import Stale, asking_once, rehearsed
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.routing.keys import digest, split_key
-from threadwise.domain.routing.targets import Target, UnknownTarget
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Store
+from threadwise.ports.store import KeepsTimers, Store
 from threadwise.ports.transport import Account, HasReader, ResolvesOffline, Rules, TransportError
 
 
@@ -25,6 +27,7 @@ class Send:
     target: Target
     answer: Answer
     key: str
+    at: float | None = None
 
 
 class MalformedTarget(UnknownTarget, BadOutput):
@@ -39,6 +42,7 @@ def checked(
     account: str | None,
     among: Sequence[str],
     key: str | None,
+    at: datetime | None = None,
 ) -> Send:
     """Raises BadOutput or UnknownTarget."""
     answer = reduce(extend, [text, *files], Answer())
@@ -52,7 +56,9 @@ def checked(
         raise fault(f"name one of the accounts: {', '.join(among)}")
     if not (target.session or target.to or target.post):
         raise MalformedTarget("a send needs a target: to, thread, reply_to or session")
-    return Send(account, target, answer, key or uuid4().hex)
+    if at and at.utcoffset() is None:
+        raise BadOutput("the time to send at needs a time zone, such as Z or +01:00")
+    return Send(account, target, answer, key or uuid4().hex, at.timestamp() if at else None)
 
 
 async def enqueue(send: Send, connection: Connection, store: Store) -> str:
@@ -63,7 +69,14 @@ async def enqueue(send: Send, connection: Connection, store: Store) -> str:
     if connection.archive and not send.target.session:
         found = await connection.archive.find(send.target)
     job_id = digest(connection.name, rules.identity, "send", send.key)
-    resolve = partial(asking_once(rules).resolve, evolve(send.target, send_id=job_id), found=found)
+    if send.at is not None and not isinstance(store, KeepsTimers):
+        raise BadOutput("this gateway's store cannot keep a send for a later time")
+    asked_once: Rules = asking_once(rules)
+
+    def resolve(memory: Memory) -> Destination:
+        destination = asked_once.resolve(evolve(send.target, send_id=job_id), memory, found)
+        return destination if send.at is None else evolve(destination, at=send.at)
+
     while True:
         (resolved,) = await rehearsed([resolve], rules, store, connection.name)
         with suppress(Stale):

@@ -58,7 +58,7 @@ class Worker:
         """After `run` was cancelled. Should the store not answer, the next start resumes the job."""
         with suppress(LeaseLost, TimeoutError):
             async with self._resources.clock.timeout(1):
-                await self._feed(lifecycle.Interrupted())
+                await self._feed(lifecycle.Interrupted(self._run.was_asked))
 
     async def _feed(self, event: Event) -> Event | None:
         state, commands = lifecycle.after(self._state, event)

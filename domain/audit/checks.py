@@ -34,6 +34,8 @@ ALLOWED = {Reason.SENDER_NOT_ALLOWED: Check("Is the sender allowed?", False, "al
 _ANYWHERE = {
     Reason.POLICY_ERROR: Check("Did your own policy function work? The log has its error.", False),
     Reason.UNREADABLE: Check("Could the rules read it? The log has the error.", False),
+    Reason.CHOICE: Check("Does it answer an open question that its sender may decide?", True),
+    Reason.MAY_NOT_DECIDE: Check("It answers an open question. May its sender decide that?", False),
     Reason.FORGOTTEN: Check("Was its record erased by `threadwise forget`?", True),
 }
 

@@ -7,7 +7,7 @@ from threadwise.domain.routing.verdict import Decision, Reason, answer, ignore, 
 
 def admit(message: ChatMessage, policy: ChatPolicy) -> Decision:
     """The verdict on a chat message, with its reason."""
-    if refusal := refuse_sender(message, policy) or _refuse_channel(message, policy):
+    if refusal := refuse_sender(message, policy) or refuse_channel(message, policy):
         return ignore(refusal)
     if is_bot(message, policy) and not message.mentions_bot:
         return ignore(Reason.BOT_WITHOUT_MENTION)
@@ -31,7 +31,7 @@ def refuse_sender(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
     return None if policy.allows(message.sender) else Reason.SENDER_NOT_ALLOWED
 
 
-def _refuse_channel(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
+def refuse_channel(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
     restricted = policy.allow_channels and not message.is_direct
     if restricted and message.channel not in policy.allow_channels:
         return Reason.CHANNEL_NOT_ALLOWED

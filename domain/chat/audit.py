@@ -39,6 +39,10 @@ _BY_THEMSELVES = {
     Reason.EDIT_ADDS_MENTION: Check("Does an edit add the mention to an unanswered message?", True),
     Reason.EDIT: Check("Is it an edit? An edit runs nothing again.", True),
     Reason.DELETION: Check("Is it a deletion?", True),
+    Reason.REACTION: Check("Is it a reaction? One that answers no question runs nothing.", True),
+    Reason.GATHERED: Check(
+        "Does it closely follow its sender's message to the bot?", True, "gather_seconds"
+    ),
     Reason.BOT_TURN_CAP: Check(
         "Have other bots had their turns in a row here?", True, "max_bot_turns"
     ),

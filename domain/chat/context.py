@@ -16,14 +16,19 @@ MAX_THREAD_MESSAGES = 30
 
 
 def context_line(
-    kind: Literal["ambient", "thread", "quote"], message: ChatMessage, *, untrusted: bool = False
+    kind: Literal["ambient", "thread", "quote", "reaction"],
+    message: ChatMessage,
+    *,
+    untrusted: bool = False,
 ) -> Context:
     return Context(
         kind=kind,
         id=message.id,
         sender=message.sender,
         sender_name=one_line(message.sender_name or message.sender),
-        text=shorten(with_file_names(message.text, message.files), MAX_LINE_CHARACTERS),
+        text=shorten(
+            message.reaction or with_file_names(message.text, message.files), MAX_LINE_CHARACTERS
+        ),
         untrusted=untrusted,
     )
 

@@ -22,7 +22,9 @@ def facts_of(message: ChatMessage) -> Json:
     for name, default in _DEFAULTS.items():
         if (value := getattr(message, name)) != default:
             facts[name] = value
-    if not (message.text.strip() or message.files):
+    if message.reaction:
+        facts["is_reaction"] = True
+    elif not (message.text.strip() or message.files):
         facts["is_empty"] = True
     if message.parent:
         facts["parent"] = {"id": message.parent.id, "author": message.parent.author}

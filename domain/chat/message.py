@@ -34,3 +34,11 @@ class ChatMessage:
     """The message that it genuinely replies to."""
     edits: str | None = None
     deletes: str | None = None
+    sent_at: float | None = None
+    """In seconds since the epoch, by the server's clock."""
+    reaction: str | None = None
+    """It is no message but this emoji, on `parent`."""
+    mention_names: tuple[str, ...] = ()
+    """The words in `text` that stand for a mention without an @."""
+    step_key: str | None = None
+    """Of the bot's own message, the key of the step that posted it."""

@@ -29,6 +29,7 @@ class ChatPolicy(AccountSettings):
     streaming: bool = True
     max_bot_turns: int = 5
     max_message_length: int | None = None
+    gather_seconds: float = 0
 
     def allows(self, sender: str) -> bool:
         """Whether `allow` covers the sender."""
@@ -38,6 +39,10 @@ class ChatPolicy(AccountSettings):
         """Whether `allow_bots` covers the sender."""
         return self._lists(self.allow_bots, sender)
 
+    def covers(self, entries: tuple[str, ...], sender: str) -> bool:
+        """Whether entries such as those of `allow` cover the sender."""
+        return self._lists(entries, sender)
+
     def _lists(self, entries: tuple[str, ...], sender: str) -> bool:
         return "*" in entries or sender in entries
 
@@ -45,6 +50,7 @@ class ChatPolicy(AccountSettings):
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
         yield from super().faults(values)
         yield from at_least(1, values, "max_bot_turns")
+        yield from at_least(0, values, "gather_seconds")
         yield from at_least(MIN_LIMIT, values, "max_message_length")
         for channel in values.get("ambient_channels", ()):
             if channel in values.get("free_response_channels", ()):

@@ -2,21 +2,21 @@
 
 from attrs import asdict, evolve, frozen
 
-from threadwise.domain.chat import admission, sessions
+from threadwise.domain.chat import admission, gathering, responses, sessions
 from threadwise.domain.chat.context import context_line, vetted
 from threadwise.domain.chat.facts import facts_of
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
+from threadwise.domain.chat.results import as_message, routed_as
 from threadwise.domain.chat.sessions import ChatAddress
 from threadwise.domain.conversation import commands
-from threadwise.domain.conversation.turn import Conversation, Message
+from threadwise.domain.conversation.turn import Conversation
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import hooks, slots
 from threadwise.domain.routing.effects import (
     Amend,
     Ask,
-    Effect,
     Observe,
     Request,
     Retract,
@@ -59,16 +59,23 @@ class ChatRouter:
 
     def route(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         if message.deletes:
-            return _routed(message, ignore(Reason.DELETION), Retract(message_id=message.deletes))
+            return routed_as(message, ignore(Reason.DELETION), Retract(message_id=message.deletes))
         if message.edits:
             return self._route_edit(message, message.edits, memory, now)
-        is_others = message.author != "self"
-        if (
-            is_others
-            and message.thread
-            and slots.FOLLOWED.get(memory, message.channel, message.thread)
-        ):
-            message = evolve(message, in_followed_thread=True)
+        if message.reaction:
+            return responses.route_reaction(message, self.policy, memory, now)
+        if message.author != "self":
+            if answered := responses.route_answer(message, self.policy, memory, now):
+                return answered
+            if message.thread and slots.FOLLOWED.get(memory, message.channel, message.thread):
+                message = evolve(message, in_followed_thread=True)
+            if gathering.applies(message, self.policy) and responses.is_person(
+                message, self.policy
+            ):
+                return self._route_burst(message, memory, now)
+        return self._route_message(message, memory, now)
+
+    def _route_message(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         decision = self.admit(message)
         if decision.verdict is Verdict.ANSWER:
             routed = self._answer(message, decision, memory, now)
@@ -80,8 +87,30 @@ class ChatRouter:
             return routed.noting(decided_by="require_mention")
         return routed
 
+    def _route_burst(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
+        at = message.sent_at or now
+        counted, follows = gathering.in_its_burst(message, self.policy, memory, at)
+        if (
+            follows
+            and responses.is_heard(counted, self.policy)
+            and (counted.text.strip() or counted.files)
+        ):
+            routed = self._answer(counted, answer(Reason.GATHERED), memory, now, joins_thread=False)
+        else:
+            routed = self._route_message(message if follows else counted, memory, now)
+        root = (routed.thread or "") if routed.decision.verdict is Verdict.ANSWER else None
+        noted = gathering.note(counted, at, root=root)
+        facts = {name: fact for name, fact in routed.facts.items() if name != "thread"}
+        return evolve(routed, facts=facts, remember={**routed.remember, **noted})
+
     def _answer(
-        self, message: ChatMessage, decision: Decision, memory: Memory, now: float
+        self,
+        message: ChatMessage,
+        decision: Decision,
+        memory: Memory,
+        now: float,
+        *,
+        joins_thread: bool = True,
     ) -> Routed:
         session = self.session_key(message)
         address = sessions.reply_address(message, self.policy)
@@ -96,7 +125,7 @@ class ChatRouter:
                 turns, latest = slots.BOT_TURNS.get(memory, message.channel, place) or (0, now)
                 turns = 1 + (turns if now - latest < BOT_TURNS_LAPSE_SECONDS else 0)
                 if turns > self.policy.max_bot_turns:
-                    return _routed(message, ignore(Reason.BOT_TURN_CAP))
+                    return routed_as(message, ignore(Reason.BOT_TURN_CAP))
                 streak = [turns, now]
             remember |= slots.BOT_TURNS.put(message.channel, place, value=streak)
         if address.thread:
@@ -104,36 +133,36 @@ class ChatRouter:
         ask = Ask(
             session=session,
             address=asdict(address),
-            request=self._request(message, session),
+            request=self._request(message, session, joins_thread),
             notice_if_busy=commands.BUSY if self.policy.busy_notice else "",
         )
-        return _routed(
+        return routed_as(
             message,
             decision,
-            command_or(ask),
+            command_or(
+                ask, also_stops=None if message.thread else (message.sender, message.channel)
+            ),
             thread=address.thread,
             session=session,
             remember=remember,
         )
 
-    def _request(self, message: ChatMessage, session: str) -> Request:
+    def _request(self, message: ChatMessage, session: str, joins_thread: bool) -> Request:
         return Request(
             conversation=Conversation(
                 id=message.channel,
                 title=one_line(message.channel_title),
                 kind="direct" if message.is_direct else "channel",
             ),
-            message=Message(
-                id=message.id,
-                sender=message.sender,
-                sender_name=one_line(message.sender_name or message.sender),
-                text=message.text,
-            ),
+            message=as_message(message),
             context=vetted("quote", [message.parent] if message.parent else [], self.policy),
             remote_files=message.files,
-            overhears=() if message.is_direct else (session, self._channel_scope(message)),
+            overhears=(session,) if message.is_direct else (session, self._channel_scope(message)),
             takes_notes_of=notes_scope(self.policy, message.channel),
-            joins_thread=message.thread is not None,
+            joins_thread=joins_thread and message.thread is not None,
+            gather_seconds=0
+            if admission.is_bot(message, self.policy)
+            else self.policy.gather_seconds,
         )
 
     def _stay_silent(self, message: ChatMessage, decision: Decision) -> Routed:
@@ -145,20 +174,20 @@ class ChatRouter:
             original = _Unanswered(message.sender, message.thread, message.can_be_root)
             remember = _UNANSWERED.put(message.channel, message.id, value=original)
         if decision.verdict is Verdict.IGNORE:
-            return _routed(message, decision, remember=remember)
+            return routed_as(message, decision, remember=remember)
         # Outside ambient channels an aside stays in its thread.
         is_aside = decision.reason == Reason.MENTIONS_OTHERS
         session = self.session_key(message) if is_aside else None
         observed = Observe(
             scope=session or self._channel_scope(message), line=context_line("ambient", message)
         )
-        return _routed(message, decision, observed, session=session, remember=remember)
+        return routed_as(message, decision, observed, session=session, remember=remember)
 
     def _route_edit(
         self, edit: ChatMessage, original_id: str, memory: Memory, now: float
     ) -> Routed:
         if refusal := admission.refuse_sender(edit, self.policy):
-            return _routed(edit, ignore(refusal))
+            return routed_as(edit, ignore(refusal))
         original = _UNANSWERED.get(memory, edit.channel, original_id)
         if edit.mentions_bot and original and original.sender == edit.sender:
             message = evolve(edit, id=original_id, edits=None, **asdict(original))
@@ -173,8 +202,8 @@ class ChatRouter:
                     remember={**routed.remember, **answered},
                 )
         text = context_line("ambient", edit).text
-        amend = Amend(message_id=original_id, sender=edit.sender, text=text)
-        return _routed(edit, ignore(Reason.EDIT), amend)
+        amend = Amend(message_id=original_id, sender=edit.sender, text=text, whole_text=edit.text)
+        return routed_as(edit, ignore(Reason.EDIT), amend)
 
     def _channel_scope(self, message: ChatMessage) -> str:
         return join_key(self.policy.name, "ambient", message.channel)
@@ -206,24 +235,3 @@ class ChatRouter:
 
 def notes_scope(policy: ChatPolicy, channel: str) -> str:
     return join_key(policy.name, "notes", channel)
-
-
-def _routed(
-    message: ChatMessage,
-    decision: Decision,
-    *effects: Effect,
-    thread: str | None = None,
-    session: str | None = None,
-    remember: Json | None = None,
-) -> Routed:
-    return Routed(
-        id=message.id,
-        sender=message.sender,
-        channel=message.channel,
-        decision=decision,
-        thread=thread or message.thread,
-        session=session,
-        facts=facts_of(message),
-        effects=effects,
-        remember=remember or {},
-    )

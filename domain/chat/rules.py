@@ -8,7 +8,7 @@ from threadwise.domain.chat.context import thread_context
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.routing import ChatRouter
-from threadwise.domain.chat.sessions import ChatAddress
+from threadwise.domain.chat.sessions import AsksInChat, ChatAddress
 from threadwise.domain.conversation.turn import Context
 from threadwise.domain.delivery.layout import ChatLayout
 from threadwise.domain.delivery.steps import Envelope, Step
@@ -19,7 +19,7 @@ from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
 
 
 @frozen
-class ChatRules:
+class ChatRules(AsksInChat):
     """Ready-made rules for a transport of your own that yields `ChatMessage`s.
 
     `identity` is the bot's id. A step's envelope holds `channel`, `thread` and `anchor`: the message

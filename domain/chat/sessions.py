@@ -4,6 +4,7 @@ from attrs import frozen
 
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
+from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.keys import join_key
 
 
@@ -39,3 +40,13 @@ def session_key(message: ChatMessage, policy: ChatPolicy) -> str:
     if policy.channel_sessions == "shared":
         return join_key(policy.name, "channel", message.channel)
     return join_key(policy.name, "channel", message.channel, message.sender)
+
+
+class AsksInChat:
+    """What the rules of a chat have for questions and timers."""
+
+    def place_of(self, address: Json) -> tuple[str, str]:
+        return address["channel"], address["thread"] or ""
+
+    def afterwards(self, address: Json) -> Json:
+        return address

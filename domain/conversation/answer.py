@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from threadwise.domain.conversation.turn import File, Notice
+from threadwise.domain.conversation.turn import File, Notice, React
 from threadwise.domain.inputs.text import encodable, one_line, shorten
 
 MAX_CHARACTERS = 1_000_000
@@ -14,6 +14,8 @@ MAX_FILES = 100
 MAX_FILE_BYTES = 100 * 2**20
 MAX_NOTICES = 20
 MAX_NOTICE_CHARACTERS = 1_000
+MAX_REACTIONS = 10
+MAX_EMOJI_CHARACTERS = 32
 MAX_FILLERS = 50_000
 FILLERS_PER_SECOND = 1_000
 FILLERS_PER_PIECE = 10
@@ -26,6 +28,14 @@ class BadOutput(ValueError):
     """The agent produced something that is not an answer, or too much of it."""
 
 
+@frozen
+class Revision:
+    """A new text for a message of an earlier job."""
+
+    message_id: str
+    text: str
+
+
 @frozen(kw_only=True)
 class Answer:
     """What should be visible. `closing` is the gateway's own word: a failure or a command's result."""
@@ -36,6 +46,14 @@ class Answer:
     closing: str = ""
     meanwhile: str = ""
     """The gateway's word while the answer is still to come. It is shown only in chat."""
+    question: str = ""
+    """As it is shown, with its options."""
+    reactions: tuple[str, ...] = ()
+    revision: Revision | None = None
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.text or self.files or self.question)
 
 
 @frozen
@@ -79,8 +97,18 @@ def extend(answer: Answer, output: object) -> Answer:
         case Notice():
             notice = shorten(encodable(output.text), MAX_NOTICE_CHARACTERS)
             return evolve(answer, notices=(*answer.notices, notice)[:MAX_NOTICES])
+        case React(emoji):
+            if (
+                not (emoji := emoji.strip())
+                or emoji.isascii()
+                or emoji != one_line(emoji, MAX_EMOJI_CHARACTERS)
+            ):
+                raise BadOutput(f"a reaction must be an emoji itself, not {one_line(emoji, 40)!r}")
+            reactions = tuple(dict.fromkeys((*answer.reactions, emoji)))
+            return evolve(answer, reactions=reactions[:MAX_REACTIONS])
         case _:
-            raise BadOutput(f"expected text, a File or a Notice, not {type(output).__name__}")
+            kinds = "text, a File, Notice, React, State, Question or Later"
+            raise BadOutput(f"expected {kinds}, not {type(output).__name__}")
 
 
 def joined(first: Answer, second: Answer) -> Answer:

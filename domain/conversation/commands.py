@@ -1,9 +1,14 @@
 """The commands that the gateway answers itself, and the other things that it says."""
 
+import re
+from collections.abc import Sequence
+
+from threadwise.domain.inputs.text import one_line
+
 HELP = (
     "Write to me and I answer in the same conversation.\n\n"
     "- `!reset` makes me forget this conversation\n"
-    "- `!stop` cancels the answer that I am working on\n"
+    "- `!stop` cancels what I am working on or waiting for\n"
     "- `!help` shows this"
 )
 RESET_DONE = "I have forgotten this conversation."
@@ -13,3 +18,34 @@ BUSY = "I am still on the previous message. This one is queued."
 TOO_MANY = "Too many messages are waiting here, so I am not taking more for now."
 DELAYED = "I cannot answer just now. I will as soon as I can; there is no need to ask again."
 FAILED = "Sorry, I could not answer that."
+OUTCOME_UNKNOWN = (
+    "Something went wrong while I was acting on that, so the outcome is unknown. "
+    "I will not try again by myself."
+)
+MAY_NOT_DECIDE = "That question is not yours to decide, so it stays open."
+HOW_TO_CHOOSE = "Reply with an option or its number."
+HOW_TO_ANSWER = "Reply with your answer."
+EXPIRED = "Expired without an answer."
+WITHDRAWN = "Withdrawn."
+
+
+def question(text: str, options: Sequence[str], deciders: Sequence[str]) -> str:
+    paragraphs = [
+        text.strip(),
+        "\n".join(f"{number}. {option}" for number, option in enumerate(options, start=1)),
+        f"For {' or '.join(deciders)} to decide." if deciders else "",
+        HOW_TO_CHOOSE if options else HOW_TO_ANSWER,
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def chosen(option: str | None, by_name: str) -> str:
+    """A name is anyone's own choice, so it can neither mention nor link."""
+    name = one_line(re.sub(r"[@\[\]<>`*]", "", by_name), 60)
+    return f"{name} chose **{option.strip()}**." if option else f"Answered by {name}."
+
+
+def closed(shown: str, outcome: str) -> str:
+    """A question's post, with what became of it in place of how to answer."""
+    question = shown.removesuffix(HOW_TO_CHOOSE).removesuffix(HOW_TO_ANSWER).rstrip()
+    return f"{question}\n\n{outcome}".lstrip()

@@ -43,7 +43,7 @@ def exchange(turn: Turn, answer: Answer) -> list[HistoryEntry]:
     message = turn.message
     asked = HistoryEntry(
         role="user",
-        sender_name=message.sender_name,
+        sender_name="timer" if turn.trigger == "timer" else message.sender_name,
         text=with_file_names(message.text, message.files),
         context=turn.context,
     )
@@ -52,6 +52,7 @@ def exchange(turn: Turn, answer: Answer) -> list[HistoryEntry]:
 
 def as_history(answer: Answer) -> list[HistoryEntry]:
     text = with_file_names(answer.text, answer.files)
+    text = "\n\n".join(filter(None, [text, answer.question]))
     return [HistoryEntry(role="assistant", text=text)] if text else []
 
 

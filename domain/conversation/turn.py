@@ -1,6 +1,6 @@
 """What an agent receives and what it may yield."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from attrs import field, frozen
 from attrs.validators import instance_of
@@ -34,6 +34,13 @@ class Notice:
     text: str = field(validator=instance_of(str))
 
 
+@frozen
+class React:
+    """An emoji on the message that is being answered. Nothing happens on mail."""
+
+    emoji: str = field(validator=instance_of(str))
+
+
 @frozen(kw_only=True)
 class Message:
     """The message to answer: only its new text, without the leading mention or trailing quotes."""
@@ -43,6 +50,10 @@ class Message:
     sender_name: str
     text: str
     files: tuple[File, ...] = ()
+    sent_at: str | None = None
+    """In UTC, as "2026-03-02T10:15:00Z", if the platform says."""
+    to: tuple[str, ...] = ()
+    cc: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -60,7 +71,7 @@ class Conversation:
 class Context:
     """Something that was not said to the bot but helps it to answer."""
 
-    kind: Literal["ambient", "thread", "quote", "note"]
+    kind: Literal["ambient", "thread", "quote", "note", "reaction"]
     text: str
     id: str = ""
     sender: str = ""
@@ -79,6 +90,20 @@ class HistoryEntry:
 
 
 @frozen(kw_only=True)
+class Choice:
+    """What became of a `Question`. If it has expired, all but `data` are None."""
+
+    option: str | None = None
+    by: str | None = None
+    by_name: str | None = None
+    data: Any = None
+
+
+Trigger = Literal["message", "choice", "timer"]
+"""What a turn follows."""
+
+
+@frozen(kw_only=True)
 class Turn:
     """One request to the agent. `id` stays the same when it is run again; `attempt` counts up."""
 
@@ -91,3 +116,6 @@ class Turn:
     message: Message
     context: tuple[Context, ...] = ()
     history: tuple[HistoryEntry, ...] = ()
+    trigger: Trigger = "message"
+    state: Any = None
+    choice: Choice | None = None

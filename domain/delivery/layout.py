@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from enum import StrEnum
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.splitting import split
+
+REACTION = "notice-reaction"
+"""How the slots of reactions begin."""
 
 
 class PartKind(StrEnum):
@@ -25,6 +28,8 @@ class Part:
     kind: PartKind
     text: str = ""
     files: tuple[File, ...] = ()
+    asks: bool = False
+    """It is the question's post."""
 
 
 @frozen(kw_only=True)
@@ -47,6 +52,8 @@ class ChatLayout:
     """Applied before the text is measured."""
     rate_limit: RateLimit | None = None
     """Streaming holds back, so that complete answers do not meet it."""
+    reactions: bool = False
+    """The transport performs `Action.REACT`."""
 
 
 @frozen
@@ -61,9 +68,11 @@ Layout = ChatLayout | LetterLayout
 def lay_out(answer: Answer, layout: Layout) -> list[Part]:
     """The messages that show `answer`, in order."""
     if isinstance(layout, LetterLayout):
-        text = "\n\n".join(filter(None, (answer.text.strip("\n"), answer.closing)))
-        kind = PartKind.CONTENT if answer.text or answer.files else PartKind.NOTICE
-        letter = Part(slot="letter", kind=kind, text=text, files=answer.files)
+        text = "\n\n".join(filter(None, (answer.text.strip("\n"), answer.question, answer.closing)))
+        kind = PartKind.CONTENT if answer.has_content else PartKind.NOTICE
+        letter = Part(
+            slot="letter", kind=kind, text=text, files=answer.files, asks=bool(answer.question)
+        )
         return [letter] if text.strip() or answer.files else []
 
     def chunks(name: str, kind: PartKind, text: str) -> list[Part]:
@@ -74,11 +83,15 @@ def lay_out(answer: Answer, layout: Layout) -> list[Part]:
         )
         return [Part(slot=f"{name}.{n}", kind=kind, text=text) for n, text in enumerate(texts)]
 
-    parts = chunks("notice-meanwhile", PartKind.NOTICE, answer.meanwhile)
+    emojis = answer.reactions if layout.reactions else ()
+    parts = [Part(slot=f"{REACTION}.{each}", kind=PartKind.NOTICE, text=each) for each in emojis]
+    parts += chunks("notice-meanwhile", PartKind.NOTICE, answer.meanwhile)
     for n, notice in enumerate(answer.notices):
         parts += chunks(f"notice{n}", PartKind.NOTICE, notice)
     parts += chunks("text", PartKind.CONTENT, answer.text)
     for n in range(0, len(answer.files), layout.files_per_message):
         files = answer.files[n : n + layout.files_per_message]
         parts.append(Part(slot=f"files.{n}", kind=PartKind.CONTENT, files=files))
+    if question := chunks("question", PartKind.CONTENT, answer.question):
+        parts += [*question[:-1], evolve(question[-1], asks=True)]
     return parts + chunks("closing", PartKind.NOTICE, answer.closing)

@@ -6,6 +6,7 @@
 4. A refused thread sends the answer flat, a refused file becomes a notice, a refused edit becomes
    a new post, and a refused notice is dropped. Any other refusal ends the delivery.
 5. So does a message that the rules fail to address. An apology is tried in its place.
+6. A revision is one edit, which is dropped if it is refused or the platform has none.
 """
 
 from collections import defaultdict
@@ -13,10 +14,10 @@ from collections.abc import Sequence
 
 from attrs import define, evolve, field, frozen
 
-from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.answer import Answer, Revision
 from threadwise.domain.conversation.commands import FAILED
 from threadwise.domain.conversation.turn import File
-from threadwise.domain.delivery.layout import ChatLayout, Layout, Part, PartKind, lay_out
+from threadwise.domain.delivery.layout import REACTION, ChatLayout, Layout, Part, PartKind, lay_out
 from threadwise.domain.delivery.steps import (
     Action,
     Delivered,
@@ -86,7 +87,9 @@ class _Screen:
             self._refuse(step, step.outcome)
 
     def _refuse(self, step: Step, refusal: Rejected) -> None:
-        if refusal.thread_gone and not step.flat:
+        if step.action is Action.REACT:
+            self.refused_slots.add(step.part.slot)
+        elif refusal.thread_gone and not step.flat:
             # A thread takes its messages with it.
             self.flat, self.opened, self.shown = True, False, {}
         elif refusal.file is not None:
@@ -106,6 +109,8 @@ def next_step(
     """The next thing to do so that the platform shows `answer`, or None if it does."""
     if steps and not steps[-1].settled:
         return steps[-1]
+    if answer.revision:
+        return None if steps else _revising(job_id, answer.revision, layout)
     screen = _Screen.after(steps)
 
     def do(action: Action, message_id: str | None, part: Part) -> Step:
@@ -128,16 +133,25 @@ def next_step(
     for part in parts:
         message_id, shown = screen.shown.get(part.slot, (None, None))
         if shown is None and part.slot not in screen.refused_slots:
-            return do(Action.POST, None, part)
+            return do(Action.REACT if part.slot.startswith(REACTION) else Action.POST, None, part)
         if shown and part.kind is PartKind.CONTENT and shown.text != part.text:
             return do(Action.EDIT, message_id, part)
     # An answer that failed or was stopped has no text, and leaves what it had streamed.
-    if complete and (answer.text or answer.files):
+    if complete and answer.has_content:
         wanted = {part.slot for part in parts}
         for slot, (message_id, shown) in screen.shown.items():
             if slot not in wanted and shown.kind is PartKind.CONTENT:
                 return do(Action.DELETE, message_id, shown)
     return None
+
+
+def _revising(job_id: str, revision: Revision, layout: Layout) -> Step | None:
+    if not isinstance(layout, ChatLayout):
+        return None
+    part = Part(slot="revision", kind=PartKind.CONTENT, text=layout.escape(revision.text))
+    return Step(
+        job_id=job_id, number=0, action=Action.EDIT, part=part, message_id=revision.message_id
+    )
 
 
 def brought_up_to_date(step: Step, fresh: Step | Undeliverable | None) -> Step:
@@ -173,7 +187,12 @@ def _showable(answer: Answer, layout: Layout, screen: _Screen, complete: bool) -
     if not complete:
         streams = isinstance(layout, ChatLayout) and layout.streaming
         text = answer.text if streams and screen.edits < MAX_STREAM_EDITS else ""
-        answer = Answer(text=text, notices=answer.notices, meanwhile=answer.meanwhile)
+        answer = Answer(
+            text=text,
+            notices=answer.notices,
+            meanwhile=answer.meanwhile,
+            reactions=answer.reactions,
+        )
     if screen.refused_files:
         names = ", ".join(file.name for file in screen.refused_files)
         answer = evolve(
@@ -181,7 +200,7 @@ def _showable(answer: Answer, layout: Layout, screen: _Screen, complete: bool) -
             files=tuple(file for file in answer.files if file not in screen.refused_files),
             closing=f"{answer.closing}\n\nThe server refused to take: {names}".strip(),
         )
-    if screen.flat and (answer.text or answer.files):
+    if screen.flat and answer.has_content:
         answer = evolve(answer, text=f"{THREAD_GONE}\n\n{answer.text}")
     return answer
 
@@ -235,7 +254,7 @@ def compacted(steps: Sequence[Step]) -> list[Step]:
             edits[step.message_id].append(step.number)
     kept = []
     for step in steps:
-        if not isinstance(step.outcome, Delivered) or step.action is Action.DELETE:
+        if not isinstance(step.outcome, Delivered) or step.action in (Action.DELETE, Action.REACT):
             kept.append(step)
         elif step.action is Action.POST:
             is_edited = step.outcome.message_id in edits
@@ -247,7 +266,7 @@ def compacted(steps: Sequence[Step]) -> list[Step]:
 
 def for_retry(answer: Answer | None, steps: Sequence[Step]) -> tuple[Answer | None, list[Step]]:
     """A failed job as it starts again. Without an answer, the agent is asked once more."""
-    if not (answer and (answer.text or answer.files)):
+    if not (answer and answer.has_content):
         # The apology stays where it is, and the new answer follows it.
         return None, [evolve(step, retired=step.settled) for step in steps]
     if steps and (steps[-1].is_unaddressable or steps[-1].part == _APOLOGY):

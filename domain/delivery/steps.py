@@ -54,6 +54,8 @@ class Action(StrEnum):
     POST = "post"
     EDIT = "edit"
     DELETE = "delete"
+    REACT = "react"
+    """With the part's text, to the message that is answered. Only if the layout has `reactions`."""
 
 
 @frozen(kw_only=True)

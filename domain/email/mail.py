@@ -51,6 +51,8 @@ class Mail:
     """The limit that kept the body from being read."""
     unfetched: str | None = None
     """The place of a mail that the server fails to hand over. Nothing else is known of it."""
+    arrived_at: float | None = None
+    """By the server's clock. Unlike `date`, it is not the sender's to choose."""
 
     @property
     def sender(self) -> str:

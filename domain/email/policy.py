@@ -35,6 +35,11 @@ class EmailPolicy(AccountSettings):
     def allows(self, address: str) -> bool:
         return not self._allowed.isdisjoint(("*", canonical(address), f"@{domain_of(address)}"))
 
+    def covers(self, entries: tuple[str, ...], address: str) -> bool:
+        """Whether entries such as those of `allow` cover the address."""
+        names = {"*", canonical(address), f"@{domain_of(address)}"}
+        return not names.isdisjoint(map(canonical, entries))
+
     def is_own(self, address: str) -> bool:
         """The bot's address or an alias, with or without a +tag."""
         address = canonical(address)

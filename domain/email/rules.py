@@ -4,24 +4,36 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
+from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.turn import Context, Conversation, Message
 from threadwise.domain.delivery.layout import LetterLayout
 from threadwise.domain.delivery.steps import Envelope, Step
 from threadwise.domain.email import conversations, outbound, threads
 from threadwise.domain.email.admission import admit
+from threadwise.domain.email.catch_up import written_at
 from threadwise.domain.email.conversations import Place
 from threadwise.domain.email.facts import facts_of
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import reply_to
-from threadwise.domain.inputs.text import one_line, shorten
+from threadwise.domain.inputs.text import one_line, shorten, utc_time
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import hooks, slots
-from threadwise.domain.routing.effects import Ask, Bounce, Request, Routed, Say, command_or
+from threadwise.domain.routing.effects import (
+    Ask,
+    Bounce,
+    Choose,
+    Request,
+    Routed,
+    Say,
+    command_in,
+    command_or,
+)
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.questions import Ruling, judge_answer, open_at
 from threadwise.domain.routing.targets import Destination, Target
-from threadwise.domain.routing.verdict import Decision, Reason, Verdict, ignore
+from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore
 
 MAX_QUOTE_CHARACTERS = 20_000
 _HOUR = 3600
@@ -114,7 +126,34 @@ class EmailRules:
         ask = Ask(
             session=session, address=address, request=_request(mail, routed.id), not_before=due
         )
+        if ruling := self._ruling(mail, memory, now):
+            return _decided(routed, ask, ruling, mail.arrived_at or now)
         return evolve(routed, effects=(command_or(ask),))
+
+    def _ruling(self, mail: Mail, memory: Memory, now: float) -> Ruling | None:
+        """Whatever a policy of the user's own admits, only mail that ours would can decide."""
+        questions = open_at(memory, "", mail.thread or "")
+        if (
+            not questions
+            or command_in(mail.text)
+            or admit(mail, self.policy).verdict is not Verdict.ANSWER
+        ):
+            return None
+        return judge_answer(
+            questions,
+            self.policy,
+            sender=mail.sender,
+            at=mail.arrived_at or now,
+            text=mail.text,
+            replies_to=mail.references[-1:],
+        )
+
+    def place_of(self, address: Json) -> tuple[str, str]:
+        return "", address["place"]["thread"]
+
+    def afterwards(self, address: Json) -> Json:
+        """Whoever is taken off the thread meanwhile does not get it."""
+        return address | {"follows": True}
 
     def _ignore(self, mail: Mail, thread: str, decision: Decision, memory: Memory) -> Routed:
         jobs = filter(None, (slots.SENT.get(memory, digest(id_)) for id_ in mail.bounced_ids))
@@ -151,6 +190,24 @@ class EmailRules:
         return ()
 
 
+def _decided(routed: Routed, ask: Ask, ruling: Ruling, at: float) -> Routed:
+    question, routed = ruling.question, routed.noting(question=ruling.question.id)
+    if not ruling.may_decide:
+        told = Say(session=ask.session, address=ask.address, text=commands.MAY_NOT_DECIDE)
+        return evolve(routed, decision=ignore(Reason.MAY_NOT_DECIDE), effects=(told,))
+    choose = Choose(
+        question_id=question.id,
+        option=ruling.option,
+        message=ask.request.message,
+        at=at,
+        # Someone else's mail must not take the session's answers to other recipients.
+        address=ask.address if ask.session == question.session else None,
+    )
+    return evolve(
+        routed, decision=answer(Reason.CHOICE), session=question.session, effects=(choose,)
+    )
+
+
 def _record_id(mail: Mail, fingerprint: str) -> str:
     return f"{mail.id}{fingerprint[:16]}" if mail.id else fingerprint
 
@@ -165,6 +222,9 @@ def _request(mail: Mail, record_id: str) -> Request:
             sender_name=one_line(mail.authors[0].name or mail.sender),
             text=mail.text,
             files=mail.files,
+            sent_at=utc_time(written_at(mail.date) or mail.arrived_at),
+            to=mail.to,
+            cc=mail.cc,
         ),
         context=(quote,) if mail.quoted else (),
     )

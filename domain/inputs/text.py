@@ -1,9 +1,12 @@
 """Making other people's text safe to store, send and show."""
 
 import re
+from contextlib import suppress
+from datetime import datetime, timedelta
 
 _UNENCODABLE = re.compile("[\0\ud800-\udfff]")
 _CONTROLS = re.compile("[\\s\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
 
 
 def encodable(text: str) -> str:
@@ -18,3 +21,11 @@ def shorten(text: str, max_characters: int) -> str:
 def one_line(text: str, max_characters: int = 200) -> str:
     """Text for a name, header or terminal: no line breaks, escapes or direction overrides."""
     return shorten(encodable(_CONTROLS.sub(" ", text).strip()), max_characters)
+
+
+def utc_time(seconds: float | None) -> str | None:
+    """As "2026-03-02T10:15:00Z". None for a time that no calendar has."""
+    with suppress(OverflowError):
+        if seconds is not None:
+            return f"{(_EPOCH + timedelta(seconds=seconds)).isoformat(timespec='seconds')}Z"
+    return None

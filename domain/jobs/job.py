@@ -1,12 +1,13 @@
 """A job as a gateway holds it, and the changes that it asks the store to make."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from attrs import frozen
 
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.turn import Context, HistoryEntry
+from threadwise.domain.conversation.wishes import State
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Request
@@ -45,6 +46,9 @@ class Job:
     """What was overheard before the message, and not yet given to this session."""
     notes: tuple[Context, ...]
     is_new_session: bool
+    state: Any = None
+    pending: int = 0
+    """The session's timers and open questions."""
 
 
 @frozen
@@ -56,6 +60,27 @@ class Claims:
     """Until the next job is due."""
 
 
+@frozen(kw_only=True)
+class Asking:
+    """A question as routing needs it. `channel` and `thread` say where answers are given."""
+
+    options: tuple[str, ...]
+    who: tuple[str, ...]
+    channel: str
+    thread: str
+
+
+@frozen(kw_only=True)
+class Timer:
+    """A turn to come. That of a `question` is its expiry, and has the id of the job that asked."""
+
+    id: str
+    seconds: float
+    address: Json
+    request: Request
+    question: Asking | None = None
+
+
 @frozen
 class Answered:
     """The agent's part is over. `said` is added to the session's history."""
@@ -63,6 +88,9 @@ class Answered:
     answer: Answer
     said: Sequence[HistoryEntry] = ()
     error: str | None = None
+    state: State | None = None
+    timers: tuple[Timer, ...] = ()
+    """Only a store that keeps timers gets these two."""
 
 
 @frozen

@@ -11,7 +11,9 @@
 5. The answer is stored once, before any of it is final. The agent is never asked again.
 6. The history gets a whole answer, or as much of a stopped one as was shown, and no failure.
 7. While delivery has to wait, the job is given back, and holds no slot.
-8. A job is released exactly once: given back, or ended. Only then may its lane move on.
+8. A turn that follows a choice may have acted on it, so it is never run twice. Once the agent may
+   have been reached, any failure is final, and the thread is told that the outcome is unknown.
+9. A job is released exactly once: given back, or ended. Only then may its lane move on.
 """
 
 from enum import Enum, auto
@@ -19,18 +21,19 @@ from math import inf
 
 from attrs import evolve, frozen
 
-from threadwise.domain.conversation import commands
+from threadwise.domain.conversation import commands, wishes
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.history import exchange
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.delivery.reconcile import TryAgain, Undeliverable, shown_text
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.jobs import waiting
-from threadwise.domain.jobs.job import Answered, Ended, Job, Postponed
+from threadwise.domain.jobs.job import Answered, Ended, Job, Postponed, Timer
 from threadwise.domain.jobs.waiting import stream_pause_seconds
 from threadwise.domain.routing.effects import Request
 
 APOLOGY = Answer(closing=commands.FAILED)
+UNKNOWN = Answer(closing=commands.OUTCOME_UNKNOWN)
 EXCUSE = Answer(meanwhile=commands.DELAYED)
 EXCUSE_AFTER_SECONDS = 5
 
@@ -68,6 +71,8 @@ class Spoke:
 class Finished:
     turn: Turn
     answer: Answer
+    state: wishes.State | None = None
+    timers: tuple[Timer, ...] = ()
 
 
 @frozen
@@ -115,6 +120,8 @@ class Crashed:
 class Interrupted:
     """The gateway is shutting down."""
 
+    was_asked: bool = False
+
 
 Event = Claimed | Spoke | Finished | Failed | Away | Stopped | Reconciled | Crashed | Interrupted
 
@@ -148,8 +155,8 @@ def after(state: State, event: Event) -> Next:
     match state.phase, event:
         case Phase.RELEASED, _:
             return state, []
-        case _, Interrupted():
-            return _release(state, Postponed(0, pardon=True))
+        case _, Interrupted(was_asked):
+            return _release(state, Postponed(0, pardon=not (was_asked and _follows_choice(job))))
         case Phase.DELIVERING, Crashed(error):
             return _release(state, Ended("failed", error))
         case Phase.EXCUSING, Reconciled() | Crashed():
@@ -178,6 +185,8 @@ def _begin(state: State) -> Next:
         return _apologise(state, job.error or "the job has no request")
     if job.stop_requested:
         return _stop(state, None)
+    if _follows_choice(job) and job.strikes > 1:
+        return _apologise(state, "it was cut off after a choice, so its outcome is unknown")
     if job.strikes > state.max_attempts:
         return _apologise(state, "the process ended during every attempt")
     listen = Listen(stream_pause_seconds(0))
@@ -193,8 +202,10 @@ def _while_asking(state: State, event: Event) -> Next:
             wait = obstacle.after_seconds if isinstance(obstacle, TryAgain) else 0
             listen = Listen(max(stream_pause_seconds(len(steps)), wait))
             return evolve(state, job=evolve(job, steps=steps)), [listen]
-        case Finished(turn, answer):
-            return _settle(state, Answered(answer, exchange(turn, answer)))
+        case Finished(turn, answer, new_state, timers):
+            return _settle(state, Answered(answer, exchange(turn, answer), None, new_state, timers))
+        case Failed(error) | Away(detail=error, was_asked=True) if _follows_choice(job):
+            return _apologise(state, error)
         case Away():
             return _wait(state, event)
         case Stopped(turn):
@@ -208,7 +219,8 @@ def _while_asking(state: State, event: Event) -> Next:
 
 def _wait(state: State, away: Away) -> Next:
     if away.patience_seconds <= 0:
-        return _apologise(state, f"gave up after {away.waited_seconds:.0f} s: {away.detail}")
+        error = f"gave up after {away.waited_seconds:.0f} s: {away.detail}"
+        return _apologise(state, error, may_have_acted=False)
     seconds = min(away.pause_seconds, away.patience_seconds)
     postponed = Postponed(seconds, away.detail, pardon=True, was_unasked=not away.was_asked)
     if away.waited_seconds + seconds < EXCUSE_AFTER_SECONDS:
@@ -221,8 +233,13 @@ def _stop(state: State, turn: Turn | None) -> Next:
     return _settle(state, Answered(Answer(), said), is_stopped=True)
 
 
-def _apologise(state: State, error: str) -> Next:
-    return _settle(state, Answered(APOLOGY, error=error))
+def _follows_choice(job: Job) -> bool:
+    return bool(job.request and job.request.choice)
+
+
+def _apologise(state: State, error: str, *, may_have_acted: bool = True) -> Next:
+    is_unknown = may_have_acted and _follows_choice(state.job)
+    return _settle(state, Answered(UNKNOWN if is_unknown else APOLOGY, error=error))
 
 
 def _settle(state: State, answered: Answered, *, is_stopped: bool = False) -> Next:
@@ -232,7 +249,7 @@ def _settle(state: State, answered: Answered, *, is_stopped: bool = False) -> Ne
 
 def _deliver(state: State, answer: Answer, error: str | None, *, is_stopped: bool) -> Next:
     # An error beside a real answer is a remark, such as the bounce of an earlier try.
-    if error and answer in (APOLOGY, Answer()):
+    if error and answer in (APOLOGY, UNKNOWN, Answer()):
         ending = Ended("failed", error)
     else:
         ending = Ended("cancelled" if is_stopped and answer == Answer() else "done")

@@ -4,31 +4,46 @@
 2. A job's id follows from its cause, so a cause that comes twice queues nothing new.
 3. A turn that has to wait says so, if its account wants that.
 4. At `MAX_WAITING` a session is full. A further turn is recorded as failed, with one notice an hour.
-5. A stop is for the turn that is first in its lane, while that has no answer.
+5. A stop ends every turn of the session that has no answer. It and a reset withdraw its timers.
 6. A send that folds joins the latest one of its lane, if that is untried and both fit one message.
-7. A reset clears the history when its turn in the lane comes, unless it is cancelled.
+7. A send for a later time has a lane of its own, and enters the history when it has left.
+8. A turn that waits runs as its message was edited. If that is deleted, it does not run again.
+9. A reset clears the history when its turn in the lane comes, unless it is cancelled.
+
+When messages are gathered is in gathering.py, and what follows a choice in sequels.py.
 """
 
 import json
 from contextlib import suppress
-from typing import Literal, Protocol
+from typing import Literal
 
 from attrs import evolve, frozen
 
 from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import Answer, BadOutput, joined
-from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs import gathering, sequels
 from threadwise.domain.jobs.job import Ending
+from threadwise.domain.jobs.writes import (
+    CancelTurn,
+    GatherTurn,
+    Kind,
+    NewJob,
+    Queue,
+    Remark,
+    StopTurn,
+    WaitingSend,
+    Write,
+    state_on_entering,
+    turn_lane,
+)
 from threadwise.domain.routing.effects import (
     Amend,
     Ask,
     Bounce,
+    Choose,
     Effect,
-    Note,
-    Observe,
     Request,
     Reset,
-    Retract,
     Say,
     Stop,
 )
@@ -36,63 +51,8 @@ from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.targets import Destination
 
 MAX_WAITING = 10_000
-
-Kind = Literal["turn", "reset", "notice", "send"]
-
-
-@frozen(kw_only=True)
-class NewJob:
-    """Only the first open job of a lane is "ready". One that is over at once still uses its id up."""
-
-    id: str
-    kind: Kind
-    session: str | None
-    lane: str
-    address: Json
-    state: Literal["ready", "queued"] | Ending
-    due_at: float
-    request: Request | None = None
-    answer: Answer | None = None
-    message_id: str | None = None
-    error: str | None = None
-    folded_into: str | None = None
-
-
-@frozen
-class WaitingSend:
-    id: str
-    session: str | None
-    answer: Answer
-    created_at: float
-    due_at: float
-
-
-@frozen
-class StopFirst:
-    lane: str
-
-
-@frozen
-class Remark:
-    """An error on a job, which does not change how the job ends."""
-
-    job_id: str
-    error: str
-
-
-Write = NewJob | StopFirst | Remark | Observe | Note | Amend | Retract
-
-
-class Queue(Protocol):
-    """What the rules may ask about a lane."""
-
-    def length(self, lane: str, at_most: int, /) -> int: ...
-
-    def awaits_agent(self, lane: str, /) -> bool:
-        """Whether its first job is a turn without an answer."""
-
-    def untried_send(self, lane: str, /) -> WaitingSend | None:
-        """The latest that was never claimed."""
+SCHEDULED = "scheduled "
+"""How the lane of a send for a later time begins."""
 
 
 @frozen
@@ -118,11 +78,12 @@ def plan(effect: Effect, cause: Cause, queue: Queue) -> list[Write]:
         case Say():
             return [_notice(effect, effect.text, cause, queue)]
         case Reset():
-            return [_notice(effect, commands.RESET_DONE, cause, queue)]
-        case Stop() if queue.awaits_agent(lane := turn_lane(effect.session)):
-            return [StopFirst(lane), _notice(effect, commands.STOPPED, cause, queue)]
+            withdrawn = _withdrawing(effect.session, None, cause, queue)
+            return [*withdrawn, _notice(effect, commands.RESET_DONE, cause, queue)]
         case Stop():
-            return [_notice(effect, commands.NOTHING_TO_STOP, cause, queue)]
+            return _stop(effect, cause, queue)
+        case Choose():
+            return sequels.decide(effect, cause.job_id, cause.now, queue)
         case Bounce():
             return [Remark(effect.job_id, f"bounced: {cause.message_id}")]
         case _:
@@ -138,10 +99,15 @@ def _turn(ask: Ask, cause: Cause, queue: Queue) -> list[Write]:
         lane=lane,
         address=ask.address,
         state="queued" if ahead else "ready",
-        due_at=max(cause.now, ask.not_before),
+        due_at=max(cause.now + ask.request.gather_seconds, ask.not_before),
         request=ask.request,
         message_id=ask.request.message.id,
     )
+    last = queue.untried_turn(lane) if ahead and ask.request.gather_seconds else None
+    if last and gathering.joins(ask.request, last):
+        request = evolve(ask.request, earlier_parts=last.request.earlier_parts + 1)
+        in_its_place = evolve(turn, request=request, state="ready" if last.is_first else "queued")
+        return [GatherTurn(last.id, into=turn.id), in_its_place]
     if ahead >= MAX_WAITING:
         hourly = digest(digest(ask.session, str(cause.now // 3600)), "notice")
         return [
@@ -151,6 +117,23 @@ def _turn(ask: Ask, cause: Cause, queue: Queue) -> list[Write]:
     if ahead and ask.notice_if_busy:
         return [turn, _notice(ask, ask.notice_if_busy, cause, queue)]
     return [turn]
+
+
+def _stop(stop: Stop, cause: Cause, queue: Queue) -> list[Write]:
+    turns = queue.unanswered_turns(turn_lane(stop.session), stop.also_of)
+    writes: list[Write] = [
+        StopTurn(id_) if is_first else CancelTurn(id_) for id_, is_first in turns.items()
+    ]
+    writes += _withdrawing(stop.session, stop.also_of, cause, queue)
+    text = commands.STOPPED if writes else commands.NOTHING_TO_STOP
+    return [*writes, _notice(stop, text, cause, queue)]
+
+
+def _withdrawing(
+    session: str, also_of: tuple[str, str] | None, cause: Cause, queue: Queue
+) -> list[Write]:
+    timers = queue.timers(session, also_of)
+    return [write for timer in timers for write in sequels.withdraw(timer, cause.now)]
 
 
 def _notice(effect: Ask | Say | Reset | Stop, text: str, cause: Cause, queue: Queue) -> NewJob:
@@ -185,6 +168,10 @@ def plan_send(
         due_at=to.fold.due_at(now, now) if to.fold else now,
         answer=answer,
     )
+    if to.at is not None:
+        return evolve(
+            send, lane=f"{SCHEDULED}{job_id}", state="ready", due_at=max(to.at, now)
+        ), None
     if to.fold and (earlier := queue.untried_send(lane)):
         with suppress(BadOutput):
             due_at = to.fold.due_at(earlier.created_at, now)
@@ -193,12 +180,24 @@ def plan_send(
     return send, None
 
 
-def turn_lane(session: str) -> str:
-    return f"turns {session}"
+def as_edited(request: Request, edit: Amend) -> Request:
+    if request.trigger != "message" or request.message.sender != edit.sender:
+        return request
+    text = edit.text if edit.whole_text is None else edit.whole_text
+    return evolve(request, message=evolve(request.message, text=text))
 
 
-def state_on_entering(lane: str, queue: Queue) -> Literal["ready", "queued"]:
-    return "queued" if queue.length(lane, 1) else "ready"
+def on_retraction(
+    kind: Kind, state: str, request: Request | None, *, is_tried: bool, has_answer: bool
+) -> Literal["drop", "mark"] | None:
+    """What becomes of a deleted message's job. One that is marked goes on, but leaves no history."""
+    if kind != "turn":
+        return None if is_tried else "drop"
+    if request is None or request.trigger != "message":  # a decision stands
+        return None
+    if state == "running":
+        return "mark"
+    return None if has_answer and state != "failed" else "drop"
 
 
 def due_on_becoming_first(due_at: float, now: float) -> float:

@@ -6,7 +6,7 @@ from attrs import frozen
 
 from threadwise.domain.chat.message import Author, ChatMessage
 from threadwise.domain.conversation.turn import RemoteFile
-from threadwise.domain.inputs.wire import Json, dict_at, text_at
+from threadwise.domain.inputs.wire import Json, dict_at, seconds_at, text_at
 from threadwise.domain.matrix.mentions import (
     mentioned,
     without_leading_mention,
@@ -88,6 +88,7 @@ def read_message(event: Json, room: Room, user_id: str, parent: Json | None = No
         parent=read_message(as_edited(parent), room, user_id) if parent else None,
         edits=edits,
         deletes=_redacts(event),
+        sent_at=seconds_at(event, "origin_server_ts") or None,
     )
 
 

@@ -9,7 +9,7 @@ from threadwise.domain.chat.admission import refuse_sender
 from threadwise.domain.chat.context import thread_context
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
-from threadwise.domain.chat.sessions import ChatAddress, reply_address, session_key
+from threadwise.domain.chat.sessions import AsksInChat, ChatAddress, reply_address, session_key
 from threadwise.domain.conversation.turn import Context
 from threadwise.domain.delivery.layout import ChatLayout, PartKind, RateLimit
 from threadwise.domain.delivery.steps import Action, Delivered, Envelope, Step
@@ -67,7 +67,7 @@ def _matters(event: Json, policy: MatrixPolicy) -> bool:
 
 
 @frozen
-class MatrixRules:
+class MatrixRules(AsksInChat):
     """`identity` is the bot's user id as the server spells it."""
 
     policy: MatrixPolicy

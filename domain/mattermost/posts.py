@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 from threadwise.domain.chat.message import Author, ChatMessage
 from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.inputs.text import encodable
-from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, seconds_at, text_at
 from threadwise.domain.mattermost.mentions import mentioned, without_leading_mention
 from threadwise.domain.mattermost.policy import WEBHOOK
 
@@ -51,6 +51,7 @@ def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
         thread=text_at(post, "root_id") or None,
         mentions_bot=mentions_bot,
         mentions_others=mentions_others,
+        sent_at=seconds_at(post, "create_at") or None,
     )
     match event.change:
         case "posted":

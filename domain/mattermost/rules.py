@@ -8,7 +8,7 @@ from attrs import frozen
 from threadwise.domain.chat.context import thread_context
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
-from threadwise.domain.chat.sessions import ChatAddress
+from threadwise.domain.chat.sessions import AsksInChat, ChatAddress
 from threadwise.domain.conversation.turn import Context
 from threadwise.domain.delivery.layout import ChatLayout
 from threadwise.domain.delivery.steps import Envelope, Step
@@ -30,7 +30,7 @@ class MattermostEnvelope(TypedDict):
 
 
 @frozen
-class MattermostRules:
+class MattermostRules(AsksInChat):
     """`identity` is the bot's user id, and `max_post_characters` the server's limit."""
 
     policy: MattermostPolicy

@@ -9,7 +9,14 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from threadwise.domain.conversation.commands import HELP
-from threadwise.domain.conversation.turn import Context, Conversation, Message, RemoteFile
+from threadwise.domain.conversation.turn import (
+    Choice,
+    Context,
+    Conversation,
+    Message,
+    RemoteFile,
+    Trigger,
+)
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.memory import Updates
 from threadwise.domain.routing.verdict import Decision
@@ -28,6 +35,16 @@ class Request:
     takes_notes_of: str | None = None
     joins_thread: bool = False
     """The thread is older than this message, so a new session should read it first."""
+    trigger: Trigger = "message"
+    choice: Choice | None = None
+    timers_in_a_row: int = 0
+    """Turns since the last that a person caused."""
+    gather_seconds: float = 0
+    """It waits that long for more from its sender."""
+    earlier_parts: int = 0
+    """So many messages were gathered into it."""
+    parts: tuple[Message, ...] = ()
+    """Once it is claimed: each of those, and then its own."""
 
 
 @frozen(kw_only=True)
@@ -60,10 +77,24 @@ class Reset:
 
 @frozen(kw_only=True)
 class Stop:
-    """Cancel the session's running turn."""
+    """Cancel the session's turns, and withdraw what it waits for."""
 
     session: str
     address: Json
+    also_of: tuple[str, str] | None = None
+    """A sender and a channel: their turns there go too, in whichever session."""
+
+
+@frozen(kw_only=True)
+class Choose:
+    """Close an open question, and queue the turn that follows. Only a store that keeps questions
+    gets this. Without an `address`, the turn answers where the question was asked."""
+
+    question_id: str
+    option: str
+    message: Message
+    at: float
+    address: Json | None = None
 
 
 @frozen(kw_only=True)
@@ -85,16 +116,18 @@ class Note:
 
 @frozen(kw_only=True)
 class Amend:
-    """Change the text of an observed message, if `sender` wrote it."""
+    """Change the text of a message that was observed or still waits, if `sender` wrote it."""
 
     message_id: str
     sender: str
     text: str
+    whole_text: str | None = None
+    """For a turn that still waits; `text` is cut to the length of a line of context."""
 
 
 @frozen(kw_only=True)
 class Retract:
-    """Forget an observed message, and drop its turn if that has not started."""
+    """Forget a message, and drop its turn unless that is running."""
 
     message_id: str
 
@@ -106,18 +139,25 @@ class Bounce:
     job_id: str
 
 
-Effect = Ask | Say | Reset | Stop | Observe | Note | Amend | Retract | Bounce
+Effect = Ask | Say | Reset | Stop | Choose | Observe | Note | Amend | Retract | Bounce
 """What a store does about a routed message."""
 
 
-def command_or(ask: Ask) -> Effect:
+def command_in(text: str) -> str | None:
+    """The command that a message consists of."""
+    word = text.strip().lower()
+    return (
+        word[1:] if word.startswith(("!", "/")) and word[1:] in ("reset", "stop", "help") else None
+    )
+
+
+def command_or(ask: Ask, also_stops: tuple[str, str] | None = None) -> Effect:
     """The command that the message consists of, if any; otherwise the turn itself."""
-    text = ask.request.message.text.strip()
-    match text[1:].lower() if text.startswith(("!", "/")) else None:
+    match command_in(ask.request.message.text):
         case "reset":
             return Reset(session=ask.session, address=ask.address)
         case "stop":
-            return Stop(session=ask.session, address=ask.address)
+            return Stop(session=ask.session, address=ask.address, also_of=also_stops)
         case "help":
             return Say(session=ask.session, address=ask.address, text=HELP)
         case _:

@@ -46,9 +46,5 @@ class Slot(Generic[T]):
     def put(self, *ids: str, value: T | None) -> dict[str, Any]:
         stored: Any = value
         if value and self.value_class:
-            stored = {name: _plain(getattr(value, name)) for name in self.fields}
+            stored = {name: getattr(value, name) for name in self.fields}
         return {join_key(self.kind, *ids): stored}
-
-
-def _plain(value: object) -> object:
-    return list(value) if isinstance(value, tuple) else value

@@ -43,6 +43,16 @@ ADDRESS = Slot[Json](
 """Where a chat session takes place."""
 DIRECT = Slot[str]("direct", ("channel",), whose=("channel", "value"))
 """The person with whom a channel is a direct chat."""
+GATHERING = Slot[Json](
+    "gathering",
+    ("channel", "sender"),
+    ("at", "root", "files"),
+    whose=("channel", "sender"),
+    lifetime=lambda *_: "record",
+)
+"""Someone's latest line at a channel's top level: the thread that it was answered in, or its files."""
+QUESTIONS = Slot[list[Json]]("threadwise-questions", ("channel", "thread", "post"), whose=())
+"""The open questions there. The store keeps them in a table, and rules only read them."""
 
 THREAD = Slot[Json](
     "thread", ("room", "root"), ("latest", "answered", "sent"), whose=(), lifetime=_of_thread

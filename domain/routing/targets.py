@@ -44,6 +44,8 @@ class Destination:
     session: str | None
     fold: Fold | None = None
     remember: Updates = field(factory=dict)
+    at: float | None = None
+    """When to send it, if not at once. Only a store that keeps timers gets this."""
 
 
 class UnknownTarget(LookupError):

@@ -22,10 +22,13 @@ class Reason(StrEnum):
     FOLLOWED_THREAD = "followed_thread"
     FREE_RESPONSE = "free_response"
     EDIT_ADDS_MENTION = "edit_adds_mention"
+    GATHERED = "gathered"
+    CHOICE = "choice"
 
     AMBIENT = "ambient"
     MENTIONS_OTHERS = "mentions_others"
     ROOM_CHANGE = "room_change"
+    REACTION = "reaction"
 
     OWN_MESSAGE = "own_message"
     AUTOMATIC = "automatic"
@@ -35,6 +38,7 @@ class Reason(StrEnum):
     SENDER_NOT_ALLOWED = "sender_not_allowed"
     CHANNEL_NOT_ALLOWED = "channel_not_allowed"
     NOT_ADDRESSED = "not_addressed"
+    MAY_NOT_DECIDE = "may_not_decide"
     EMPTY = "empty"
     EDIT = "edit"
     DELETION = "deletion"

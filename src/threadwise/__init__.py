@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from threadwise.app.gateway import Gateway as Gateway
     from threadwise.domain.conversation.turn import File as File
     from threadwise.domain.conversation.turn import Notice as Notice
+    from threadwise.domain.conversation.turn import React as React
     from threadwise.domain.conversation.turn import Turn as Turn
+    from threadwise.domain.conversation.wishes import Later as Later
+    from threadwise.domain.conversation.wishes import Question as Question
+    from threadwise.domain.conversation.wishes import State as State
     from threadwise.domain.inputs.settings import ConfigError as ConfigError
     from threadwise.domain.routing.targets import UnknownTarget as UnknownTarget
     from threadwise.ports.agent import AgentAway as AgentAway
@@ -33,7 +37,8 @@ else:
             "app.config.http": ["HttpServer"],
             "domain.routing.targets": ["UnknownTarget"],
             "domain.inputs.settings": ["ConfigError"],
-            "domain.conversation.turn": ["File", "Notice", "Turn"],
+            "domain.conversation.turn": ["File", "Notice", "React", "Turn"],
+            "domain.conversation.wishes": ["Later", "Question", "State"],
             "ports.agent": ["AgentAway"],
         },
     )

@@ -85,7 +85,7 @@ async def test_retry_after_is_seconds_or_a_date_by_the_server_s_clock(asked, sec
     reply = (503, "", ("Retry-After", asked), ("Date", "Wed, 21 Oct 2015 07:28:00 GMT"))
     async with answering(reply) as url:
         error = await failure_of(HttpAgent(url=url))
-    assert (error.retry_after_seconds, error.was_reached) == (seconds, True)
+    assert (error.retry_after_seconds, error.was_reached) == (seconds, seconds is None)
 
 
 async def test_an_empty_account_is_not_waited_for():

@@ -31,15 +31,15 @@ class Counting(SqliteMemory):
     async def read(self, work):
         return await self._counted("reading", work)
 
-    async def transact(self, work):
-        return await self._counted("locked", work)
+    async def transact(self, work, mode="alone"):
+        return await self._counted("locked", work, mode)
 
-    def _counted(self, kind, work):
+    def _counted(self, kind, work, mode="alone"):
         def counted(tx):
             self._connection.set_progress_handler(lambda: self.work.update([kind]), 20)
             return work(tx)
 
-        return super().transact(counted)
+        return super().transact(counted, mode)
 
 
 async def write_mails(store, *, hers, others):

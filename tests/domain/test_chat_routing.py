@@ -48,11 +48,11 @@ def test_the_agent_gets_the_message_with_its_place_its_files_and_what_it_quotes(
     )
 
 
-def test_a_direct_chat_overhears_nothing():
+def test_a_direct_chat_overhears_only_its_own_session():
     (ask,) = desk().receive(said(is_direct=True)).effects
     assert (ask.request.conversation.kind, ask.request.overhears, ask.notice_if_busy) == (
         "direct",
-        (),
+        (ask.session,),
         "",
     )
 
@@ -69,7 +69,11 @@ def test_a_record_holds_the_routing_facts_but_no_words():
 
 @pytest.mark.parametrize(
     ("text", "kind", "more"),
-    [(" !RESET ", Reset, {}), ("/stop", Stop, {}), ("!help", Say, {"text": commands.HELP})],
+    [
+        (" !RESET ", Reset, {}),
+        ("/stop", Stop, {"also_of": ("ann", "c")}),
+        ("!help", Say, {"text": commands.HELP}),
+    ],
 )
 def test_a_command_acts_on_its_session_and_is_answered_in_place(text, kind, more):
     address = {"channel": "c", "thread": "1", "anchor": "1"}
@@ -141,7 +145,7 @@ def test_an_edit_that_adds_the_mention_runs_the_message_once_where_it_was_writte
     again = bot.receive(said("e2", "later", edits="1", mentions_bot=True))
     assert (again.decision.reason, again.effects) == (
         "edit",
-        (Amend(message_id="1", sender="ann", text="later"),),
+        (Amend(message_id="1", sender="ann", text="later", whole_text="later"),),
     )
 
 

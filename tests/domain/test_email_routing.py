@@ -61,7 +61,9 @@ def test_the_agent_gets_the_new_text_with_the_quote_as_context():
     assert routed.effects[0].session == routed.session
     assert routed.effects[0].request == Request(
         conversation=Conversation(id="<1@x>", title="Plan", kind="direct"),
-        message=Message(id="<2@x>", sender=ANN, sender_name="Ann", text="hi", files=files),
+        message=Message(
+            id="<2@x>", sender=ANN, sender_name="Ann", text="hi", files=files, to=(BOT,)
+        ),
         context=(Context(kind="quote", text="old"),),
     )
 

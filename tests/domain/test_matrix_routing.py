@@ -133,7 +133,7 @@ def test_a_send_to_no_room_or_no_event_is_refused(target, problem):
 
 @pytest.mark.parametrize(("length", "characters"), [(None, 16_000), (500, 500)])
 def test_a_message_is_limited_in_bytes_whatever_the_setting(length, characters):
-    layout = desk(max_message_length=length, streaming=False).rules.layout
+    layout = desk(max_message_length=length, streaming=False, rate_limit_per_second=0).rules.layout
     assert layout == ChatLayout(max_characters=characters, max_bytes=16_000, streaming=False)
 
 

@@ -11,7 +11,8 @@ from tests.domain.jobs import REQUEST
 from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, Answer
 from threadwise.domain.jobs import queueing
-from threadwise.domain.jobs.queueing import Cause, NewJob, StopFirst, WaitingSend, plan, plan_send
+from threadwise.domain.jobs.queueing import Cause, plan, plan_send
+from threadwise.domain.jobs.writes import CancelTurn, NewJob, StopTurn, WaitingSend
 from threadwise.domain.routing.effects import Ask, Reset, Say, Stop
 from threadwise.domain.routing.targets import Destination, Fold
 
@@ -27,8 +28,11 @@ class Lanes(dict):
     def length(self, lane, at_most):
         return min(len(self.open(lane)), at_most)
 
-    def awaits_agent(self, lane):
-        return any(job.kind == "turn" for job in self.open(lane)[:1])
+    def unanswered_turns(self, lane, also_of):
+        return {job.id: job.state == "ready" for job in self.open(lane) if job.kind == "turn"}
+
+    def timers(self, session, also_of):
+        return []
 
     def untried_send(self, lane):
         for job in self.open(lane)[-1:]:
@@ -103,17 +107,17 @@ def test_every_turn_is_queued_or_recorded_as_failed_and_a_flood_gets_one_notice(
 
 
 @given(EFFECTS)
-def test_a_stop_says_what_it_did(effects):
-    first = {}
-    for effect, (*stops, notice) in zip(effects, queued(effects)[1], strict=True):
+def test_a_stop_ends_every_turn_of_its_session_and_says_what_it_did(effects):
+    _, writes = queued(effects)
+    turns = {"s": [], "t": []}
+    for effect, (*before, last) in zip(effects, writes, strict=True):
         if isinstance(effect, Stop):
-            is_running = isinstance(first.get(effect.session), Ask)
-            assert stops == [StopFirst(f"turns {effect.session}")] * is_running
-            assert notice.answer.closing == (
-                commands.STOPPED if is_running else commands.NOTHING_TO_STOP
+            assert before == turns[effect.session]
+            assert last.answer.closing == (commands.STOPPED if before else commands.NOTHING_TO_STOP)
+        elif isinstance(effect, Ask) and (turn := [*before, last][0]).state != "failed":
+            turns[effect.session].append(
+                (StopTurn if turn.state == "ready" else CancelTurn)(turn.id)
             )
-        if isinstance(effect, Ask | Reset):
-            first.setdefault(effect.session, effect)
 
 
 @given(EFFECTS)

@@ -115,7 +115,7 @@ def test_commands_stand_alone_after_the_mention(platform, text, is_command):
         assert bool(bot.turns) is not is_command
 
 
-def test_stop_cancels_the_running_turn_at_once_and_the_queue_goes_on(platform):
+def test_stop_cancels_the_running_turn_at_once_and_those_that_wait(platform):
     with Sandbox(slow_echo, platform) as bot:
         bot.say("ann", "one", direct=True, wait=False)
         bot.say("ann", "two", direct=True, wait=False)
@@ -123,7 +123,8 @@ def test_stop_cancels_the_running_turn_at_once_and_the_queue_goes_on(platform):
         assert texts(bot.sent) == ["Stopped."]
         bot.wait()
         bot.say("ann", "!stop", direct=True)
-        assert texts(bot.sent) == ["Stopped.", "re: two", "Nothing is running here."]
+        bot.say("ann", "three", direct=True)
+        assert texts(bot.sent) == ["Stopped.", "Nothing is running here.", "re: three"]
 
 
 def test_the_busy_notice_acknowledges_only_a_message_that_has_to_wait(platform):

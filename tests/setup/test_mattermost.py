@@ -33,10 +33,10 @@ async def test_init_check_run_and_a_check_that_moves_nothing(cli, mattermost, st
 
     chat = await mattermost.ann.direct_chat_with(mattermost.bot)
     async with process(cli.folder) as gateway:
-        holder = rows("SELECT holder FROM accounts")
+        holder = rows("SELECT seated FROM accounts")
         report = await cli.check()
         assert (report.problems, "opens" in report.about(store)) == ([], True)
-        assert rows("SELECT holder FROM accounts") == holder != [(None,)]
+        assert rows("SELECT seated FROM accounts") == holder != [(None,)]
         await mattermost.ann.say(chat, "one")
         await mattermost.bot.has_posted(chat, 1)
         gateway.terminate()

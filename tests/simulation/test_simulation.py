@@ -165,7 +165,7 @@ def edits_change_nothing(patch):
 
 
 def a_deleted_message_is_answered(patch):
-    patch.setattr(queue, "cancel_unstarted", lambda *_: None)
+    patch.setattr(queue, "retract", lambda *_: None)
 
 
 def attachments_are_not_fetched(patch):

@@ -7,12 +7,12 @@ from threadwise.adapters.store.records import rows
 from threadwise.domain.audit.records import JobRecord
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.delivery.reconcile import for_retry
-from threadwise.domain.jobs.queueing import state_on_entering
+from threadwise.domain.jobs.writes import state_on_entering
 from threadwise.ports.store import StoreError
 
 _FAILED = "error IS NOT NULL AND state = 'failed'"
 _KEPT = """id, kind, account, session, lane, message_id, message_seq, fence, attempts, address,
-           request"""
+           request, is_retracted"""
 
 
 def failed(tx: Transaction) -> list[JobRecord]:

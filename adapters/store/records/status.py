@@ -39,7 +39,7 @@ def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
         bounced=bounced,
     )
     for holder, held_until, problem, heard_at, latest_at in tx.rows(
-        "SELECT holder, held_until, problem, heard_at, latest_at FROM accounts WHERE name = ?", name
+        "SELECT seated, held_until, problem, heard_at, latest_at FROM accounts WHERE name = ?", name
     ):
         return evolve(
             status,

@@ -1,0 +1,52 @@
+"""Turning what an agent wished for into what is stored with its answer."""
+
+from attrs import evolve
+
+from threadwise.app.runtime.fetching import TurnBuilder
+from threadwise.domain.conversation.answer import Answer, BadOutput
+from threadwise.domain.conversation.turn import Turn
+from threadwise.domain.conversation.wishes import Wishes
+from threadwise.domain.inputs.text import one_line
+from threadwise.domain.jobs import sequels, waiting
+from threadwise.domain.jobs.lifecycle import Finished
+from threadwise.domain.jobs.sequels import Decider
+from threadwise.domain.routing.effects import Request
+from threadwise.ports.store import KeepsTimers
+from threadwise.ports.transport import Asks, KnowsPeople, TransportError
+
+
+async def finished(
+    turn: Turn, answer: Answer, wishes: Wishes, request: Request, at: TurnBuilder
+) -> Finished:
+    """Raises BadOutput for a wish that cannot be met."""
+    if wishes == Wishes():
+        return Finished(turn, answer)
+    job, rules = at.job, at.rules
+    if not isinstance(at.resources.store, KeepsTimers):
+        raise BadOutput("this gateway's store cannot keep a State, a Question or a Later")
+    address = rules.afterwards(job.address) if isinstance(rules, Asks) else job.address
+    timers = sequels.timers_for(wishes, job, request, address)
+    if question := wishes.question:
+        if not isinstance(rules, Asks):
+            raise BadOutput(f"the rules of {at.connection.platform} take no answers to a Question")
+        deciders = [await _identified(entry.strip(), at) for entry in question.who]
+        shown, expiry = sequels.asking(
+            question, deciders, job, request, address, rules.place_of(address)
+        )
+        answer, timers = evolve(answer, question=shown), (*timers, expiry)
+    return Finished(turn, answer, wishes.state, timers)
+
+
+async def _identified(entry: str, at: TurnBuilder) -> Decider:
+    """A server that is away is waited for here, within the turn's time: the agent has done its part."""
+    transport, failures = at.connection.transport, 0
+    if not isinstance(transport, KnowsPeople):
+        return Decider(entry)
+    while True:
+        try:
+            if decider := await transport.identify(entry, at.job.address):
+                return decider
+            raise BadOutput(f"a question's who names {one_line(entry, 100)!r}, who is unknown")
+        except TransportError:
+            failures += 1
+            await at.resources.clock.sleep(waiting.DOWNLOAD.after(failures))

@@ -1,0 +1,91 @@
+"""What people say to the bot's posts with no mention: answers to questions, and reactions."""
+
+from attrs import asdict, evolve
+
+from threadwise.domain.chat import admission, sessions
+from threadwise.domain.chat.context import context_line
+from threadwise.domain.chat.message import ChatMessage
+from threadwise.domain.chat.policy import ChatPolicy
+from threadwise.domain.chat.results import as_message, routed_as
+from threadwise.domain.chat.sessions import ChatAddress
+from threadwise.domain.conversation import commands
+from threadwise.domain.routing import hooks
+from threadwise.domain.routing.effects import Choose, Observe, Routed, Say, command_in
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.questions import Ruling, judge_answer, open_at
+from threadwise.domain.routing.verdict import Reason, Verdict, answer, ignore, observe
+
+
+def route_reaction(message: ChatMessage, policy: ChatPolicy, memory: Memory, now: float) -> Routed:
+    if refusal := admission.refuse_sender(message, policy):
+        return routed_as(message, ignore(refusal))
+    post = message.parent
+    if not (post and post.author == "self" and is_heard(message, policy)):
+        return routed_as(message, ignore(Reason.REACTION))
+    message = evolve(message, thread=post.thread)
+    if answered := route_answer(message, policy, memory, now):
+        return answered
+    reply = evolve(message, id=post.id)
+    session = hooks.key_of(reply, policy, sessions.session_key)
+    observed = Observe(scope=session, line=context_line("reaction", message))
+    return routed_as(message, observe(Reason.REACTION), observed, session=session)
+
+
+def is_person(message: ChatMessage, policy: ChatPolicy) -> bool:
+    """One whom the settings allow, here."""
+    refusal = admission.refuse_sender(message, policy) or admission.refuse_channel(message, policy)
+    return not (refusal or admission.is_bot(message, policy))
+
+
+def is_heard(message: ChatMessage, policy: ChatPolicy) -> bool:
+    """For what needs no mention. A policy of the user's own is asked as if it had one."""
+    if not is_person(message, policy):
+        return False
+    addressed = evolve(message, mentions_bot=True)
+    return (
+        not policy.admission
+        or hooks.decide(addressed, policy, admission.admit).verdict is Verdict.ANSWER
+    )
+
+
+def route_answer(
+    message: ChatMessage, policy: ChatPolicy, memory: Memory, now: float
+) -> Routed | None:
+    """None unless it answers a question."""
+    if not is_person(message, policy) or command_in(message.text):
+        return None
+    parent, thread = message.parent, message.thread or ""
+    post = parent.id if parent else thread
+    if not (questions := open_at(memory, message.channel, thread, post)):
+        return None
+    ruling = judge_answer(
+        questions,
+        policy,
+        sender=message.sender,
+        at=message.sent_at or now,
+        text=message.text,
+        emoji=message.reaction or "",
+        replies_to=[name for name in (post, parent.step_key if parent else None) if name],
+        mentions=message.mention_names,
+    )
+    return _decide(message, ruling, now) if ruling and is_heard(message, policy) else None
+
+
+def _decide(message: ChatMessage, ruling: Ruling, now: float) -> Routed:
+    question = ruling.question
+    # A reaction cannot be replied to, so the post that it is on stands in for it.
+    anchor = message.parent.id if message.reaction and message.parent else message.id
+    address = asdict(ChatAddress(channel=message.channel, thread=message.thread, anchor=anchor))
+    if not ruling.may_decide:
+        told = Say(session=question.session, address=address, text=commands.MAY_NOT_DECIDE)
+        routed = routed_as(message, ignore(Reason.MAY_NOT_DECIDE), told, session=question.session)
+        return routed.noting(question=question.id)
+    choose = Choose(
+        question_id=question.id,
+        option=ruling.option,
+        message=as_message(message),
+        at=message.sent_at or now,
+        address=address,
+    )
+    routed = routed_as(message, answer(Reason.CHOICE), choose, session=question.session)
+    return routed.noting(question=question.id)

@@ -1,0 +1,167 @@
+"""Turns that follow a turn: those of timers, and those of questions that are decided or expire.
+
+1. A question is a timer for its expiry, so either is stored with the answer or not at all.
+2. A question closes once: decided, expired or withdrawn. Its post is then revised to say which.
+3. What follows is an ordinary turn at the back of the session's lane. Until then nothing waits.
+4. A session has `MAX_PENDING` timers, and `MAX_PER_HOUR` of them fire in an hour. More fire late.
+5. After `MAX_IN_A_ROW` turns that no person caused, a turn may set no further one.
+"""
+
+from collections.abc import Sequence
+
+from attrs import evolve, frozen
+
+from threadwise.domain.conversation import commands
+from threadwise.domain.conversation.answer import Answer, BadOutput, Revision
+from threadwise.domain.conversation.turn import Choice, Trigger
+from threadwise.domain.conversation.wishes import MAX_PENDING, Question, Wishes
+from threadwise.domain.inputs.text import utc_time
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.job import Asking, Job, Timer
+from threadwise.domain.jobs.writes import (
+    CloseQuestion,
+    DelayTimer,
+    EndTimer,
+    NewJob,
+    Pending,
+    Queue,
+    Write,
+    state_on_entering,
+    turn_lane,
+)
+from threadwise.domain.routing.effects import Choose, Request
+from threadwise.domain.routing.keys import digest
+
+MAX_PER_HOUR = 60
+MAX_IN_A_ROW = 500
+HOUR = 3600
+
+
+@frozen
+class Decider:
+    """An entry of a question's `who`: as `allow` would match it, and as a message mentions it."""
+
+    id: str
+    mention: str = ""
+
+
+def timers_for(wishes: Wishes, job: Job, request: Request, address: Json) -> tuple[Timer, ...]:
+    """Raises BadOutput. `address` is where later turns answer."""
+    if job.pending + len(wishes.timers) + bool(wishes.question) > MAX_PENDING:
+        raise BadOutput(f"the session would have more than {MAX_PENDING} timers and open questions")
+    if request.timers_in_a_row >= MAX_IN_A_ROW and (wishes.timers or wishes.question):
+        raise BadOutput(f"{MAX_IN_A_ROW} turns in a row came of timers, so this one may set none")
+    return tuple(
+        Timer(
+            id=digest(job.id, "timer", str(number)),
+            seconds=later.seconds,
+            address=address,
+            request=_following(request, "timer", later.note),
+        )
+        for number, later in enumerate(wishes.timers)
+    )
+
+
+def asking(
+    question: Question,
+    deciders: Sequence[Decider],
+    job: Job,
+    request: Request,
+    address: Json,
+    place: tuple[str, str],
+) -> tuple[str, Timer]:
+    """The question as it is shown, and its timer."""
+    mentions = [each.mention for each in deciders if each.mention]
+    who = tuple(each.id for each in deciders) or (request.message.sender,)
+    return commands.question(question.text, question.options, mentions), Timer(
+        id=job.id,
+        seconds=question.expires_seconds,
+        address=address,
+        request=evolve(_following(request, "choice", ""), choice=Choice(data=question.data)),
+        question=Asking(options=question.options, who=who, channel=place[0], thread=place[1]),
+    )
+
+
+def _following(request: Request, trigger: Trigger, text: str) -> Request:
+    return Request(
+        conversation=request.conversation,
+        message=evolve(request.message, text=text, files=()),
+        overhears=request.overhears,
+        takes_notes_of=request.takes_notes_of,
+        trigger=trigger,
+        timers_in_a_row=request.timers_in_a_row + 1,
+    )
+
+
+def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]:
+    timer = queue.timer(choose.question_id)
+    if not (timer and timer.request.choice):
+        return []
+    message = choose.message
+    choice = evolve(
+        timer.request.choice, option=choose.option, by=message.sender, by_name=message.sender_name
+    )
+    request = evolve(timer.request, message=message, choice=choice, timers_in_a_row=0)
+    decided = evolve(timer, request=request, address=choose.address or timer.address)
+    closing = CloseQuestion(timer.id, "decided", choose.at, choice)
+    return [*_close(timer, closing, now), EndTimer(timer.id), _turn(job_id, decided, now, queue)]
+
+
+def withdraw(timer: Pending, now: float) -> list[Write]:
+    return [*_close(timer, CloseQuestion(timer.id, "withdrawn", now), now), EndTimer(timer.id)]
+
+
+def fire(timer: Pending, now: float, queue: Queue) -> list[Write]:
+    fired = queue.fired_since(timer.session, now - HOUR)
+    if len(fired) >= MAX_PER_HOUR:
+        return [DelayTimer(timer.id, fired[-MAX_PER_HOUR] + HOUR + 1)]
+    message = evolve(timer.request.message, sent_at=utc_time(now))
+    due = evolve(timer, request=evolve(timer.request, message=message))
+    return [
+        *_close(timer, CloseQuestion(timer.id, "expired", now), now),
+        EndTimer(timer.id, has_fired=True),
+        _turn(digest(timer.id, "due"), due, now, queue),
+    ]
+
+
+def _close(timer: Pending, closing: CloseQuestion, now: float) -> list[Write]:
+    if timer.request.choice is None:
+        return []
+    if timer.post is None:  # whoever stores the post's receipt revises it then
+        return [closing]
+    return [closing, revising(closing, timer.post, timer.session, timer.address, now)]
+
+
+def revising(
+    closing: CloseQuestion, post: Revision, session: str, address: Json, now: float
+) -> NewJob:
+    if closing.closing == "decided":
+        is_option = not post.text.endswith(commands.HOW_TO_ANSWER)
+        option = closing.choice.option if is_option else None
+        outcome = commands.chosen(option, closing.choice.by_name or "")
+    else:
+        outcome = commands.EXPIRED if closing.closing == "expired" else commands.WITHDRAWN
+    return NewJob(
+        id=digest(closing.id, "revision"),
+        kind="notice",
+        session=session,
+        lane=f"revises {closing.id}",
+        address=address,
+        state="ready",
+        due_at=now,
+        answer=Answer(revision=evolve(post, text=commands.closed(post.text, outcome))),
+    )
+
+
+def _turn(job_id: str, timer: Pending, now: float, queue: Queue) -> NewJob:
+    return NewJob(
+        id=job_id,
+        kind="turn",
+        session=timer.session,
+        lane=(lane := turn_lane(timer.session)),
+        address=timer.address,
+        state=state_on_entering(lane, queue),
+        due_at=now,
+        request=timer.request,
+        message_id=timer.request.message.id,
+    )

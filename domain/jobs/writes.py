@@ -1,0 +1,149 @@
+"""What the queue's rules may ask a store, and what they have it write."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from attrs import frozen
+
+from threadwise.domain.conversation.answer import Answer, Revision
+from threadwise.domain.conversation.turn import Choice
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.job import Ending
+from threadwise.domain.routing.effects import Amend, Note, Observe, Request, Retract
+
+Kind = Literal["turn", "reset", "notice", "send"]
+
+
+@frozen(kw_only=True)
+class NewJob:
+    """Only the first open job of a lane is "ready". One that is over at once still uses its id up."""
+
+    id: str
+    kind: Kind
+    session: str | None
+    lane: str
+    address: Json
+    state: Literal["ready", "queued"] | Ending
+    due_at: float
+    request: Request | None = None
+    answer: Answer | None = None
+    message_id: str | None = None
+    error: str | None = None
+    folded_into: str | None = None
+
+
+@frozen
+class WaitingSend:
+    id: str
+    session: str | None
+    answer: Answer
+    created_at: float
+    due_at: float
+
+
+@frozen
+class UntriedTurn:
+    id: str
+    request: Request
+    is_first: bool
+
+
+@frozen(kw_only=True)
+class Pending:
+    """A stored timer. `post` is a question's post as it stands, once it has been delivered."""
+
+    id: str
+    session: str
+    address: Json
+    request: Request
+    post: Revision | None = None
+
+
+@frozen
+class StopTurn:
+    """It is first in its lane, and may be running."""
+
+    job_id: str
+
+
+@frozen
+class CancelTurn:
+    job_id: str
+
+
+@frozen
+class GatherTurn:
+    """It leaves its lane, and its message is told as a part of the other job's."""
+
+    job_id: str
+    into: str
+
+
+@frozen
+class Remark:
+    """An error on a job, which does not change how the job ends."""
+
+    job_id: str
+    error: str
+
+
+Closing = Literal["decided", "expired", "withdrawn"]
+
+
+@frozen
+class CloseQuestion:
+    id: str
+    closing: Closing
+    at: float
+    choice: Choice = Choice()
+
+
+@frozen
+class EndTimer:
+    """One that has fired is kept for a while, to be counted."""
+
+    id: str
+    has_fired: bool = False
+
+
+@frozen
+class DelayTimer:
+    id: str
+    until: float
+
+
+Write = (
+    NewJob | StopTurn | CancelTurn | GatherTurn | Remark
+    | CloseQuestion | EndTimer | DelayTimer
+    | Observe | Note | Amend | Retract
+)  # fmt: skip
+
+
+class Queue(Protocol):
+    """`also_of` is a sender and a channel, whose jobs or timers count besides the session's."""
+
+    def length(self, lane: str, at_most: int, /) -> int: ...
+
+    def unanswered_turns(self, lane: str, also_of: tuple[str, str] | None, /) -> dict[str, bool]:
+        """By id, whether each is first in its lane."""
+
+    def untried_turn(self, lane: str, /) -> UntriedTurn | None:
+        """The lane's last job, if that is a turn and was never claimed."""
+
+    def untried_send(self, lane: str, /) -> WaitingSend | None:
+        """The latest that was never claimed."""
+
+    def timers(self, session: str, also_of: tuple[str, str] | None, /) -> Sequence[Pending]: ...
+
+    def timer(self, timer_id: str, /) -> Pending | None: ...
+
+    def fired_since(self, session: str, since: float, /) -> Sequence[float]:
+        """When the session's timers fired, oldest first."""
+
+
+def turn_lane(session: str) -> str:
+    return f"turns {session}"
+
+
+def state_on_entering(lane: str, queue: Queue) -> Literal["ready", "queued"]:
+    return "queued" if queue.length(lane, 1) else "ready"

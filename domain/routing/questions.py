@@ -1,0 +1,132 @@
+"""Whether what someone said answers a question, and whether they may.
+
+1. An answer is an option or its number, in any case, with or without mentions and closing
+   punctuation. With no options, any text is.
+2. On the question's post, thumbs up or a tick is "yes", thumbs down or a cross "no", and a digit
+   that option.
+3. It counts by when it was given: after the question was shown, and before it expired.
+4. Of several questions, it is for the one whose post it replies to; else for the only one that it
+   fits; else for the only one of those that its sender may decide; else for none.
+5. `who` narrows `allow`, and never widens it.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Sequence
+from math import inf
+from typing import Protocol
+
+from attrs import field, frozen
+
+from threadwise.domain.inputs.settings import as_tuple
+from threadwise.domain.routing import slots
+from threadwise.domain.routing.memory import Memory
+
+_CLOCK_SKEW_SECONDS = 5
+_MAX_ANSWER_CHARACTERS = 2_000
+_MENTION = re.compile(r"\[[^\]\n]{0,200}\]\(https://matrix\.to/[^)\s]{0,500}\)|(?<!\w)@\S+")
+_AROUND = " \t\r\n.,;:!?…。、*_`\"'“”‘’()"
+_EMOJI_STYLES = re.compile("[\ufe0e\ufe0f\u20e3\U0001f3fb-\U0001f3ff]")
+_EMOJI = {"👍": "yes", "✅": "yes", "👎": "no", "❌": "no", "🔟": "10"}
+
+
+class Audience(Protocol):
+    def allows(self, sender: str, /) -> bool: ...
+
+    def covers(self, entries: tuple[str, ...], sender: str, /) -> bool: ...
+
+
+@frozen(kw_only=True)
+class OpenQuestion:
+    """A question that has been shown. `posts` are the ids that its post goes by."""
+
+    id: str
+    who: tuple[str, ...] = field(converter=as_tuple)
+    options: tuple[str, ...] = field(default=("yes", "no"), converter=as_tuple)
+    posts: tuple[str, ...] = field(default=(), converter=as_tuple)
+    session: str = ""
+    asked_at: float = -inf
+    expires_at: float = inf
+
+
+@frozen
+class Ruling:
+    """It answers `question` with `option`. Unless `may_decide`, the question stays open."""
+
+    question: OpenQuestion
+    option: str
+    may_decide: bool
+
+
+def judge_answer(
+    questions: Sequence[OpenQuestion],
+    policy: Audience,
+    *,
+    sender: str,
+    at: float,
+    text: str = "",
+    emoji: str = "",
+    replies_to: Collection[str] = (),
+    mentions: Collection[str] = (),
+) -> Ruling | None:
+    """What a person's message or reaction does to the questions that are open where it was made.
+
+    None if it is an ordinary one. `replies_to` names the post that it replies or reacts to.
+    `mentions` are names in `text` that stand for a mention without an @.
+    """
+    if not policy.allows(sender):
+        return None
+    pointed_at = [
+        each for each in questions if not set(each.posts).isdisjoint(as_tuple(replies_to))
+    ]
+    rulings = [
+        Ruling(each, option, policy.covers(each.who, sender))
+        for each in (pointed_at if pointed_at or emoji else questions)
+        if each.asked_at - _CLOCK_SKEW_SECONDS <= at < each.expires_at
+        and (
+            option := _by_emoji(emoji, each.options)
+            if emoji
+            else _by_text(text, each.options, mentions)
+        )
+    ]
+    if theirs := [ruling for ruling in rulings if ruling.may_decide]:
+        return theirs[0] if len(theirs) == 1 else None
+    # Where any text is an answer, other people must still be able to talk.
+    return next((ruling for ruling in rulings if ruling.question.options), None)
+
+
+def open_at(memory: Memory, channel: str, thread: str, post: str = "") -> list[OpenQuestion]:
+    """Those in that thread, and the one with that post."""
+    return [
+        OpenQuestion(**each) for each in slots.QUESTIONS.get(memory, channel, thread, post) or ()
+    ]
+
+
+def _by_text(text: str, options: Sequence[str], mentions: Collection[str]) -> str | None:
+    if not options:
+        return text.strip() or None
+    if len(text) > _MAX_ANSWER_CHARACTERS:
+        return None
+    bare = _MENTION.sub(" ", text)
+    for name in sorted(filter(None, mentions), key=len, reverse=True):
+        bare = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", " ", bare)
+    ways: list[Callable[[str], str]] = [lambda words: words.strip().casefold(), _plain]
+    for way in ways:
+        for said in (text, bare):
+            fitting = [option for option in options if way(option) == way(said) != ""]
+            if len(fitting) == 1:
+                return fitting[0]
+    return _by_emoji(_plain(bare), options)
+
+
+def _by_emoji(emoji: str, options: Sequence[str]) -> str | None:
+    sign = _EMOJI_STYLES.sub("", emoji)
+    if sign not in _EMOJI and not sign.isdecimal():
+        return None
+    meaning = _EMOJI.get(sign, sign)
+    numbered = {str(number): option for number, option in enumerate(options, start=1)}
+    return (numbered | {_plain(option): option for option in options}).get(meaning)
+
+
+def _plain(words: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", words).casefold().split()).strip(_AROUND)

@@ -1,0 +1,147 @@
+import asyncio
+
+import pytest
+
+from tests.support.agents import texts
+from threadwise import AgentAway, Question, State
+from threadwise.domain.conversation import commands
+from threadwise.testing import Sandbox
+
+PLATFORMS = ["matrix", "mattermost", "email"]
+
+
+def asking(*, acts=None, **question):
+    async def agent(turn):
+        if turn.choice:
+            await (acts(turn) if acts else asyncio.sleep(0))
+            yield f"{turn.choice.option} {turn.choice.data}"
+        elif turn.message.text.startswith("deploy"):
+            yield State({"step": 1})
+            yield Question(f"{turn.message.text}?", data=turn.message.text, **question)
+            raise AssertionError("a question ends the turn")
+        else:
+            yield f"re: {turn.message.text}"
+
+    return agent
+
+
+def choices(bot):
+    return [turn.choice.option for turn in bot.turns if turn.choice]
+
+
+@pytest.mark.parametrize("where", PLATFORMS)
+def test_a_question_survives_a_kill_and_is_decided_once(where):
+    with Sandbox(asking(), where) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        assert root.answer.text == f"deploy?\n\n1. yes\n2. no\n\n{commands.HOW_TO_CHOOSE}"
+        bot.crash()
+        first, second = (bot.say("ann", text, thread=root) for text in ("Yes!", "no"))
+        bot.restart()
+        assert (first.answer.text, second.answer.text) == ("yes deploy", "re: no")
+        assert (first.reason, first.turn.trigger, first.turn.state) == (
+            "choice",
+            "choice",
+            {"step": 1},
+        )
+        assert (first.turn.session, first.turn.choice.by) == (root.session, first.sender)
+        if where != "email":
+            assert bot.sent[0].text.endswith(
+                f"2. no\n\n{first.turn.choice.by_name.strip('@')} chose **yes**."
+            )
+
+
+@pytest.mark.parametrize("where", PLATFORMS)
+def test_only_those_named_decide_and_the_session_goes_on(where):
+    with Sandbox(asking(who=[]), where) as bot:
+        root = bot.say("ann", "deploy", mention=True, cc=["bo"])
+        assert bot.say("bo", "yes", thread=root).answer.text == commands.MAY_NOT_DECIDE
+        assert bot.say("ann", "wait, why?", thread=root).answer.text == "re: wait, why?"
+        assert bot.say("ann", "2", thread=root).answer.text == "no deploy"
+
+
+@pytest.mark.parametrize("where", PLATFORMS)
+def test_a_question_expires_once(where):
+    with Sandbox(asking(expires_seconds=4000), where) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        bot.wait(4001)
+        assert bot.say("ann", "yes", thread=root).answer.text == "re: yes"
+        assert (choices(bot), bot.sent[1].text, bot.sent[1].thread) == (
+            [None],
+            "None deploy",
+            root.id,
+        )
+        assert bot.sent[0].text.endswith(commands.EXPIRED) == (where != "email")
+
+
+@pytest.mark.parametrize("where", PLATFORMS)
+@pytest.mark.parametrize("command", ["!reset", "!stop"])
+def test_a_command_withdraws_it(where, command):
+    with Sandbox(asking(), where) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        bot.say("ann", command, thread=root)
+        late = bot.say("ann", "yes", thread=root)
+        bot.wait(2 * 86_400)
+        assert (late.answer.text, choices(bot)) == ("re: yes", [])
+        assert late.turn.state == (None if command == "!reset" else {"step": 1})
+        assert bot.sent[0].text.endswith(commands.WITHDRAWN) == (where != "email")
+
+
+def test_a_reset_withdraws_the_question_of_a_turn_that_was_still_running(platform):
+    async def slow(turn):
+        await asyncio.sleep(5)
+        return Question("Sure?")
+
+    with Sandbox(slow, platform) as bot:
+        root = bot.say("ann", "deploy", direct=True, wait=False)
+        bot.say("ann", "!reset", direct=True)
+        assert root.answer.text.endswith(commands.WITHDRAWN)
+        assert bot.say("ann", "yes", direct=True).turn.trigger == "message"
+
+
+def test_of_two_questions_a_bare_answer_decides_neither_and_a_reply_its_own(platform):
+    with Sandbox(asking(), platform) as bot:
+        first = bot.say("ann", "deploy a", direct=True)
+        bot.say("ann", "deploy b", direct=True)
+        assert bot.say("ann", "yes", direct=True).answer.text == "re: yes"
+        assert (
+            bot.say("ann", "yes", direct=True, reply_to=first.answer).answer.text == "yes deploy a"
+        )
+        assert bot.say("ann", "no", direct=True).answer.text == "no deploy b"
+
+
+def test_with_no_options_any_text_answers_but_a_command(platform):
+    with Sandbox(asking(options=[]), platform) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        assert bot.say("bo", "hm", thread=root).answer.text == "re: hm"
+        assert bot.say("ann", "!help", thread=root).answer.text == commands.HELP
+        assert bot.say("ann", "to Staging.", thread=root).answer.text == "to Staging. deploy"
+
+
+async def hangs(turn):
+    await asyncio.sleep(60)
+
+
+async def is_cut_off(turn):
+    raise AgentAway("HTTP 504")
+
+
+@pytest.mark.parametrize(
+    ("acts", "fault"), [(hangs, "crash"), (hangs, "stop"), (is_cut_off, "wait")]
+)
+def test_a_turn_after_a_choice_is_not_run_twice(platform, acts, fault):
+    with Sandbox(asking(acts=acts), platform) as bot:
+        bot.say("ann", "deploy", direct=True)
+        answer = bot.say("ann", "yes", direct=True, wait=False)
+        getattr(bot, fault)()
+        bot.restart()
+        assert (texts(answer.answers), choices(bot)) == ([commands.OUTCOME_UNKNOWN], ["yes"])
+
+
+def test_a_choice_waits_for_an_agent_that_it_has_not_reached(platform):
+    async def refuses_twice(turn):
+        if len(bot.turns) < 4:
+            raise AgentAway("connection refused", was_reached=False)
+
+    with Sandbox(asking(acts=refuses_twice), platform) as bot:
+        bot.say("ann", "deploy", direct=True)
+        assert bot.say("ann", "yes", direct=True).answer.text == "yes deploy"
