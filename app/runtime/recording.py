@@ -14,7 +14,7 @@ from uuid import uuid4
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.plug_ins import consult
-from threadwise.app.runtime.rehearsal import Stale, asking_once, rehearsed
+from threadwise.app.runtime.rehearsal import Stale, rehearsed
 from threadwise.app.runtime.tasks import background_tasks
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Routed
@@ -68,8 +68,8 @@ class Recorder:
             raise
 
     async def record(self, batch: Batch) -> None:
-        now, rules = self._clock.now(), asking_once(self._rules)
-        routes: list[Route] = [partial(_route, rules, event, now) for event in batch.events]
+        now = self._clock.now()
+        routes: list[Route] = [partial(_route, self._rules, event, now) for event in batch.events]
         async with self._in_order:
             routes = [*self._held.events, *routes] if self._held else routes
             if self._is_echo and all(map(self._is_echo, batch.events)):

@@ -7,23 +7,19 @@ transaction only checks that the memory still holds what was read.
 import asyncio
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
-from copy import copy, deepcopy
+from copy import deepcopy
 from functools import partial
 from threading import get_ident
 from typing import Any, TypeVar
 
-import attrs
-
 from threadwise.app.runtime.plug_ins import consult
 from threadwise.app.runtime.threads import DaemonThreads
-from threadwise.domain.inputs.settings import AccountSettings
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
 from threadwise.ports.store import Recalls, Store
 
 T = TypeVar("T", Routed, Destination)
-Function = Callable[[Any, Any], object]
 
 
 class Stale(Exception):
@@ -42,53 +38,16 @@ class _Reading:
         return deepcopy(self.read[key])  # rules may change what they get
 
 
-def _own_functions(rules: object) -> dict[str, Function]:
+def has_own_functions(rules: object) -> bool:
     policy = getattr(rules, "policy", None)
-    names = ("admission", "session_key")
-    return {name: function for name in names if (function := getattr(policy, name, None))}
-
-
-def asking_once(rules: Any) -> Any:
-    """For one batch or send. Asked anew each time, a slow function might never find the memory
-    unchanged."""
-    own = {name: _remembering(function) for name, function in _own_functions(rules).items()}
-    fields = attrs.fields_dict(type(rules)) if own and attrs.has(type(rules)) else {}
-    if "policy" not in fields or not isinstance(rules.policy, AccountSettings):
-        return rules
-    return _with(rules, policy=_with(rules.policy, **own))
-
-
-def _with(frozen: object, **changes: object) -> object:
-    """`evolve` would check all settings again, files and all."""
-    changed = copy(frozen)
-    for name, value in changes.items():
-        object.__setattr__(changed, name, value)
-    return changed
-
-
-def _remembering(function: Function) -> Function:
-    calls: dict[str | None, tuple[object, object]] = {}
-
-    def remembering(message: Any, policy: Any) -> object:
-        asked, result = calls.get(message.id, (None, None))
-        if asked != message:
-            try:
-                result = function(message, policy)
-            except Exception as error:
-                result = error
-            calls[message.id] = message, result
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    return remembering
+    return any(getattr(policy, name, None) for name in ("admission", "session_key"))
 
 
 async def rehearsed(
     decisions: Sequence[Callable[[Memory], T]], rules: object, store: Store, account: str
 ) -> Sequence[Callable[[Memory], T]]:
     """The same decisions, made already. Each may raise Stale."""
-    if not (decisions and _own_functions(rules) and isinstance(store, Recalls)):
+    if not (decisions and has_own_functions(rules) and isinstance(store, Recalls)):
         return decisions
     loop, loops_thread = asyncio.get_running_loop(), get_ident()
 

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.plug_ins import offers
-from threadwise.app.runtime.rehearsal import Stale, asking_once, rehearsed
+from threadwise.app.runtime.rehearsal import Stale, rehearsed
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.routing.keys import digest, split_key
@@ -71,10 +71,9 @@ async def enqueue(send: Send, connection: Connection, store: Store) -> str:
     job_id = digest(connection.name, rules.identity, "send", send.key)
     if send.at is not None and not isinstance(store, KeepsTimers):
         raise BadOutput("this gateway's store cannot keep a send for a later time")
-    asked_once: Rules = asking_once(rules)
 
     def resolve(memory: Memory) -> Destination:
-        destination = asked_once.resolve(evolve(send.target, send_id=job_id), memory, found)
+        destination = rules.resolve(evolve(send.target, send_id=job_id), memory, found)
         return destination if send.at is None else evolve(destination, at=send.at)
 
     while True:

@@ -223,6 +223,7 @@ async def test_a_lost_receipt_of_an_ingest_or_a_claim_doubles_and_loses_nothing(
         proxy.lose_response_to = b"COMMIT\0"
         assert await claimed(far) == []
         await far.close()
-    assert (proxy.lost >= 2, execute(url, "SELECT 1 FROM jobs")) == (True, 2)
+    assert proxy.lost >= 2
+    assert [execute(url, f"SELECT 1 FROM {table}") for table in ("messages", "jobs")] == [2, 2]
     execute(url, "UPDATE jobs SET due_at = 0")  # the lease runs out
     assert [(job.message_id, job.attempt) for job in await claimed(store)] == [("1", 2)]

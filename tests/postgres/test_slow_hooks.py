@@ -81,8 +81,8 @@ async def test_hooks_that_take_over_five_seconds_are_no_outage(place, caplog):
     assert [record.message for record in caplog.records if record.levelname != "INFO"] == []
 
 
-async def test_a_decision_whose_memory_has_changed_is_made_again_without_asking_twice(place):
-    """Asked each time, a slow function would never catch up with a thread that keeps changing."""
+async def test_a_decision_whose_memory_has_changed_is_made_again(place):
+    """The first message of the batch has read the thread's record, which a send then changes."""
     hook = Slow(admit, lambda message: message.text == "slow")
     chat = MemoryAccount("matrix", admission=hook)
     async with serving(echo, chat, store=place) as gateway:
@@ -94,7 +94,8 @@ async def test_a_decision_whose_memory_has_changed_is_made_again_without_asking_
         key = join_key("thread", root.channel, root.id)
         await eventually(sent)
         with hook.hanging():
-            chat.say("ann", "slow", thread=root)
+            for text in ("quick", "slow"):
+                chat.say("ann", text, thread=root)
             await eventually(lambda: hook.calls)
             await gateway.send("meanwhile", to=root.channel, thread=root.id)
 
@@ -102,9 +103,9 @@ async def test_a_decision_whose_memory_has_changed_is_made_again_without_asking_
                 return len(await sent()) == 2
 
             await eventually(has_both, 10)
-        await eventually(lambda: len(chat.sent) == 3)
+        await eventually(lambda: len(chat.sent) == 4)
         assert (await sent())[:2] == [post.id for post in chat.sent[:2]]
-    assert len(hook.calls) == 1
+    assert len(hook.calls) > 1
 
 
 async def test_rules_that_change_what_they_read_are_not_stale_for_ever():
