@@ -19,6 +19,10 @@ class Act:
     """As it was then, like the post that it replies to."""
     parent: Post | None
 
+    @property
+    def whose(self):
+        return self.account, self.post.channel, self.post.sender
+
 
 async def talk(world):
     for number in range(ACTS):

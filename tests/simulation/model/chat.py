@@ -36,6 +36,9 @@ class Chat:
     def thread_of(self, post):
         return post.thread
 
+    def is_top_level(self, post):
+        return not self.thread_of(post)
+
     def quoted_by(self, act):
         return None
 

@@ -35,7 +35,7 @@ class Mail:
     def __init__(self, account):
         self.transcripts = Transcripts()
         self._name, self._posts = account.name, account._server.posts
-        self._next_reply, self._session_of, self._started_by = {}, {}, {}
+        self._next_reply, self._session_of, self._thread_of = {}, {}, {}
         self._has_file = defaultdict(set)
         self._attached = {}
 
@@ -44,12 +44,15 @@ class Mail:
         if "eve" in post.sender:
             return None
         root = post.thread or post.id
-        session = (self._name, post.sender, self._started_by.get(root, root))
+        session = (self._name, post.sender, self._thread_of.get(root, root))
         cited = act.parent.envelope.get("references", ()) if act.parent else ()
         references = tuple(dict.fromkeys(filter(None, [*cited, post.thread, post.reply_to])))
         headers = Headers((post.sender,), post.cc, post.subject, None, references).reply(post.id)
         self._next_reply[session], self._session_of[post.id] = headers, session
         return session, headers
+
+    def is_top_level(self, post):
+        return False
 
     def context(self, turn, briefing, run):
         return []
@@ -65,9 +68,8 @@ class Mail:
     def addressed(self, response, post, is_first_content):
         session, headers = response.session, response.place
         latest = self._next_reply.get(session)
-        if latest is None:
-            self._started_by[post.id] = response.job
-        elif response.kind == "send":
+        self._thread_of[post.id] = session[2]  # it may arrive before the mail that it replies to
+        if latest and response.kind == "send":
             headers = latest.only_copying(headers.cc)
         next_reply = headers.reply(post.id).only_copying(latest.cc if latest else ())
         if response.closing:

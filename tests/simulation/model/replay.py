@@ -42,14 +42,39 @@ class Model:
         assert act, f"{event_id} was taken in twice"
         if act.change == "deleted":
             self._withdraw(account, act.post.id)
+        elif act.change == "edited":
+            for response in self._caused_by(account, act.post.id):
+                response.asked = act.post.text
         if admitted := platform.admit(act, entry.number):
             self._respond(entry, event_id, act, *admitted)
 
+    def _caused_by(self, account, message_id):
+        return [r for r in self.responses if (r.account, r.withdrawn_with) == (account, message_id)]
+
     def _withdraw(self, account, message_id):
-        for response in self.responses:
-            is_for_it = (response.account, response.withdrawn_with) == (account, message_id)
-            if is_for_it and not response.has_started:
-                response.ending, response.closing = "cancelled", ""
+        """A turn that is running goes on, but does not run again."""
+        for response in self._caused_by(account, message_id):
+            response.is_deleted = True
+            is_waiting = response.kind == "turn" and not (response.is_held or response.is_answered)
+            if is_waiting or not response.has_started:
+                response.cancel()
+
+    def _stop(self, act, session):
+        """Whether there was anything to stop. Outside a thread it is for its sender's turns too."""
+        is_top_level = self.platforms[act.account].is_top_level(act.post)
+        turns = [
+            turn
+            for lane in self._open.values()
+            for turn in lane
+            if turn.kind == "turn" and not turn.is_answered
+            if turn.session == session or (is_top_level and turn.act.whose == act.whose)
+        ]
+        for turn in turns:
+            if turn is self._open[turn.lane][0]:
+                turn.stopped_at = turn.stopped_at or self._now
+            else:
+                turn.cancel()
+        return bool(turns)
 
     def _respond(self, entry, event_id, act, session, place):
         def owe(kind, closing=""):
@@ -62,6 +87,7 @@ class Model:
                 act=act,
                 position=entry.number,
                 withdrawn_with=act.post.id if kind == "turn" else event_id,
+                asked=act.post.text,
                 closing=closing,
             )
             self._add(response)
@@ -72,11 +98,9 @@ class Model:
                 owe("notice", commands.HELP)
             case "!reset":
                 owe("reset", commands.RESET_DONE)
-            case "!stop" if waiting and waiting[0].kind == "turn" and not waiting[0].is_answered:
-                waiting[0].stopped_at = waiting[0].stopped_at or entry.at
-                owe("notice", commands.STOPPED)
             case "!stop":
-                owe("notice", commands.NOTHING_TO_STOP)
+                has_stopped = self._stop(act, session)
+                owe("notice", commands.STOPPED if has_stopped else commands.NOTHING_TO_STOP)
             case _:
                 if waiting and self.platforms[act.account].says_when_busy:
                     owe("notice", commands.BUSY)
@@ -130,11 +154,11 @@ class Model:
         response = self._jobs.get(entry.subject)
         assert response, "a send left on its own that should have been folded"
         assert self._open[response.lane][:1] == [response], f"{response} began out of order"
-        assert response.ending != "cancelled" or response.has_started, f"{response} was withdrawn"
+        assert not response.is_cancelled, f"{response} was withdrawn"
         platform = self.platforms[response.account]
         if response.kind == "send" and platform.folds and not response.has_started:
             self._check_fold_window(response, entry.at)
-        response.begun_at = response.begun_at or entry.at
+        response.begun_at, response.is_held = response.begun_at or entry.at, True
         is_asking = response.kind == "turn" and not response.is_answered
         if is_asking and (run := next(self._claims_to_come[response.job]).run):
             turns.check_briefing(response, run, platform)
@@ -150,7 +174,7 @@ class Model:
         assert now >= due - 0.001 or is_shutdown, f"{send} did not wait to be folded"
 
     def _released(self, entry):
-        """The claims have it."""
+        self._jobs[entry.subject].is_held = False
 
     def _answered(self, entry):
         world, turn = self._world, self._jobs[entry.subject]
@@ -180,6 +204,8 @@ class Model:
 
     def _ended(self, entry):
         if response := self._jobs.get(entry.subject):
+            if response.kind == "turn" and not response.is_answered:
+                waits.check(self._world, response, self.claims[response.job])
             expect(entry.detail, response.ending, f"{response} has the wrong ending")
             self._open[response.lane].remove(response)
             self._promote(response.lane)

@@ -20,7 +20,9 @@ class Response:
     position: int | None = None
     """Of the act, among all that were received."""
     withdrawn_with: str | None = None
-    """The message whose deletion cancels it, unless it has started."""
+    """The message whose deletion cancels it."""
+    asked: str = ""
+    """Its message's text, as last edited."""
 
     text: str = ""
     files: tuple = ()
@@ -34,7 +36,11 @@ class Response:
     begun_at: float | None = None
     may_tell_of_delay: bool = False
     must_tell_of_delay: bool = False
+    is_held: bool = False
+    """By a gateway, which may have died."""
     is_answered: bool = False
+    is_deleted: bool = False
+    is_cancelled: bool = False
     stopped_at: float | None = None
     shown: dict = field(factory=dict)
     """The text of each of its messages, as far as the gateway has learnt that it arrived."""
@@ -44,6 +50,9 @@ class Response:
     @property
     def has_started(self):
         return self.begun_at is not None
+
+    def cancel(self):
+        self.ending, self.closing, self.is_cancelled = "cancelled", "", True
 
     def __str__(self):
         return f"the {self.kind} for {self.act.post.id if self.act else self.text[:5]} on {self.account}"

@@ -15,8 +15,10 @@ class Line:
 @define
 class Said:
     role: str
-    text: str
+    text: str | None
+    """None once its message is deleted."""
     context: list[Line] = field(factory=list)
+    id: str | None = field(default=None, eq=False)
 
 
 @frozen
@@ -66,6 +68,7 @@ class Transcripts:
         self._overheard.pop(post.id, None)
         for said in self._everything_said():
             said.context = [each for each in said.context if each.id != post.id]
+            said.text = None if said.id == post.id else said.text
 
     def briefing(self, turn):
         told = self._told_up_to.get(turn.session)
@@ -74,20 +77,27 @@ class Transcripts:
             for channel, position, each in self._overheard.values()
             if channel == turn.act.post.channel and (told or 0) < position < turn.position
         ]
-        history = [evolve(said) for said in self._histories[turn.session]]
-        return Briefing(history, overheard, is_new_session=told is None)
+        return Briefing(self._history(turn.session), overheard, is_new_session=told is None)
 
-    def add_question(self, turn, context):
+    def _history(self, session):
+        """What came with a deleted message stays, with the next entry."""
+        history, context = [], []
+        for said in self._histories[session]:
+            context += said.context
+            if said.text is not None:
+                history.append(evolve(said, context=context))
+                context = []
+        return history
+
+    def add_question(self, turn, message, context):
         """What was overheard may have been edited or deleted while the agent worked."""
         current = [
             self._overheard[each.id][2] if each.kind == "ambient" else each
             for each in context
             if each.kind != "ambient" or each.id in self._overheard
         ]
-        post = turn.act.post
-        self._histories[turn.session].append(
-            Said("user", with_files(post.text, post.files), current)
-        )
+        text = None if turn.is_deleted else with_files(message.text, message.files)
+        self._histories[turn.session].append(Said("user", text, current, message.id))
         self._told_up_to[turn.session] = turn.position
 
     def add_answer(self, session, text, files=()):

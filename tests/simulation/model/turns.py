@@ -12,10 +12,11 @@ STORE_PAUSE_SECONDS = 4
 
 def check_briefing(turn, run, platform):
     assert turn.stopped_at is None, f"{turn} ran again after !stop"
+    assert not turn.is_deleted, f"{turn} ran although it was withdrawn"
     post, message = turn.act.post, run.turn.message
     expect(
         (message.id, message.sender, message.text),
-        (post.id, post.sender, post.text),
+        (post.id, post.sender, turn.asked),
         f"{turn} was given the wrong message",
     )
     expect(message.files, post.files, f"{turn} was given the wrong files")
@@ -70,8 +71,9 @@ def conclude(world, turn, run, transcripts):
         turn.text, turn.files, turn.notices = " ".join(run.words), (*run.files,), (*run.notices,)
     else:
         is_silent = is_complete and not (run.words or run.files)
-        assert turn.stopped_at or is_silent, f"{turn} was cancelled without a !stop"
+        is_ended = turn.stopped_at or (turn.is_deleted and not run)
+        assert is_ended or is_silent, f"{turn} was cancelled without a !stop"
     if run:
-        transcripts.add_question(turn, lines_of(run.turn.context))
+        transcripts.add_question(turn, run.turn.message, lines_of(run.turn.context))
         text = turn.text if ending == "done" else "\n".join(turn.shown.values())
         transcripts.add_answer(turn.session, text, turn.files)
