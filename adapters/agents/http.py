@@ -5,17 +5,29 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing
 from typing import Any
 
-from attrs import field, frozen
+from attrs import field, fields_dict, frozen
 from cattrs import Converter
 
 from threadwise.adapters.agents.body import Base64
 from threadwise.adapters.agents.endpoint import Endpoint, json_object
 from threadwise.domain.conversation.answer import BadOutput, Pace, read_file
-from threadwise.domain.conversation.turn import File, Notice, Turn
+from threadwise.domain.conversation.turn import File, Notice, React, Turn
+from threadwise.domain.conversation.wishes import Later, Question, State
 from threadwise.domain.inputs.settings import Fault, token_faults, url_faults
+from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.agent import Output
 from threadwise.ports.checks import CheckedAgent, Finding
+
+_NEEDS = {
+    "text": '"text", a string',
+    "notice": '"text", a string',
+    "file": '"name" and "data"',
+    "reaction": '"emoji", a string',
+    "state": '"value"',
+    "question": '"text", a string',
+    "later": '"seconds" and "note"',
+}
 
 _converter = Converter()
 _converter.register_unstructure_hook(
@@ -65,7 +77,28 @@ def _output(line: Json) -> Output:
             return Notice(text)
         case {"type": "file"}:
             return read_file(line)
-        case {"type": "text" | "notice"}:
-            raise BadOutput(f'a {line["type"]} line needs "text", a string')
+        case {"type": "reaction", "emoji": str(emoji)}:
+            return React(emoji)
+        case {"type": "state", "value": value}:
+            return State(value)
+        case {"type": "later", "seconds": seconds, "note": note}:
+            return Later(seconds, note)
+        case {"type": "question", "text": str()}:
+            return _question(line)
+        case {"type": str(kind)} if kind in _NEEDS:
+            raise BadOutput(f"a {kind} line needs {_NEEDS[kind]}")
         case _:
-            raise BadOutput('the "type" of a line must be "text", "notice" or "file"')
+            kinds = ", ".join(f'"{kind}"' for kind in _NEEDS)
+            raise BadOutput(f'the "type" of a line must be one of {kinds}')
+
+
+def _question(line: Json) -> Question:
+    """A field that is null counts as left out. The gateway checks the values, as for any agent."""
+    given = {key: value for key, value in line.items() if key != "type" and value is not None}
+    # A misspelt "who" must not hand the decision to the person who asked.
+    if unknown := given.keys() - fields_dict(Question):
+        raise BadOutput(f"a question line has no field {one_line(min(unknown), 40)!r}")
+    for key in ("options", "who"):
+        if not isinstance(given.get(key, []), list | str):
+            raise BadOutput(f'the "{key}" of a question line must be a list of strings')
+    return Question(**given)

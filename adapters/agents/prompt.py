@@ -89,6 +89,7 @@ def _context(lines: Sequence[Context]) -> list[str]:
             "from": item.sender_name,
             "untrusted": item.untrusted,
             "text": item.text,
+            "on": "a message of yours" if item.kind == "reaction" else "",
         }
         return json.dumps(
             {key: value for key, value in fields.items() if value}, ensure_ascii=False

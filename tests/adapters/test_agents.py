@@ -9,11 +9,11 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from attrs import evolve
 
-from threadwise import File, HttpAgent, Notice, OpenAIAgent, Turn
+from threadwise import File, HttpAgent, Later, Notice, OpenAIAgent, Question, React, State, Turn
 from threadwise.adapters.agents.prompt import chat_messages
 from threadwise.adapters.markdown import to_html
 from threadwise.domain.conversation.answer import BadOutput
-from threadwise.domain.conversation.turn import Context, Conversation, HistoryEntry, Message
+from threadwise.domain.conversation.turn import Choice, Context, Conversation, HistoryEntry, Message
 from threadwise.ports.agent import AgentError
 from threadwise.testing import Sandbox
 
@@ -60,9 +60,9 @@ async def endpoint(*chunks, status=200):
         yield str(server.make_url("/v1")), requests
 
 
-async def outputs(agent):
+async def outputs(agent, turn=TURN):
     async with agent:
-        return [output async for output in agent(TURN)]
+        return [output async for output in agent(turn)]
 
 
 async def test_the_http_protocol_both_ways():
@@ -98,6 +98,47 @@ async def test_the_http_protocol_both_ways():
     ]
 
 
+async def test_the_http_protocol_for_conversations_that_wait():
+    lines = """
+        {"type": "reaction", "emoji": "👀"}
+        {"type": "state", "value": {"n": 1}}
+        {"type": "state", "value": null}
+        {"type": "later", "seconds": 3600, "note": "check"}
+        {"type": "question", "text": "Deploy?", "who": ["bo"], "data": {"call": 7}}
+        {"type": "question", "text": "Where?", "options": [], "expires_seconds": 60, "who": null}
+    """
+    choice = {"option": "yes", "by": "@bo:hs", "by_name": "Bo", "data": {"call": [7]}}
+    message = evolve(TURN.message, sent_at="2026-03-02T10:15:00Z", to=("bot@example.org",))
+    turn = evolve(
+        TURN, message=message, trigger="choice", state={"n": [1]}, choice=Choice(**choice)
+    )
+    async with endpoint(lines.encode()) as (url, requests):
+        await outputs(HttpAgent(url=url))
+        assert await outputs(HttpAgent(url=url), turn) == [
+            React("👀"),
+            State({"n": 1}),
+            State(None),
+            Later(3600, "check"),
+            Question("Deploy?", who=["bo"], data={"call": 7}),
+            Question("Where?", options=[], expires_seconds=60),
+        ]
+    assert [
+        [body[key] for key in ("trigger", "state", "choice")]
+        + [body["message"][key] for key in ("sent_at", "to", "cc")]
+        for _, _, body in requests
+    ] == [
+        ["message", None, None, None, [], []],
+        ["choice", {"n": [1]}, choice, "2026-03-02T10:15:00Z", ["bot@example.org"], []],
+    ]
+
+
+def test_a_model_is_told_whose_reaction_it_is_and_to_what():
+    turn = evolve(TURN, context=(Context(kind="reaction", text="👎", sender_name="Bo"),))
+    messages = chat_messages(turn, system_prompt="", history_characters=0, images=False)
+    line = '{"kind": "reaction", "from": "Bo", "text": "👎", "on": "a message of yours"}'
+    assert line in messages[-1]["content"].splitlines()
+
+
 async def test_an_answer_is_read_as_it_streams():
     go_on = asyncio.Event()
     line = b'{"type": "text", "text": "a"}\n'
@@ -117,8 +158,16 @@ async def test_an_answer_is_read_as_it_streams():
         (b'{"type": "text", "text": 5}', 'needs "text"'),
         (b'{"type": "file", "name": "a"}', 'needs "name" and "data"'),
         (b'{"type": "file", "name": "a", "data": "%%"}', "not base64"),
+        (b'{"type": ["state"]}', '"type" of a line'),
+        (b'{"type": "state"}', 'a state line needs "value"'),
+        (b'{"type": "reaction", "emoji": 1}', 'a reaction line needs "emoji"'),
+        (b'{"type": "later", "seconds": 1}', 'a later line needs "seconds" and "note"'),
+        (b'{"type": "question"}', 'a question line needs "text"'),
+        (b'{"type": "question", "text": "?", "whom": ["bo"]}', "has no field 'whom'"),
+        (b'{"type": "question", "text": "?", "who": {"bo": 1}}', '"who" of a question line'),
+        (b'{"type": "question", "text": "?", "options": 2}', '"options" of a question line'),
     ],
-    ids=range(6),
+    ids=range(14),
 )
 async def test_nonsense_is_named(line, problem):
     async with endpoint(line) as (url, _):
