@@ -5,6 +5,7 @@ from pathlib import Path
 from threadwise.adapters.tls import ca_file_faults
 from threadwise.ports.interview import Interview
 
+GATHERING = "Lines that one person writes this quickly get one answer. With 0, each gets its own."
 MENTIONS = "In a channel it answers when it is mentioned; false answers every message."
 
 

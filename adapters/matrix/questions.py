@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from threadwise.adapters.matrix.settings import MatrixSettings
-from threadwise.adapters.questions import MENTIONS, ask_ca_file, with_scheme
+from threadwise.adapters.questions import GATHERING, MENTIONS, ask_ca_file, with_scheme
 from threadwise.domain.inputs.draft import Table
 from threadwise.ports.interview import Interview, as_setting, ask_allow
 
@@ -44,6 +44,7 @@ def ask(interview: Interview, table: Table) -> None:
         comment = 'For encrypted rooms. It needs the "e2ee" extra, and a device of the bot\'s own.'
         table.suggest("encryption", True, comment)
         table.next_step = "Then invite the bot to a room that is not encrypted, and mention it."
+    table.set("gather_seconds", 1.5, GATHERING)
     table.suggest("require_mention", False, MENTIONS)
 
 

@@ -1,7 +1,7 @@
 """The questions for a Mattermost account."""
 
 from threadwise.adapters.mattermost.settings import MattermostSettings
-from threadwise.adapters.questions import MENTIONS, ask_ca_file, with_scheme
+from threadwise.adapters.questions import GATHERING, MENTIONS, ask_ca_file, with_scheme
 from threadwise.domain.inputs.draft import Table
 from threadwise.ports.interview import Interview, as_setting, ask_allow
 
@@ -20,4 +20,5 @@ def ask(interview: Interview, table: Table) -> None:
     table.set("ca_file", ask_ca_file(interview))
     allow = ask_allow(interview, MattermostSettings, "ann, bo")
     table.set("allow", allow, 'Who may use the bot: usernames, user ids, or "*" for everyone.')
+    table.set("gather_seconds", 1.5, GATHERING)
     table.suggest("require_mention", False, MENTIONS)

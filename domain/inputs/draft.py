@@ -8,7 +8,7 @@ from attrs import define, field
 
 from threadwise.domain.inputs.wire import Json
 
-Value = str | bool | list[str]
+Value = str | bool | float | list[str]
 
 _HEAD = """\
 # Try this file with `threadwise check`, and serve it with `threadwise run`.

@@ -31,6 +31,7 @@ async def test_from_nothing_to_an_answer_with_a_check_beside_the_gateway(cli, ma
     assert "export MATRIX_PASSWORD=" in screen.screen
     assert PASSWORD not in screen.screen + cli.file.read_text()
     assert cli.written()["matrix"].get("encryption", False) == CAN_ENCRYPT
+    assert cli.written()["matrix"]["gather_seconds"] == 1.5
 
     cli.export(MATRIX_PASSWORD=PASSWORD)
     assert (await cli.check()).problems == []

@@ -130,6 +130,7 @@ async def test_on_a_terminal_a_failed_try_asks_again(cli, mattermost):
             "url": mattermost.url,
             "token": "${MATTERMOST_TOKEN}",
             "allow": ["ann", "bo"],
+            "gather_seconds": 1.5,
         },
         "agent": {"kind": "python", "target": "my_agent:agent"},
     }
