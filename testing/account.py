@@ -48,6 +48,7 @@ class MemoryAccount:
 
     def transport(self, vault: Vault, clock: Clock) -> Transport:
         """For the gateway."""
+        self._server.clock = clock
         return self._server
 
     @property
@@ -68,8 +69,13 @@ class MemoryAccount:
         files: Iterable[File] = (),
         subject: str | None = None,
         cc: Iterable[str] = (),
+        to: Iterable[str] = (),
+        mentions: Iterable[str] = (),
     ) -> Post:
-        """Post as a person. `thread` is any post of the thread, or the post to start one under."""
+        """Post as a person. `thread` is any post of the thread, or the post to start one under.
+
+        `mention` is for the bot and `mentions` for others. A mail is `to` the bot unless given.
+        """
         server, dialect = self._server, self._server.dialect
         place = thread or reply_to
         if self.platform == "email" or (self.platform == "mattermost" and reply_to):
@@ -89,7 +95,26 @@ class MemoryAccount:
             files=tuple(files),
             subject=subject or (f"Re: {place.subject.removeprefix('Re: ')}" if place else "Hello"),
             cc=tuple(map(dialect.user, as_tuple(cc))),
+            to=tuple(map(dialect.user, as_tuple(to))),
             mentions_bot=mention,
+            mentions=tuple(map(dialect.user, as_tuple(mentions))),
+            sent_at=server.now(),
         )
         server.publish(post)
         return post
+
+    def react(self, sender: str, post: Post, emoji: str) -> Post:
+        """React as a person to a chat message, with the emoji itself."""
+        if self.platform == "email":
+            raise ValueError("a mail cannot be reacted to")
+        reaction = Post(
+            id=self._server.new_id(),
+            sender=self._server.dialect.user(sender),
+            text=emoji,
+            channel=post.channel,
+            thread=post.thread,
+            reacts_to=post.id,
+            sent_at=self._server.now(),
+        )
+        self._server.publish(reaction)
+        return reaction

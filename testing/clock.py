@@ -16,16 +16,22 @@ _PATIENCE_SECONDS = 400 * 24 * 3600
 class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self) -> None:
         self._time = self.horizon = 0.0
+        self._is_done: Callable[[], bool] | None = None
         super().__init__(_Selector(self._idle))
         self._clock_resolution = 1e-6  # a float has no nanoseconds left after some months
 
     def time(self) -> float:
         return self._time
 
-    def run_until_quiet(self, at_most_seconds: float) -> None:
-        """Run until nothing is left to happen, or the time is up."""
-        self.horizon = self._time + at_most_seconds
-        self.run_forever()
+    def run_until_quiet(
+        self, at_most_seconds: float, is_done: Callable[[], bool] | None = None
+    ) -> None:
+        """Run until nothing is left to happen, or the time is up. No time passes once `is_done`."""
+        self.horizon, self._is_done = self._time + at_most_seconds, is_done
+        try:
+            self.run_forever()
+        finally:
+            self._is_done = None
 
     def run_for(self, seconds: float) -> None:
         self.run_until_quiet(seconds)
@@ -40,10 +46,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return self.create_task(call())
 
     def _idle(self, next_timer_in: float | None) -> None:
-        if next_timer_in is not None and self._time + next_timer_in <= self.horizon:
-            self._time += next_timer_in
-        else:
+        is_done = self._is_done and self._is_done()
+        if is_done or next_timer_in is None or self._time + next_timer_in > self.horizon:
             self.stop()
+        else:
+            self._time += next_timer_in
 
 
 class _Selector(selectors.SelectSelector):

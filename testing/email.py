@@ -1,12 +1,16 @@
 """Posts as mail."""
 
+from datetime import UTC, datetime
 from typing import Any
+
+from attrs import evolve
 
 from threadwise.adapters.email.reading import read
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.jobs.sequels import Decider
 from threadwise.testing.builders import mail
 from threadwise.testing.posts import Post
 from threadwise.testing.server import Change, MemoryServer
@@ -28,6 +32,11 @@ class EmailDialect:
     def channel(name: str) -> str:
         return "inbox"
 
+    def decider(self, entry: str) -> Decider | None:
+        if entry == "*" or entry.startswith("@"):
+            return Decider(entry)
+        return Decider(entry, entry) if self.rules.policy.allows(entry) else None
+
     def message_id(self, number: int) -> str:
         return f"<{number}@example.org>"
 
@@ -42,7 +51,7 @@ class EmailDialect:
             post.text,
             id=post.id,
             sender=f"{post.sender.partition('@')[0].title()} <{post.sender}>",
-            to=self.rules.identity,
+            to=post.to or self.rules.identity,
             cc=post.cc,
             subject=post.subject,
             references=dict.fromkeys(filter(None, [*chain, post.thread, post.reply_to])),
@@ -53,7 +62,9 @@ class EmailDialect:
             message.add_attachment(
                 file.data, maintype=maintype, subtype=subtype, filename=file.name
             )
-        return read(message.as_bytes())
+        if post.sent_at is not None:
+            message["Date"] = datetime.fromtimestamp(post.sent_at, UTC)
+        return evolve(read(message.as_bytes()), arrived_at=post.sent_at)
 
     def place(self, step: Step, server: MemoryServer) -> dict[str, Any]:
         envelope = step.envelope

@@ -4,6 +4,7 @@ from typing import Any
 
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
+from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.matrix.events import RoomEvent
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.rooms import Room
@@ -27,6 +28,11 @@ class MatrixDialect:
     def channel(name: str) -> str:
         return name if name.startswith("!") else f"!{name}:example.org"
 
+    def decider(self, entry: str) -> Decider | None:
+        if entry.startswith("*"):
+            return Decider(entry)
+        return Decider(entry, entry) if self.rules.policy.allows(entry) else None
+
     def message_id(self, number: int) -> str:
         return f"${number}"
 
@@ -42,7 +48,7 @@ class MatrixDialect:
                 "type": "m.room.redaction",
                 "content": {"redacts": post.id},
             }
-        parent = server.posts[post.reply_to] if post.reply_to else None
+        parent = server.posts.get(post.reacts_to or post.reply_to or "")
         others = [] if post.channel in server.direct_chats else ["@a:x", "@b:x"]
         members = [BOT, post.sender, (parent or post).sender, *others]
         room = Room(
@@ -54,6 +60,8 @@ class MatrixDialect:
 
     def place(self, step: Step, server: MemoryServer) -> dict[str, Any]:
         relation = dict_at(step.envelope, "relates_to")
+        if relation.get("rel_type") == "m.annotation":
+            return {"reacts_to": relation["event_id"]}
         quoted = (
             ""
             if relation.get("is_falling_back")
@@ -68,13 +76,18 @@ class MatrixDialect:
 
 def _message(post: Post) -> Json:
     event = matrix_event(
-        f"Bot: {post.text}" if post.mentions_bot else post.text,
+        " ".join([*["Bot:"] * post.mentions_bot, *post.mentions, post.text]),
         id=post.id,
         sender=post.sender,
-        mentions=[BOT] * post.mentions_bot,
+        mentions=[*[BOT] * post.mentions_bot, *post.mentions],
         thread=post.thread,
         reply_to=post.reply_to,
     )
+    if post.sent_at is not None:
+        event["origin_server_ts"] = round(post.sent_at * 1000)
+    if post.reacts_to:
+        relation = {"rel_type": "m.annotation", "event_id": post.reacts_to, "key": post.text}
+        return event | {"type": "m.reaction", "content": {"m.relates_to": relation}}
     content = event["content"]
     content["msgtype"] = "m.notice" if post.is_notice else "m.text"
     if len(post.files) > 1:

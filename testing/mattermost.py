@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from threadwise.domain.delivery.steps import Step
+from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.mattermost.policy import MattermostPolicy
 from threadwise.domain.mattermost.posts import PostEvent
 from threadwise.domain.mattermost.rules import MattermostRules
@@ -24,6 +25,11 @@ class MattermostDialect:
     def channel(name: str) -> str:
         return re.sub("[^a-z0-9]", "", name.lower()).ljust(26, "0")
 
+    def decider(self, entry: str) -> Decider | None:
+        if (name := entry.removeprefix("@")) == "*":
+            return Decider(name)
+        return Decider(name, f"@{name}") if self.rules.policy.allows(name) else None
+
     def message_id(self, number: int) -> str:
         return f"post{number}"
 
@@ -32,10 +38,12 @@ class MattermostDialect:
             {"id": f"{number} {post.id}", "name": file.name, "mime_type": file.media_type}
             for number, file in enumerate(post.files)
         ]
-        text = f"@bot {post.text}" if post.mentions_bot else post.text
+        names = [*["bot"] * post.mentions_bot, *post.mentions]
+        text = "".join(f"@{name} " for name in names) + post.text
         wire = mattermost_post(
             text, id=post.id, sender=post.sender, channel=post.channel, thread=post.thread
         ) | {
+            "create_at": round((post.sent_at or 0) * 1000),
             "edit_at": post.edits,
             "file_ids": [file["id"] for file in files],
             "metadata": {"files": files},
@@ -44,4 +52,6 @@ class MattermostDialect:
         return PostEvent(wire, kind, post.channel.rstrip("0"), post.sender, change)
 
     def place(self, step: Step, server: MemoryServer) -> dict[str, Any]:
+        if "post_id" in step.envelope:
+            return {"reacts_to": step.envelope["post_id"]}
         return {"channel": step.envelope["channel_id"], "thread": step.envelope["root_id"] or None}

@@ -24,6 +24,14 @@ class Post:
     to: tuple[str, ...] = field(default=(), repr=False)
     cc: tuple[str, ...] = field(default=(), repr=False)
     mentions_bot: bool = field(default=False, repr=False)
+    mentions: tuple[str, ...] = field(default=(), repr=False)
+    """The others whom a person's message mentions."""
+    sent_at: float | None = field(default=None, repr=False)
+    """By the gateway's clock, once there has been one."""
+    reactions: list[str] = field(factory=list, repr=False)
+    """The bot's emoji on it."""
+    reacts_to: str | None = field(default=None, repr=False)
+    """It is no message but a person's emoji, `text`, on the message with this id."""
     is_notice: bool = field(default=False, repr=False)
     deleted: bool = field(default=False, repr=False)
     edits: int = field(default=0, repr=False)
@@ -64,6 +72,8 @@ def _line(post: Post) -> str:
         f"{post.verdict}: {post.reason}" if post.verdict and not post.envelope else "",
         f"session {post.session}" if post.session else "",
         f"replies to {post.reply_to}" if post.reply_to else "",
+        f"reacts to {post.reacts_to}" if post.reacts_to else "",
+        f"the bot reacts {' '.join(post.reactions)}" if post.reactions else "",
         f"to {' '.join(post.to + post.cc)}" if post.to else "",
         *(f"file {file.name}" for file in post.files),
         "notice" if post.is_notice else "",

@@ -1,18 +1,18 @@
 """A whole bot, played move by move."""
 
 import asyncio
+from functools import partial
 from typing import Any, Self
 
-from threadwise.adapters.store.sqlite import SqliteMemory
 from threadwise.app.config.limits import Limits
 from threadwise.app.gateway import Gateway
 from threadwise.domain.conversation.turn import Turn
-from threadwise.ports.agent import Agent
+from threadwise.ports.agent import Agent, AgentAway
 from threadwise.testing.account import MemoryAccount, Platform
 from threadwise.testing.clock import FakeClock
 from threadwise.testing.posts import Post
 from threadwise.testing.server import Fault
-from threadwise.testing.store import Record, WatchedStore
+from threadwise.testing.store import Record, WatchedDatabase, WatchedStore
 
 _PATIENCE_SECONDS = 3000  # under the hour between two expiries, which would never be quiet
 
@@ -22,6 +22,9 @@ class Sandbox:
 
     Use it in a `with` block of a plain, not async, test. `settings` are the account's; `allow`
     is everyone unless given. People and channels can go by short names, such as "ann".
+
+    An agent that fails is apologised for, as in production. If an assertion then fails, the test
+    gets the agent's exception in its place. With `raise_errors`, the move itself raises it.
     """
 
     def __init__(
@@ -30,6 +33,7 @@ class Sandbox:
         platform: Platform,
         *,
         limits: Limits | None = None,
+        raise_errors: bool = False,
         **settings: Any,
     ) -> None:
         self._account = MemoryAccount(platform, **settings)
@@ -37,6 +41,9 @@ class Sandbox:
         self._agent = agent
         self._limits = limits or Limits()
         self._record = Record()
+        self._raises_errors = raise_errors
+        self._errors: dict[str, Exception] = {}
+        """Of each turn whose latest run failed."""
         self._serving: asyncio.Task[None] | None = None
         self._is_entered = False
         self.turns: list[Turn] = []
@@ -45,18 +52,21 @@ class Sandbox:
     def __enter__(self) -> Self:
         self._is_entered = True
         self._clock = FakeClock()
-        self._database = SqliteMemory(self._clock)
+        self._database = WatchedDatabase(self._clock)
         self.start()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if error is not None:
             error.add_note(f"\n{self}")
+        self._raises_errors = False
         self.crash()
         for task in asyncio.all_tasks(self._clock._loop):
             task.cancel()
         self._clock._loop.run_until_quiet(0)
         self._clock._loop.close()
+        if isinstance(error, AssertionError) and self._errors:
+            raise list(self._errors.values())[-1]
 
     def __str__(self) -> str:
         return str(self._account)
@@ -72,17 +82,23 @@ class Sandbox:
         self.wait(None if wait else 0)
         return post
 
-    def edit(self, post: Post, text: str, *, mention: bool = False) -> None:
-        """Edit a post as its sender, and let the bot finish."""
+    def react(self, sender: str, post: Post, emoji: str, *, wait: bool = True) -> Post:
+        """React to a post as a person, and let the bot finish, unless `wait` is false."""
+        reaction = self._account.react(sender, post, emoji)
+        self.wait(None if wait else 0)
+        return reaction
+
+    def edit(self, post: Post, text: str, *, mention: bool = False, wait: bool = True) -> None:
+        """Edit a post as its sender, and let the bot finish, unless `wait` is false."""
         post.text, post.mentions_bot, post.edits = text, mention, post.edits + 1
         self._server.publish(post, "edited")
-        self.wait()
+        self.wait(None if wait else 0)
 
-    def delete(self, post: Post) -> None:
-        """Delete a post, and let the bot finish."""
+    def delete(self, post: Post, *, wait: bool = True) -> None:
+        """Delete a post, and let the bot finish, unless `wait` is false."""
         post.deleted = True
         self._server.publish(post, "deleted")
-        self.wait()
+        self.wait(None if wait else 0)
 
     def send(self, text: str = "", *, wait: bool = True, **arguments: Any) -> None:
         """`Gateway.send`. It takes posts for `thread` and `reply_to`, and short names for `to`."""
@@ -107,16 +123,23 @@ class Sandbox:
         self._server.faults.extend(faults)
 
     def wait(self, seconds: float | None = None) -> None:
-        """Let that much time pass; without `seconds`, until the bot has nothing left to do."""
+        """Let that much time pass; without `seconds`, until the bot has nothing left to do.
+
+        Only with `seconds` does it wait for a timer, a question's expiry or a send for later.
+        """
         if not self._is_entered:
             raise RuntimeError("use the Sandbox in a `with` block")
         if seconds is None:
-            self._clock._loop.run_until_quiet(_PATIENCE_SECONDS)
+            self._clock._loop.run_until_quiet(
+                _PATIENCE_SECONDS, self._database.waits_only_for_later
+            )
         else:
             self._clock._loop.run_for(seconds)
         self._update_posts()
         if self._serving and self._serving.done():
             self._serving.result()
+        if self._raises_errors and self._errors:
+            raise self._errors.pop(next(iter(self._errors)))
 
     def start(self) -> None:
         """Start the gateway on what the last one stored. It runs on at the next move."""
@@ -138,8 +161,11 @@ class Sandbox:
     def stop(self) -> None:
         """Stop the gateway as SIGTERM does."""
         self._gateway.stop()
-        self.wait()
-        self._serving = None
+        self._clock._loop.run_until_quiet(_PATIENCE_SECONDS)
+        try:
+            self.wait(0)
+        finally:
+            self._serving = None
 
     def crash(self) -> None:
         """Stop the gateway as `kill -9` does."""
@@ -157,8 +183,18 @@ class Sandbox:
 
     def _watched_agent(self, turn: Turn) -> Any:
         self.turns.append(turn)
-        self._server.posts[turn.message.id].turn = turn
+        is_expiry = turn.choice is not None and turn.choice.option is None
+        if turn.trigger != "timer" and not is_expiry:  # those bear the id of an earlier message
+            self._server.posts[turn.message.id].turn = turn
+        self._errors.pop(turn.id, None)
+        if run := asyncio.current_task():  # it also ends with what is wrong in the agent's output
+            run.add_done_callback(partial(self._note_error, turn))
         return self._agent(turn)
+
+    def _note_error(self, turn: Turn, run: asyncio.Task[Any]) -> None:
+        error = None if run.cancelled() else run.exception()
+        if isinstance(error, Exception) and not isinstance(error, AgentAway):
+            self._errors[turn.id] = error
 
     def _update_posts(self) -> None:
         causes = {}

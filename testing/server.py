@@ -20,7 +20,9 @@ from threadwise.domain.delivery.steps import (
     Unknown,
 )
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.targets import Target
+from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Batch, Rules, TransportError
 from threadwise.testing.posts import Post
 
@@ -37,6 +39,9 @@ class Dialect(Protocol):
     def user(self, name: str) -> str: ...
 
     def channel(self, name: str) -> str: ...
+
+    def decider(self, entry: str) -> Decider | None:
+        """Everyone who is allowed exists."""
 
     def message_id(self, number: int) -> str: ...
 
@@ -57,10 +62,14 @@ class MemoryServer:
         self.by_step: dict[str, Post] = {}
         self.faults: deque[Fault] = deque()
         self.is_up = True
+        self.clock: Clock | None = None
         self._events: list[Any] = []
         self._echoes: set[int] = set()
         self._numbers = count(1)
         self._news = asyncio.Event()
+
+    def now(self) -> float | None:
+        return self.clock.now() if self.clock else None
 
     def new_id(self) -> str:
         return self.dialect.message_id(next(self._numbers))
@@ -111,6 +120,8 @@ class MemoryServer:
         return Unknown("the response was lost") if fault == "response_lost" else outcome
 
     def _do(self, step: Step) -> Outcome:
+        if step.action is Action.REACT:
+            return self._react(step)
         if step.message_id is None:
             fields: dict[str, Any] = {
                 "id": self.new_id(),
@@ -122,6 +133,7 @@ class MemoryServer:
                 sender=self.dialect.rules.identity,
                 is_notice=step.part.kind is PartKind.NOTICE,
                 envelope=step.envelope,
+                sent_at=self.now(),
             )
             root = self.posts.get(post.thread or "")
             if post.thread and not (
@@ -139,6 +151,14 @@ class MemoryServer:
         self.by_step[step.key] = post
         return Delivered(post.id)
 
+    def _react(self, step: Step) -> Outcome:
+        post = self.posts.get(self.dialect.place(step, self).get("reacts_to") or "")
+        if post is None or post.deleted:
+            return Rejected("there is no such message")
+        if step.part.text not in post.reactions:
+            post.reactions.append(step.part.text)
+        return Delivered(f"{post.id} {step.part.text}")
+
     async def close(self) -> None:
         pass
 
@@ -148,10 +168,16 @@ class MemoryServer:
             return None
         return self.dialect.event(post, "posted", self)
 
+    async def identify(self, entry: str, address: Json) -> Decider | None:
+        self._require_up()
+        return self.dialect.decider(self.dialect.user(entry))
+
     async def thread(self, address: Mapping[str, Any]) -> Sequence[Any]:
         self._require_up()
         thread = [
-            post for post in self.posts.values() if address["thread"] in (post.id, post.thread)
+            post
+            for post in self.posts.values()
+            if address["thread"] in (post.id, post.thread) and not post.reacts_to
         ]
         emptied = [evolve(post, text="", files=()) if post.deleted else post for post in thread]
         return [self.dialect.event(post, "posted", self) for post in emptied]

@@ -8,6 +8,7 @@ from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.database import Database, Mode, T, Transaction
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteMemory
+from threadwise.domain.jobs.queueing import SCHEDULED
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Claims, Job
@@ -18,6 +19,19 @@ class MemoryStore(SqlStore):
 
     def __init__(self, clock: Clock | None = None, *, history_length: int = 100) -> None:
         super().__init__(SqliteMemory(clock or SystemClock()), history_length=history_length)
+
+
+class WatchedDatabase(SqliteMemory):
+    def waits_only_for_later(self) -> bool:
+        """Whether all that is left are timers, questions and sends whose time has not come."""
+        now = self._clock.now()
+        rows = self._connection.execute(
+            """SELECT due_at > ? FROM timers WHERE fired_at IS NULL
+            UNION SELECT due_at > ? AND lane LIKE ? AND attempts = 0 AND state = 'ready'
+            FROM jobs WHERE state IN ('queued', 'ready', 'running')""",
+            (now, now, f"{SCHEDULED}%"),
+        )
+        return rows.fetchall() == [(True,)]
 
 
 class Record:

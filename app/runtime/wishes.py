@@ -46,7 +46,8 @@ async def _identified(entry: str, at: TurnBuilder) -> Decider:
         try:
             if decider := await transport.identify(entry, at.job.address):
                 return decider
-            raise BadOutput(f"a question's who names {one_line(entry, 100)!r}, who is unknown")
+            name = one_line(entry, 100)
+            raise BadOutput(f"a question's who names {name!r}, who is unknown or not allowed")
         except TransportError:
             failures += 1
             await at.resources.clock.sleep(waiting.DOWNLOAD.after(failures))

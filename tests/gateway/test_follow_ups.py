@@ -87,10 +87,7 @@ def test_a_burst_without_end_is_cut_into_turns(platform):
 
 
 def change(bot, post, text):
-    """At once, unlike `Sandbox.edit` and `delete`."""
-    post.text, post.edits, post.deleted = text or post.text, post.edits + 1, text is None
-    bot._server.publish(post, "edited" if text else "deleted")
-    bot.wait(0)
+    bot.edit(post, text, wait=False) if text else bot.delete(post, wait=False)
 
 
 @pytest.mark.parametrize("number", range(3))

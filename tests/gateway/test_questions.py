@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -145,3 +146,54 @@ def test_a_choice_waits_for_an_agent_that_it_has_not_reached(platform):
     with Sandbox(asking(acts=refuses_twice), platform) as bot:
         bot.say("ann", "deploy", direct=True)
         assert bot.say("ann", "yes", direct=True).answer.text == "yes deploy"
+
+
+@pytest.mark.parametrize("where", PLATFORMS)
+def test_someone_else_is_named_and_decides_in_the_askers_session(where):
+    with Sandbox(asking(who=["bo"]), where, allow=["ann", "bo"]) as bot:
+        root = bot.say("ann", "deploy", mention=True, cc=["bo"])
+        assert re.search(r"For @?bo\S* to decide", root.answer.text)
+        assert bot.say("ann", "yes", thread=root).reason == "may_not_decide"
+        answer = bot.say("bo", "yes.", thread=root, mention=True, mentions=["ann"])
+        assert (choices(bot), answer.turn.session) == (["yes"], root.session)
+
+
+@pytest.mark.parametrize("where", PLATFORMS)
+def test_who_never_widens_allow(where, caplog):
+    with Sandbox(asking(who=["*"]), where, allow=["ann"]) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        assert bot.say("eve", "yes", thread=root).reason == "sender_not_allowed"
+        assert choices(bot) == []
+    with Sandbox(asking(who=["eve"]), where, allow=["ann"]) as bot:
+        assert bot.say("ann", "deploy", mention=True).answer.text == commands.FAILED
+    assert "who names 'eve'" in caplog.text
+
+
+def test_a_bot_never_decides(platform):
+    with Sandbox(asking(who=["*"]), platform, allow_bots=["robo"]) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        assert bot.say("robo", "yes", thread=root, mention=True).turn.trigger == "message"
+
+
+@pytest.mark.parametrize("where", PLATFORMS)
+@pytest.mark.parametrize(("after_seconds", "option"), [(590, "yes"), (610, None)])
+def test_an_answer_given_while_the_gateway_was_down_counts_by_its_time(
+    where, after_seconds, option
+):
+    with Sandbox(asking(expires_seconds=600), where) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        bot.crash()
+        bot.wait(after_seconds)
+        bot.say("ann", "yes", thread=root)
+        bot.wait(5000)
+        bot.restart()
+        assert choices(bot) == [option]
+
+
+def test_a_mail_answers_by_its_new_text_and_never_by_what_it_quotes():
+    with Sandbox(asking(), "email") as bot:
+        question = bot.say("ann", "deploy").answer
+        bot.say("ann", "Hm.\n\nOn Monday, Bo <bo@example.org> wrote:\n> yes", reply_to=question)
+        bot.say("ann", "> yes", reply_to=question)
+        bot.say("ann", "No\n\nOn Monday, <bot@example.org> wrote:\n> 1. yes", reply_to=question)
+        assert choices(bot) == ["no"]
