@@ -3,8 +3,7 @@
 import asyncio
 import signal
 import sys
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from secrets import token_hex
@@ -13,7 +12,8 @@ from textwrap import dedent
 
 from rich.console import Console
 
-from threadwise.ports.transport import TransportError
+from threadwise.testing.demo.gateway import running_gateway
+from threadwise.testing.demo.scene import Scene
 from threadwise.testing.servers.process import free_port
 
 _NEEDS = ("synapse", "pymap", "aiosmtpd", "trustme")
@@ -52,19 +52,21 @@ async def _demo(directory: Path, keep: bool) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     async with AsyncExitStack() as stack:
         console.print("Starting servers on 127.0.0.1 ...")
-        scenes = [
-            await stack.enter_async_context(scene(directory))
-            for scene in (matrix_scene, mattermost_scene, mail_scene)
-        ]
+        matrix = await stack.enter_async_context(matrix_scene(directory))
+        scenes: list[Scene] = [matrix]
+        for start in (mattermost_scene, mail_scene):
+            scenes.append(await stack.enter_async_context(start(directory)))
         config = directory / "threadwise.toml"
         port, token = free_port(), token_hex(12)
         tables = [_AGENT, _HTTP.format(port=port, token=token), *(scene.table for scene in scenes)]
         config.write_text("".join(map(dedent, tables)))
-        await stack.enter_async_context(_gateway(config))
+        gateway = await stack.enter_async_context(running_gateway(config))
         for scene in scenes:
             console.rule(scene.title)
             for tree in await scene.play():
                 console.print(tree, "")
+        console.rule("An approval that survives kill -9, on Matrix")
+        console.print(await matrix.play_approval(gateway.killed), "")
         if keep:
             console.rule("Still running; Ctrl-C ends it")
             for scene in scenes:
@@ -76,26 +78,3 @@ async def _demo(directory: Path, keep: bool) -> None:
             console.print(f"Try: threadwise status --config {config}", soft_wrap=True)
             with suppress(asyncio.CancelledError):
                 await asyncio.Future()
-
-
-@asynccontextmanager
-async def _gateway(config: Path) -> AsyncIterator[None]:
-    log = config.with_suffix(".log")
-    with log.open("wb") as errors:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "threadwise", "run", "--config", config),
-            stdout=asyncio.subprocess.PIPE,
-            stderr=errors,
-        )
-    try:
-        assert process.stdout
-        if b"ready" not in await asyncio.wait_for(process.stdout.readline(), 60):
-            raise TransportError("the gateway did not start")
-        yield
-    except Exception:
-        print(log.read_text(), file=sys.stderr)
-        raise
-    finally:
-        with suppress(ProcessLookupError):
-            process.terminate()
-        await process.wait()

@@ -1,8 +1,8 @@
 """The Matrix scene. Its people use a few lines of plain HTTP, not the gateway's adapter."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -11,23 +11,23 @@ from rich.tree import Tree
 
 from threadwise.adapters.http import new_session
 from threadwise.domain.inputs.wire import Json
-from threadwise.testing.demo.scene import PASSWORD, Scene, eventually, line
+from threadwise.testing.demo.scene import PASSWORD, eventually, line
 from threadwise.testing.servers.synapse import Synapse
 
 BOT = "@bot:localhost"
 
 
 @asynccontextmanager
-async def matrix_scene(directory: Path) -> AsyncIterator[Scene]:
+async def matrix_scene(directory: Path) -> AsyncIterator["MatrixScene"]:
     with Synapse(directory / "synapse") as synapse:
         api = f"{synapse.url}/_matrix/client/v3/"
         async with new_session(base_url=api, raise_for_status=True) as http:
-            scene = _MatrixScene(synapse.url, http)
+            scene = MatrixScene(synapse.url, http)
             await asyncio.gather(*map(scene.register, ("bot", "ann", "bo")))
             yield scene
 
 
-class _MatrixScene:
+class MatrixScene:
     title = "Matrix, on a real Synapse"
 
     def __init__(self, url: str, http: aiohttp.ClientSession) -> None:
@@ -61,6 +61,24 @@ class _MatrixScene:
         await self._ask("ann", direct, "What did I tell you?")
         return [await self._draw(team, "Team room"), await self._draw(direct, "Direct chat")]
 
+    async def play_approval(self, killed: Callable[[], AbstractAsyncContextManager[str]]) -> Tree:
+        room = await self._create_room(name="Releases", invite=["@bo:localhost", BOT])
+        await self._call("bo", "POST", f"rooms/{room}/join", {})
+        root = await self._ask("ann", room, f"{BOT}: Deploy 2.4 please.")
+        await self._ask("ann", room, "yes", thread=root)
+        async with killed() as how:
+            approval = await self._say("bo", room, "yes", thread=root)
+
+        async def is_settled() -> bool:
+            texts = "".join(event["content"]["body"] for event in await self._messages(room))
+            return "Deploying" in texts and "chose" in texts
+
+        await eventually("the approval to count", is_settled)
+        remarks = {
+            approval: f"written while the gateway was dead: {how}; then it was started again",
+        }
+        return await self._draw(room, "Releases room", remarks)
+
     async def _create_room(self, **options: object) -> str:
         room = str((await self._call("ann", "POST", "createRoom", options))["room_id"])
 
@@ -90,18 +108,23 @@ class _MatrixScene:
         events = (await self._call("ann", "GET", f"rooms/{room}/messages?dir=f&limit=100"))["chunk"]
         return [event for event in events if event["type"] == "m.room.message"]
 
-    async def _draw(self, room: str, title: str) -> Tree:
+    async def _draw(self, room: str, title: str, remarks: dict[str, str] | None = None) -> Tree:
         tree = Tree(title, style="none", guide_style="dim")
         nodes: dict[str, Tree] = {}
         for event in await self._messages(room):
             relation = event["content"].get("m.relates_to", {})
+            if relation.get("rel_type") == "m.replace":
+                outcome = event["content"]["m.new_content"]["body"].splitlines()[-1]
+                nodes[relation["event_id"]].add(f"later edited to end: {outcome}", style="dim")
+                continue
             facts = [f"id {event['event_id'][:7]}"]
             if target := relation.get("m.in_reply_to"):
                 facts.append(f"m.in_reply_to {target['event_id'][:7]}")
             if "is_falling_back" in relation:
                 facts.append(f"is_falling_back {str(relation['is_falling_back']).lower()}")
             speaker = event["sender"][1:].partition(":")[0]
-            label = line(speaker, event["content"]["body"], ", ".join(facts))
+            remark = (remarks or {}).get(event["event_id"], "")
+            label = line(speaker, event["content"]["body"], ", ".join(facts), remark)
             nodes[event["event_id"]] = nodes.get(relation.get("event_id"), tree).add(label)
         return tree
 

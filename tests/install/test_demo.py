@@ -20,6 +20,10 @@ def run_demo(python, directory):
     assert "eve said" not in output
     assert "Cc bo@example.org" in output
     assert "in this one mail: plan.txt, costs.txt, risks.txt" in output
+    approval = output[output.index("Deploy 2.4 to production?") :]
+    steps = ["chose **yes**", "not yours to decide", "ended by SIGKILL", "Deploying 2.4, as bo has"]
+    assert sorted(steps, key=approval.index) == steps
+    assert approval.count("Deploying") == 1
 
 
 def test_the_demo_holds_its_conversations(tmp_path):
