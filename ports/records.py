@@ -59,7 +59,7 @@ class Records(Protocol):
     async def erase(
         self, session: str | None, person: Reference | None, dry_run: bool
     ) -> Counter[str]:
-        """Counts the messages, lines, jobs and routing_entries that go."""
+        """Counts the messages, lines, jobs, routing_entries, states, timers and questions that go."""
 
     async def scrub(self) -> bool:
         """Remove the copies of what was erased. False if some may be left."""

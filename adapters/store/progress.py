@@ -80,7 +80,16 @@ class Advance:
         memory.save()
         if isinstance(release, Ended):
             self._clear_up(release, held, steps)
+        if release and held.is_retracted:
+            self._retract_again(release)
         return Progress(steps[-1] if steps else None, bool(held.is_followed))
+
+    def _retract_again(self, release: Postponed | Ended) -> None:
+        """It could only be marked while it ran. Now the rest of its burst can take its place."""
+        job = self.job
+        has_failed = isinstance(release, Ended) and release.ending == "failed"
+        if job.message_id and (has_failed or (job.request and job.request.parts)):
+            queue.retract(self.tx, job.account, job.message_id)
 
     def _update(self, assignments: str, *values: Any, condition: str = "") -> _Held | None:
         rows = self.tx.rows(
@@ -196,6 +205,8 @@ class Advance:
         if clears_history(held.kind, ended.ending) and job.session and held.message_seq is not None:
             transcripts.clear(tx, job.session)
             transcripts.mark_told(tx, job.account, job.session, held.message_seq)
+        if held.lane.startswith(SCHEDULED):  # its record's age counts from now
+            tx.write("UPDATE jobs SET due_at = ? WHERE id = ?", tx.now, job.id)
         has_left_late = held.lane.startswith(SCHEDULED) and ended.ending == "done"
         if has_left_late and job.session and job.answer:
             transcripts.append(tx, job.account, job.session, as_history(job.answer))

@@ -11,6 +11,7 @@ from threadwise.adapters.store.codec import UNDECODABLE
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.memory import StoredMemory
 from threadwise.adapters.store.queue import OPEN
+from threadwise.domain.jobs.queueing import SCHEDULED
 from threadwise.domain.jobs.sequels import HOUR
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.memory import Lifetime
@@ -20,6 +21,16 @@ PAGE_ROWS = 1_000
 _LATEST_OF_ACCOUNT = "(SELECT latest_at FROM accounts WHERE name = messages.account)"
 _LATEST_OF_SESSION = """COALESCE((SELECT updated_at FROM sessions WHERE key = states.session),
                                   states.updated_at)"""
+_BEGAN_OR_LEFT = f"CASE WHEN lane LIKE '{SCHEDULED}%' THEN due_at ELSE created_at END"
+_JOB_IS_NEEDED = f"""{OPEN} OR EXISTS (SELECT 1 FROM questions WHERE questions.id = jobs.id)
+    OR kind = 'turn' AND EXISTS (SELECT 1 FROM jobs AS carrier WHERE carrier.id = jobs.folded_into)"""
+# `why` and `forget` reach what follows a message through its record.
+_HAS_SEQUEL = """seq IN (SELECT COALESCE(message_seq, 0) FROM timers)
+    OR seq IN (SELECT COALESCE(message_seq, 0) FROM questions)
+    OR EXISTS (SELECT 1 FROM jobs
+               WHERE caused_by IN ('timer', 'expiry') AND message_seq = messages.seq)"""
+_SESSION_WAITS = f"""session IN (SELECT session FROM timers WHERE fired_at IS NULL)
+    OR session IN (SELECT COALESCE(session, '') FROM jobs WHERE {OPEN})"""
 
 Key = tuple[Any, ...]
 
@@ -35,6 +46,8 @@ class Sweep:
     until: str | None = None
     lifetime: Lifetime | None = None
     """In the memory, only entries to which the domain gives this one."""
+    unless: str = "1 = 0"
+    """SQL for the rows that stay, however old."""
 
     @property
     def first_page(self) -> Key:
@@ -48,11 +61,11 @@ class Sweep:
         following = next(map(tuple, tx.rows(sql, *start, PAGE_ROWS)), None)
         if following:
             page, bounds = f"{page} AND ({key}) < ({marks})", start + following
-        is_old = f"{page} AND {self.since} + ? < {self.until or '?'}"
+        is_old = f"{page} AND {self.since} + ? < {self.until or '?'} AND NOT ({self.unless})"
         old = f"FROM {table} WHERE {is_old}"
         values = (*bounds, self.seconds) if self.until else (*bounds, self.seconds, tx.now)
         if table == "jobs":
-            delete_jobs(tx, [id_ for (id_,) in tx.rows(f"SELECT id {old} AND NOT {OPEN}", *values)])
+            delete_jobs(tx, [id_ for (id_,) in tx.rows(f"SELECT id {old}", *values)])
         elif self.lifetime:
             entry = locks.unless_locked(tx, f"{is_old} AND account = ? AND key = ?", table, key)
             for account, name, value in tx.rows(f"SELECT account, key, value {old}", *values):
@@ -69,14 +82,21 @@ class Sweep:
 
 def sweeps(records_seconds: float, sessions_seconds: float) -> list[Sweep]:
     return [
-        Sweep("jobs", "seq", records_seconds, "created_at"),
-        Sweep("messages", "seq", records_seconds, "received_at", _LATEST_OF_ACCOUNT),
+        Sweep("questions", "id", records_seconds, "closed_at"),
+        Sweep("timers", "id", HOUR, "fired_at"),
+        Sweep("jobs", "seq", records_seconds, _BEGAN_OR_LEFT, unless=_JOB_IS_NEEDED),
+        Sweep(
+            "messages",
+            "seq",
+            records_seconds,
+            "received_at",
+            _LATEST_OF_ACCOUNT,
+            unless=_HAS_SEQUEL,
+        ),
         Sweep("observed", "seq", records_seconds, "written_at"),
         Sweep("notes", "scope, kind", records_seconds, "written_at"),
         Sweep("history", "seq", sessions_seconds, "written_at"),
-        Sweep("questions", "id", records_seconds, "closed_at"),
-        Sweep("timers", "id", HOUR, "fired_at"),
-        Sweep("states", "session", sessions_seconds, _LATEST_OF_SESSION),
+        Sweep("states", "session", sessions_seconds, _LATEST_OF_SESSION, unless=_SESSION_WAITS),
         Sweep("sessions", "key", sessions_seconds, "updated_at"),
         Sweep("memory", "account, key", sessions_seconds, "updated_at"),
         Sweep("memory", "account, key", records_seconds, "updated_at", lifetime="record"),

@@ -100,6 +100,8 @@ MIGRATIONS = (
     ALTER TABLE accounts RENAME COLUMN holder TO seated;
     ALTER TABLE jobs RENAME COLUMN stop_requested TO is_stopped;
     ALTER TABLE jobs ADD COLUMN is_retracted INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD COLUMN caused_by TEXT NOT NULL DEFAULT 'message';
+    CREATE INDEX jobs_of_timers ON jobs (message_seq) WHERE caused_by IN ('timer', 'expiry');
     CREATE INDEX jobs_folded ON jobs (folded_into) WHERE folded_into IS NOT NULL;
 
     CREATE TABLE states (
@@ -119,7 +121,8 @@ MIGRATIONS = (
         id TEXT PRIMARY KEY, account TEXT NOT NULL, session TEXT NOT NULL, channel TEXT NOT NULL,
         thread TEXT NOT NULL, options TEXT NOT NULL, who TEXT NOT NULL, created_at {time} NOT NULL,
         expires_at {time} NOT NULL, asked_at {time}, step_key TEXT, post_id TEXT, post_text TEXT,
-        closing TEXT, closed_at {time}, chosen TEXT, chosen_by TEXT, chosen_by_name TEXT
+        closing TEXT, closed_at {time}, chosen TEXT, chosen_by TEXT, chosen_by_name TEXT,
+        asked_by TEXT NOT NULL, message_seq BIGINT
     );
     CREATE INDEX questions_open ON questions (account, channel) WHERE closing IS NULL
     """,

@@ -29,10 +29,12 @@ def add(tx: Transaction, job: Job, timer: Timer, message_seq: int | None) -> Non
     if question := timer.question:
         tx.write(
             f"""INSERT INTO questions
-                (id, account, session, channel, thread, options, who, created_at, expires_at)
-                VALUES ({placeholders(9)}) ON CONFLICT DO NOTHING""",
+                (id, account, session, channel, thread, options, who, created_at, expires_at,
+                 asked_by, message_seq)
+                VALUES ({placeholders(11)}) ON CONFLICT DO NOTHING""",
             *(timer.id, job.account, job.session, question.channel, question.thread),
             *(dump(question.options), dump(question.who), tx.now, due_at),
+            *(request.message.sender, message_seq),
         )
 
 

@@ -1,6 +1,7 @@
 """Erase a session or a person from the state. It cannot be undone.
 
-For a person, their own sessions go whole; in shared ones, their words and the answers to them do.
+For a person, their own sessions go whole; in shared ones, their words and the answers to them do,
+with the agent's state and the timers and questions that involve them.
 What the platform, your logs and your backups hold is not touched. Exits 1 if nothing was found,
 or if copies may be left.
 """
@@ -18,6 +19,7 @@ _NOUNS = {
     "jobs": ("turn or send", "turns or sends"),
     "routing_entries": ("routing entry", "routing entries"),
 }
+_NOUNS_IF_ANY = {"states": ("state",), "timers": ("timer",), "questions": ("question",)}
 _USERNAMES_EXPIRE = (
     "  A username is known only while its messages are on record; a user id always is."
 )
@@ -41,9 +43,10 @@ async def run(options: Namespace) -> int:
             records, options.session, options.person, options.dry_run
         )
     has_old_state = store.has_unused_state()
-    counts = ", ".join(counted(erased[name], *noun) for name, noun in _NOUNS.items())
+    nouns = _NOUNS | {name: noun for name, noun in _NOUNS_IF_ANY.items() if erased[name]}
+    counts = ", ".join(counted(erased[name], *noun) for name, noun in nouns.items())
     summary = [f"{'Would erase' if options.dry_run else 'Erased'} {counts}."] if erased else []
-    show({name: erased[name] for name in _NOUNS}, summary, as_json=options.json)
+    show({name: erased[name] for name in _NOUNS | _NOUNS_IF_ANY}, summary, as_json=options.json)
     if not erased:
         hint = [_USERNAMES_EXPIRE] if options.person and "@" not in options.person[1:] else []
         complain(f"the state holds nothing of {options.session or options.person}", *hint)

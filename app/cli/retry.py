@@ -1,7 +1,8 @@
 """Try failed turns and sends again. With no argument, list them.
 
 If the agent failed, it is asked again. If only the delivery did, the stored answer goes on from
-where it stopped. Exits 1 if an id names nothing that can be retried.
+where it stopped. A turn after a choice may have acted already, so look before you retry it.
+Exits 1 if an id names nothing that can be retried, such as a deleted message.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -45,7 +46,10 @@ async def run(options: Namespace) -> int:
         summary = [f"Queued {count}{'' if has_gateway else ', for when the gateway next starts'}."]
     show(report, summary, as_json=options.json)
     for reference in report["unknown"]:
-        complain(f"{reference} names no failed turn or send")
+        if reference in report.get("deleted", ()):
+            complain(f"{reference} is not answered: the message was deleted")
+        else:
+            complain(f"{reference} names no failed turn or send")
     return 1 if report["unknown"] else 0
 
 

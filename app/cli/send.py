@@ -3,6 +3,7 @@
   threadwise send --to '!room:example.org' 'The build is green.'
   df -h | threadwise send --to ops@example.org --subject 'Disk space' --key "df-$(date +%F)"
   threadwise send --thread w8nq4xk1ztyb5c3d7e9fhjmpra --file report.pdf --wait 60
+  threadwise send --to home --at 2026-03-02T09:00+01:00 'The review is today.'
 
 Prints the send's id, for `threadwise why`. Exits 1 if the target is unknown.
 """
@@ -11,6 +12,7 @@ import asyncio
 import mimetypes
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from datetime import datetime
 from pathlib import Path
 
 from threadwise.app.cli.options import add_config, add_json, positive, something
@@ -25,6 +27,7 @@ from threadwise.domain.conversation.answer import MAX_CHARACTERS, MAX_FILE_BYTES
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.routing.targets import Target, UnknownTarget
 
+_NEARLY_NOW_SECONDS = 5
 _TARGETS = {
     "--to": ("WHERE", 'a room or channel id, a mail address, or "home"'),
     "--thread": ("ID", "a thread's root or any message in it; on Matrix, with --to"),
@@ -46,6 +49,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     for flag, (metavar, about) in _TARGETS.items():
         parser.add_argument(flag, type=something, metavar=metavar, help=about)
     parser.add_argument(
+        "--at",
+        type=_time,
+        metavar="TIME",
+        help="when to send it, in ISO 8601; without a zone, this machine's local time. "
+        "A time that has passed sends at once",
+    )
+    parser.add_argument(
         "--wait", type=positive, metavar="SECONDS", help="exit 1 unless it is delivered by then"
     )
     add_config(parser)
@@ -59,8 +69,13 @@ def run(options: Namespace) -> int:
         complain(str(error))
         return 2 if isinstance(error, BadOutput) else 1
     show(reports.job(job), [job.id], as_json=options.json)
+    if options.at and options.at.timestamp() < job.created_at - _NEARLY_NOW_SECONDS:
+        complain(f"{options.at.isoformat()} has passed, so this is not held back")
     if job.error:
         complain(f"the send has failed: {job.error}")
+    elif options.at and job.state == "ready" and not job.fault and job.due_at > SystemClock().now():
+        condition = "" if has_gateway else ", if a gateway runs by then; none does now"
+        complain(f"this goes out at {reports.time(job.due_at)}{condition}")
     elif job.is_open and not has_gateway:
         complain("no gateway is running, so this goes out when one starts")
     elif job.is_open and options.wait:
@@ -78,6 +93,7 @@ def _send(options: Namespace) -> tuple[JobRecord, bool]:
         account=options.account,
         among=[account.name for account in config.accounts],
         key=options.key,
+        at=options.at,
     )
     if not sending.offline_rules(config.account(send.account)):
         config = load_operator_config(options.config, connecting_to=send.account)
@@ -99,6 +115,14 @@ def _text(options: Namespace) -> str:
     if options.text == "-" or is_piped:
         return sys.stdin.buffer.read(4 * MAX_CHARACTERS + 4).decode("utf-8-sig", "replace")
     return str(options.text or "")
+
+
+def _time(text: str) -> datetime:
+    try:
+        at = sending.read_time(text)
+        return at if at.tzinfo else at.astimezone()
+    except (BadOutput, ValueError, OverflowError) as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def _file(name: str) -> File:

@@ -61,3 +61,10 @@ def _account_lines(account: Json) -> Iterator[str]:
         f"{counted(account['waiting_deliveries'], 'delivery', 'deliveries')}; "
         f"{account['failed']:,} failed, {account['bounced']:,} bounced"
     )
+    nouns = {
+        "timers": "timer",
+        "open_questions": "open question",
+        "scheduled_sends": "scheduled send",
+    }
+    if later := [counted(account[name], noun) for name, noun in nouns.items() if account[name]]:
+        yield f"for later: {', '.join(later)}"

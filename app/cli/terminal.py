@@ -9,6 +9,8 @@ from threadwise.app.operations.reports import flat
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 
+_CAUSES = {"choice": " after a choice", "timer": " of a timer", "expiry": " after an expiry"}
+
 
 def show(report: Json, lines: Iterable[str], *, as_json: bool) -> None:
     for line in [json.dumps(report)] if as_json else map(printable, lines):
@@ -30,7 +32,10 @@ def indented(lines: Iterable[str]) -> Iterator[str]:
 def job_lines(job: Json) -> Iterator[str]:
     attempts = f" after {job['attempts']} attempts" if job["attempts"] > 1 else ""
     due = f", due at {job['due_at']}" if job["due_at"] else ""
-    yield f"{job['kind']} {job['id']}: {job['state']}{attempts}{due}"
+    cause = _CAUSES.get(job["caused_by"], "")
+    yield f"{job['kind']} {job['id']}{cause}: {job['state']}{attempts}{due}"
+    if job["is_message_deleted"]:
+        yield "  its message was deleted"
     if job["kind"] == "send" and job["session"]:
         yield f"  session: {job['session']}"
     if job["error"]:
@@ -44,8 +49,23 @@ def job_lines(job: Json) -> Iterator[str]:
         yield from (f"    {name}: {value}" for name, value in flat(sent["where"]))
         if sent["detail"]:
             yield f"    the server said: {sent['detail']}"
+    if job["question"]:
+        yield f"  its question {question_line(job['question'])}"
+
+
+def question_line(question: Json) -> str:
+    if question["state"] == "open":
+        who = one_line(", ".join(question["who"]))
+        return f"is open until {question['expires_at']}, for {who} to decide"
+    if question["state"] == "decided":
+        by = f"{one_line(question['by_name'] or '', 60)} ({question['by']})"
+        return f'was decided at {question["closed_at"]} by {by}: "{one_line(question["option"])}"'
+    ending = "expired" if question["state"] == "expired" else "was withdrawn"
+    return f"{ending} at {question['closed_at']}"
 
 
 def trouble_lines(job: Json) -> Iterator[str]:
     yield f"{job['id']}  {job['kind']} on {job['account']}, {job['created_at']}, {job['state']}"
     yield f"  {job['error']}"
+    if job["can_be_retried"] and job["caused_by"] in ("choice", "expiry"):
+        yield "  it follows a question, and may have acted already"

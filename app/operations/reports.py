@@ -7,7 +7,7 @@ from attrs import asdict
 
 from threadwise.app.operations.platforms import checklists, read_reference
 from threadwise.domain.audit.checks import checks_met
-from threadwise.domain.audit.records import AccountStatus, JobRecord, MessageTrace
+from threadwise.domain.audit.records import AccountStatus, JobRecord, MessageTrace, QuestionRecord
 from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Rejected, Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.records import Records
@@ -46,6 +46,9 @@ def _account(state: AccountStatus) -> Json:
         "waiting_deliveries": state.waiting_deliveries,
         "failed": state.failed,
         "bounced": state.bounced,
+        "timers": state.timers,
+        "open_questions": state.open_questions,
+        "scheduled_sends": state.scheduled_sends,
     }
 
 
@@ -76,6 +79,9 @@ def message(trace: MessageTrace) -> Json:
         "setting": checks[-1].setting,
         "session": record.session,
         "jobs": list(map(job, trace.jobs)),
+        "question": _question(trace.answers),
+        "gathered_into": trace.gathered_into,
+        "timers": [{"due_at": time(each.due_at), "note": each.note} for each in trace.timers],
     }
 
 
@@ -93,6 +99,27 @@ def job(record: JobRecord) -> Json:
         "error": record.error or record.fault,
         "can_be_retried": record.can_be_retried,
         "sent": _sent(record.steps),
+        "caused_by": record.caused_by if record.kind == "turn" else None,
+        "is_message_deleted": bool(record.is_retracted),
+        "question": _question(record.question),
+    }
+
+
+def _question(record: QuestionRecord | None) -> Json | None:
+    if record is None:
+        return None
+    return {
+        "id": record.id,
+        "post_id": record.post_id,
+        "options": list(record.options),
+        "who": list(record.who),
+        "asked_at": time(record.created_at),
+        "expires_at": time(record.expires_at),
+        "state": record.closing or "open",
+        "closed_at": time(record.closed_at),
+        "option": record.chosen,
+        "by": record.chosen_by,
+        "by_name": record.chosen_by_name,
     }
 
 

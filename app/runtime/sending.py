@@ -13,6 +13,7 @@ from threadwise.app.runtime.plug_ins import offers
 from threadwise.app.runtime.rehearsal import Stale, rehearsed
 from threadwise.domain.conversation.answer import Answer, BadOutput, extend
 from threadwise.domain.conversation.turn import File
+from threadwise.domain.inputs.text import one_line, utc_time
 from threadwise.domain.routing.keys import digest, split_key
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
@@ -32,6 +33,14 @@ class Send:
 
 class MalformedTarget(UnknownTarget, BadOutput):
     """Wrong whatever the platform holds: a fault of the request."""
+
+
+def read_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        problem = f"{one_line(text, 60)!r} is not a time in ISO 8601"
+        raise BadOutput(f"{problem}, such as 2026-03-02T10:15:00+01:00") from None
 
 
 def checked(
@@ -58,6 +67,8 @@ def checked(
         raise MalformedTarget("a send needs a target: to, thread, reply_to or session")
     if at and at.utcoffset() is None:
         raise BadOutput("the time to send at needs a time zone, such as Z or +01:00")
+    if at and not utc_time(at.timestamp()):
+        raise BadOutput("the time to send at is outside the years 1 to 9999")
     return Send(account, target, answer, key or uuid4().hex, at.timestamp() if at else None)
 
 

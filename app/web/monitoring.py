@@ -23,6 +23,9 @@ _GAUGES = {
     "lag_seconds": "The age of the oldest message that is owed an answer.",
     "failed": "Turns and sends that have failed, and were not retried.",
     "bounced": "Mails that came back.",
+    "timers": "Timers that have not fired.",
+    "open_questions": "Questions that wait for an answer.",
+    "scheduled_sends": "Sends whose time has not come.",
 }
 _AGENT_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 

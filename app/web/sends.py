@@ -17,7 +17,7 @@ from threadwise.ports.transport import TransportError
 MAX_BODY_BYTES = 150 * 2**20  # the largest answer, in base64
 _PATIENCE_SECONDS = 30
 _TARGET = ("to", "thread", "reply_to", "session", "subject")
-_TEXTS = ("text", "account", "key", *_TARGET)
+_TEXTS = ("text", "account", "key", "at", *_TARGET)
 
 
 class Sends:
@@ -74,4 +74,5 @@ def _read(body: bytes, key: str | None, accounts: Sequence[str]) -> sending.Send
         account=texts.get("account"),
         among=accounts,
         key=key or texts.get("key"),
+        at=sending.read_time(texts["at"]) if "at" in texts else None,
     )

@@ -47,6 +47,20 @@ def unnamed(names: Set[str], words: str) -> str:
     return re.sub(longest_first, "[forgotten]", words, flags=re.IGNORECASE) if names else words
 
 
+def mentions(names: Set[str], value: Any) -> bool:
+    """Whether a name stands as a word of its own anywhere in the JSON."""
+    match value:
+        case list():
+            return any(mentions(names, item) for item in value)
+        case dict():
+            return mentions(names, [*value, *value.values()])
+        case str():
+            whole = (rf"(?<![\w+-])(?<!\w\.){re.escape(n)}(?![\w@-]|[.:]\w)" for n in names)
+            return any(re.search(pattern, value, re.IGNORECASE) for pattern in whole)
+        case _:
+            return False
+
+
 def spellings(name: str) -> set[str]:
     """How `name` looks inside a key, and inside keys within keys."""
     once = join_key(name)

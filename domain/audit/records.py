@@ -38,6 +38,31 @@ class MessageRecord:
 
 
 @frozen(kw_only=True)
+class QuestionRecord:
+    """Its id is that of the turn that asked. `closing` is None while it is open."""
+
+    id: str
+    options: tuple[str, ...]
+    who: tuple[str, ...]
+    post_id: str | None
+    created_at: float
+    expires_at: float
+    closing: str | None
+    closed_at: float | None
+    chosen: str | None
+    chosen_by: str | None
+    chosen_by_name: str | None
+
+
+@frozen
+class TimerRecord:
+    """One that has not fired."""
+
+    due_at: float
+    note: str
+
+
+@frozen(kw_only=True)
 class JobRecord:
     """A turn, a notice or a send. `fault` is why it waits for another try, `error` why it failed."""
 
@@ -54,6 +79,12 @@ class JobRecord:
     created_at: float
     due_at: float
     steps: tuple[Step, ...]
+    caused_by: str = "message"
+    """Or, for a turn, "choice", "timer" or "expiry"."""
+    is_retracted: bool = False
+    """Its message was deleted before it had an answer."""
+    question: QuestionRecord | None = None
+    """The one that it asked."""
 
     @property
     def is_open(self) -> bool:
@@ -78,6 +109,11 @@ class MessageTrace:
     message: MessageRecord
     jobs: tuple[JobRecord, ...]
     text: str | None = None
+    answers: QuestionRecord | None = None
+    """The question that it decided, or would have if its sender might."""
+    gathered_into: str | None = None
+    """The later message whose turn it became a part of. That turn is among `jobs`."""
+    timers: tuple[TimerRecord, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -98,6 +134,10 @@ class AccountStatus:
     """The age of the oldest message that is still owed an answer."""
     failed: int = 0
     bounced: int = 0
+    timers: int = 0
+    open_questions: int = 0
+    scheduled_sends: int = 0
+    """These three wait for their time or for a person, and are no backlog."""
 
     @property
     def health(self) -> Health:

@@ -43,6 +43,11 @@ class Replayer:
     route: Callable[[Sequence[MessageRecord], Any], Iterable[Replayed]]
 
 
+def as_recorded(record: MessageRecord) -> Replayed:
+    """For an answer to a question, from someone who is still heard. Its session is the question's."""
+    return Replayed(record, Decision(record.verdict, record.reason), None)
+
+
 def replay(
     records: Sequence[MessageRecord], policy: object, replayers: Iterable[Replayer]
 ) -> Difference | None:

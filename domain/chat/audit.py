@@ -6,7 +6,8 @@ from attrs import evolve
 
 from threadwise.domain.audit.checks import ALLOWED, SENDER, Check, Checklist
 from threadwise.domain.audit.records import MessageRecord
-from threadwise.domain.audit.replay import Replayed, Replayer
+from threadwise.domain.audit.replay import Replayed, Replayer, as_recorded
+from threadwise.domain.chat import responses
 from threadwise.domain.chat.facts import from_facts
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
@@ -70,6 +71,9 @@ def replay_chat(
         message = evolve(message, in_followed_thread=thread in followed_anyway)
         message, here = situate(message, record.facts) if situate else (message, policy)
         try:
+            if "question" in record.facts and responses.is_heard(message, here):
+                yield as_recorded(record)
+                continue
             routed = ChatRouter(here).route(message, memory, record.received_at)
         except hooks.PolicyError:
             yield Replayed(record, ignore(Reason.POLICY_ERROR), None)

@@ -101,7 +101,8 @@ class ChatRouter:
         root = (routed.thread or "") if routed.decision.verdict is Verdict.ANSWER else None
         noted = gathering.note(counted, at, root=root)
         facts = {name: fact for name, fact in routed.facts.items() if name != "thread"}
-        return evolve(routed, facts=facts, remember={**routed.remember, **noted})
+        routed = evolve(routed, facts=facts, remember={**routed.remember, **noted})
+        return routed.noting(sent_at=message.sent_at, has_files=bool(message.files))
 
     def _answer(
         self,

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from threadwise.domain.audit.checks import ALLOWED, SENDER, Check, Checklist
 from threadwise.domain.audit.records import MessageRecord
-from threadwise.domain.audit.replay import Replayed, Replayer
+from threadwise.domain.audit.replay import Replayed, Replayer, as_recorded
 from threadwise.domain.email import threads
 from threadwise.domain.email.addresses import mailboxes
 from threadwise.domain.email.facts import from_facts
@@ -71,7 +71,8 @@ def _replay(records: Sequence[MessageRecord], policy: EmailPolicy) -> Iterator[R
                 memory |= threads.index(thread, mail.sender, threads.links(mail, policy), memory)
         except hooks.PolicyError:
             decision, session = ignore(Reason.POLICY_ERROR), None
-        yield Replayed(record, decision, session)
+        is_choice = "question" in record.facts and decision.verdict is Verdict.ANSWER
+        yield as_recorded(record) if is_choice else Replayed(record, decision, session)
 
 
 CHECKLIST = Checklist("mail", _IN_ORDER, _BY_THEMSELVES)

@@ -132,6 +132,18 @@ def _close(timer: Pending, closing: CloseQuestion, now: float) -> list[Write]:
     return [closing, revising(closing, timer.post, timer.session, timer.address, now)]
 
 
+def revision_id(question_id: str) -> str:
+    return digest(question_id, "revision")
+
+
+def erasing(timer: Pending, now: float) -> NewJob | None:
+    """The revision for a question that is forgotten. It holds neither its words nor its session."""
+    if timer.post is None:
+        return None
+    withdrawn, wordless = CloseQuestion(timer.id, "withdrawn", now), evolve(timer.post, text="")
+    return evolve(revising(withdrawn, wordless, "", timer.address, now), session=None)
+
+
 def revising(
     closing: CloseQuestion, post: Revision, session: str, address: Json, now: float
 ) -> NewJob:
@@ -142,7 +154,7 @@ def revising(
     else:
         outcome = commands.EXPIRED if closing.closing == "expired" else commands.WITHDRAWN
     return NewJob(
-        id=digest(closing.id, "revision"),
+        id=revision_id(closing.id),
         kind="notice",
         session=session,
         lane=f"revises {closing.id}",

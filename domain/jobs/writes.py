@@ -31,6 +31,13 @@ class NewJob:
     error: str | None = None
     folded_into: str | None = None
 
+    @property
+    def caused_by(self) -> str:
+        """For its record, which outlasts its request: a message, choice, timer or expiry."""
+        if self.request and self.request.choice and self.request.choice.by is None:
+            return "expiry"
+        return self.request.trigger if self.request else "message"
+
 
 @frozen
 class WaitingSend:

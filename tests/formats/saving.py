@@ -8,13 +8,14 @@ import json
 import sqlite3
 import tempfile
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import cattrs
 
 from tests.support.running import serving
 from tests.support.waiting import eventually
-from threadwise import File, Limits
+from threadwise import File, Later, Limits, Question, State
 from threadwise.adapters.store.schema import MIGRATIONS
 from threadwise.testing import MemoryAccount, Post
 
@@ -26,6 +27,7 @@ LIMITS = Limits(
     record_retention_days=FOR_GOOD_DAYS,
     session_retention_days=FOR_GOOD_DAYS,
 )
+WAIT_SECONDS = 30
 NOTES = File("notes.txt", b"\x00\xff notes", "text/plain")
 SHOWN = [
     "id",
@@ -50,6 +52,15 @@ def new_accounts():
         MemoryAccount("matrix", **chat),
         MemoryAccount("mattermost", **chat),
         MemoryAccount("email", allow=["ann", "bo"]),
+    ]
+
+
+def waiting_accounts():
+    """Since format 2. The last has a burst, and the others all else that can wait."""
+    platforms = ("matrix", "mattermost", "email")
+    return [
+        *(MemoryAccount(platform, name=f"{platform}-waits") for platform in platforms),
+        MemoryAccount("mattermost", name="bursts", gather_seconds=WAIT_SECONDS),
     ]
 
 
@@ -90,8 +101,18 @@ async def play(account, asked):
     await eventually(lambda: len(account.sent) == 3)
 
 
+async def leave_waiting(account, gateway, sessions):
+    """Leaves a state, a timer, an open question and a send for later."""
+    account.say("ann", "asking", mention=True, subject="Deploy")
+    await eventually(lambda: account.sent)
+    at = datetime.now(UTC) + timedelta(seconds=WAIT_SECONDS)
+    await gateway.send("saved send", session=sessions[account.name], at=at)
+
+
 async def save(stem):
-    accounts, asked = new_accounts(), []
+    accounts, asked, sessions = new_accounts(), [], {}
+    *waiting, bursts = waiting_accounts()
+    everyone = [*accounts, *waiting, bursts]
 
     async def agent(turn):
         asked.append((turn.account, turn.message.text))
@@ -99,14 +120,24 @@ async def save(stem):
             raise RuntimeError("out of order")
         if turn.message.text == "unfinished":
             await asyncio.Future()
-        return f"saved answer to {turn.message.text}"
+        if turn.message.text == "asking":
+            sessions[turn.account] = turn.session
+            yield State({"saved": "ünïcödé"})
+            yield Later(WAIT_SECONDS, "saved note")
+            yield Question("saved question", options=["Go", "Hold"], data={"call": 7})
+        else:
+            yield f"saved answer to {turn.message.text}"
 
     with tempfile.TemporaryDirectory() as state:
-        async with serving(agent, *accounts, store=state, limits=LIMITS):
+        async with serving(agent, *everyone, store=state, limits=LIMITS) as gateway:
+            for line in ("first line", "second line"):
+                bursts.say("ann", line, direct=True)
+            await asyncio.gather(*(leave_waiting(each, gateway, sessions) for each in waiting))
             await asyncio.gather(*(play(account, asked) for account in accounts))
+        stem.with_suffix(".db").unlink(missing_ok=True)
         with closing(sqlite3.connect(Path(state, "state.db"))) as database:
             database.execute("VACUUM INTO ?", [f"{stem}.db"])
-    shown = {account.name: shown_by(account) for account in accounts}
+    shown = {account.name: shown_by(account) for account in everyone}
     stem.with_suffix(".json").write_text(json.dumps(shown, indent=1, default=repr) + "\n")
 
 

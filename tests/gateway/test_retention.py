@@ -1,9 +1,10 @@
 import asyncio
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.support.agents import echo, texts
-from threadwise import File, Limits
+from threadwise import File, Later, Limits, Question, State
 from threadwise.adapters.store import retention
 from threadwise.adapters.store.schema import TABLES
 from threadwise.domain.jobs import queueing
@@ -107,3 +108,39 @@ def test_what_is_remembered_of_answered_messages_outlasts_their_records(platform
         bot.wait(31 * DAY)
         assert before
         assert remembered(bot) == before
+
+
+@pytest.mark.parametrize("platform", ["matrix", "mattermost", "email"])
+@pytest.mark.parametrize("wish", [Later(20 * DAY, "ring"), Question("?", expires_seconds=30 * DAY)])
+def test_what_waits_outlasts_retention_with_its_state_and_goes_afterwards(platform, wish):
+    async def agent(turn):
+        if turn.message.text == "begin":
+            yield State("kept")
+            yield wish
+
+    limits = Limits(record_retention_days=8, session_retention_days=8)
+    with Sandbox(agent, platform, limits=limits) as bot:
+        root = bot.say("ann", "begin", mention=True)
+        bot.wait(19 * DAY)
+        bot.say("bo", "other traffic", mention=True)
+        bot.stop()
+        bot.wait(2 * DAY)
+        bot.start()
+        if isinstance(wish, Question):
+            bot.say("ann", "yes", thread=root)
+        bot.wait(2 * 3600)
+        assert [(turn.session, turn.state) for turn in bot.turns[2:]] == [(root.session, "kept")]
+        recorded = "SELECT 1 FROM messages WHERE session = ? AND seq = 1"
+        assert bot._database._connection.execute(recorded, [root.session]).fetchone()
+        bot.wait(9 * DAY)
+        counts = row_counts(bot)
+        assert [counts[table] for table in ("states", "timers", "questions", "jobs")] == [0] * 4
+
+
+def test_a_send_for_later_is_on_record_from_when_it_leaves(platform):
+    with Sandbox(echo, platform, limits=Limits(record_retention_days=8)) as bot:
+        bot.send("hi", to="general", at=datetime.fromtimestamp(bot._clock.now() + 20 * DAY, UTC))
+        bot.wait(27 * DAY)
+        assert (texts(bot.sent), row_counts(bot)["jobs"]) == (["hi"], 1)
+        bot.wait(2 * DAY)
+        assert row_counts(bot)["jobs"] == 0

@@ -1,5 +1,9 @@
 import io
 import sys
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from tests.email.office import ANN, BO, attachments, text
 from tests.mattermost.people import messages
@@ -104,4 +108,53 @@ async def test_what_cannot_be_sent_is_an_error_and_is_not_queued(cast, office, s
     code, _, err = await site.run("send", *chat, "--to", elsewhere)
     assert code == 1
     assert "nothing was queued" in err
+    assert not site.holds("zebra")
+
+
+async def test_a_send_for_later_outlasts_a_restart_and_a_past_time_is_now(cast, any_site):
+    site, channel = any_site, await cast.channel()
+    async with site.serving(http=True, mattermost=cast.table()), site.client() as client:
+        far = {"text": "far", "to": channel, "at": "2999-01-01T01:00:00+01:00"}
+        far_id = (await (await client.post("send", json=far)).json())["id"]
+        past = await site.run("send", "past", "--to", channel, "--at", "2001-01-01T00:00Z", *WAIT)
+        assert (past.code, "has passed" in past.err) == (0, True)
+    at = datetime.now(UTC) + timedelta(seconds=1.5)
+    assert (await site.run("send", "soon", "--to", channel, "--at", at.isoformat())).code == 0
+    async with site.serving():
+        posts = await cast.bot.has_posted(channel, 2)
+        (waiting,) = (await site.report("why", far_id))["sends"]
+    assert messages(await cast.bot.posts(channel)) == ["past", "soon"]
+    assert posts[1]["create_at"] >= int(at.timestamp() * 1000)
+    assert (waiting["state"], waiting["due_at"]) == ("waiting", "2999-01-01T00:00:00Z")
+
+
+@pytest.fixture
+def in_tokyo():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.usefixtures("in_tokyo")
+async def test_a_time_without_a_zone_is_local_to_the_command_and_refused_over_http(cast, site):
+    channel = await cast.channel()
+    async with site.serving(http=True, mattermost=cast.table()), site.client() as client:
+        result = await site.run("send", "hi", "--to", channel, "--at", "2999-01-01 09:00")
+        assert "this goes out at 2999-01-01T00:00:00Z" in result.err
+        for at, cause in [
+            ("tomorrow", "'tomorrow' is not a time in ISO 8601"),
+            ("", "is not a time in ISO 8601"),
+            ("2999-02-30T09:00Z", "is not a time in ISO 8601"),
+            ("9999-12-31T23:59-05:00", "outside the years"),
+        ]:
+            code, _, err = await site.run("send", "zebra", "--to", channel, "--at", at)
+            response = await client.post("send", json={"text": "zebra", "to": channel, "at": at})
+            assert (code, response.status) == (2, 400), at
+            assert cause in err
+            assert cause in (await response.json())["error"]
+        for at, cause in [("2999-01-01 09:00", "needs a time zone"), (5, "at: must be a string")]:
+            response = await client.post("send", json={"text": "zebra", "to": channel, "at": at})
+            assert cause in (await response.json())["error"]
     assert not site.holds("zebra")

@@ -9,10 +9,11 @@ from attrs import evolve, frozen
 
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
-from threadwise.adapters.store.records import search
+from threadwise.adapters.store.records import search, sequels
 from threadwise.adapters.store.records.rows import among, containing
 from threadwise.domain.audit import erasure
 from threadwise.domain.audit.references import Reference
+from threadwise.domain.jobs.sequels import revision_id
 from threadwise.domain.routing.keys import join_key
 
 _JSON_OF_JOBS = (("jobs", "id", "address"), ("jobs", "id", "request"), ("steps", "job", "step"))
@@ -42,6 +43,12 @@ class Erasable:
     memory: list[tuple[str, str]]
     jobs_of_others: set[str]
     """They have the person as a recipient, or quote them."""
+    states: set[str]
+    timers: set[str]
+    """With the expiry of each open one of the `questions`."""
+    questions: set[str]
+    timers_of_others: set[str]
+    """They have the person as a recipient."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -50,10 +57,14 @@ class Erasable:
             lines=len(self.history) + len(self.observed),
             jobs=len(self.jobs),
             routing_entries=len(self.memory),
+            states=len(self.states),
+            timers=len(self.timers - self.questions),
+            questions=len(self.questions),
         )
 
     def __bool__(self) -> bool:
-        return bool(self.counts.total() or self.sessions or self.notes or self.jobs_of_others)
+        of_others = self.jobs_of_others or self.timers_of_others
+        return bool(self.counts.total() or self.sessions or self.notes or of_others)
 
 
 def subject(tx: Transaction, session: str | None, person: Reference | None) -> Subject:
@@ -77,6 +88,14 @@ def find(tx: Transaction, subject: Subject) -> Erasable:
     observed = keys("observed", "seq", "scope", by_them)
     jobs = keys("jobs", "id", "session", f"message_seq IN {their_messages}")
     session_rows = keys("sessions", "key", "key")
+    states = keys("states", "session", "session") | sequels.states_told_of(tx, subject.people)
+    questions = keys("questions", "id", "session", among("asked_by", people))
+    questions |= sequels.questions_naming(tx, subject.people)
+    timers = keys("timers", "id", "session", by_them)
+    about_them, to_them = sequels.timers_naming(tx, subject.people)
+    timers |= about_them | sequels.existing(tx, "timers", questions)
+    questions |= sequels.existing(tx, "questions", timers)
+    jobs |= sequels.existing(tx, "jobs", set(map(revision_id, questions)))
     if subject.session and erasure.is_session(subject.session, is_known=False):
         sessions.add(subject.session)
     subject = evolve(subject, names=subject.names | sessions)
@@ -90,6 +109,10 @@ def find(tx: Transaction, subject: Subject) -> Erasable:
         notes=tx.rows(f"SELECT scope, kind, seq FROM notes WHERE seq IN {their_messages}", *people),
         memory=list(_in_memory(tx, subject)),
         jobs_of_others=set(_jobs_naming(tx, subject.people)) - jobs,
+        states=states,
+        timers=timers,
+        questions=questions,
+        timers_of_others=to_them - timers,
     )
 
 

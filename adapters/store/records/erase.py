@@ -9,13 +9,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from threadwise.adapters.store import queue
+from threadwise.adapters.store import queue, timers
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.records.erasable import Erasable, rewritten
 from threadwise.adapters.store.records.rows import among
 from threadwise.adapters.store.retention import delete_jobs
 from threadwise.domain.audit import erasure
+from threadwise.domain.jobs import sequels
 from threadwise.domain.routing.verdict import Reason, Verdict
 
 _AT_ONCE = 500
@@ -23,11 +24,16 @@ _AT_ONCE = 500
 
 def erase(found: Erasable, tx: Transaction) -> None:
     """A row may have changed since it was found, so what stays of it is worked out afresh."""
-    _erase_jobs(tx, found.jobs)
+    _erase_jobs(tx, found.jobs | set(map(sequels.revision_id, found.questions)))
+    for question_id in found.questions:
+        _withdraw(tx, found.subject.names, question_id)
     for table, column, keys in (
         ("history", "seq", found.history),
         ("observed", "seq", found.observed),
         ("sessions", "key", found.sessions),
+        ("states", "session", found.states),
+        ("timers", "id", found.timers),
+        ("questions", "id", found.questions),
     ):
         for some in _batches(keys):
             tx.run(f"DELETE FROM {table} WHERE {among(column, some)}", *some)
@@ -42,6 +48,26 @@ def erase(found: Erasable, tx: Transaction) -> None:
     _scrub_memory(tx, found.subject.names, found.memory)
     for job_id in found.jobs_of_others:
         _scrub_job(tx, found.subject.people, job_id)
+    for timer_id in found.timers_of_others:
+        _scrub_timer(tx, found.subject.people, timer_id)
+
+
+def _withdraw(tx: Transaction, names: frozenset[str], question_id: str) -> None:
+    """Its post is revised, unless that would take a job that names them."""
+    account = tx.value("SELECT account FROM questions WHERE id = ?", question_id)
+    for timer in timers.pending(tx, "timers.id = ?", question_id):
+        revision = sequels.erasing(timer, tx.now)
+        if revision and erasure.without(names, "", timer.address) == timer.address:
+            queue.add(tx, account, revision)
+
+
+def _scrub_timer(tx: Transaction, people: frozenset[str], timer_id: str) -> None:
+    for both in tx.rows("SELECT address, request FROM timers WHERE id = ?", timer_id):
+        tx.run(
+            "UPDATE timers SET address = ?, request = ? WHERE id = ?",
+            *(rewritten(people, stored) or stored for stored in both),
+            timer_id,
+        )
 
 
 def _erase_jobs(tx: Transaction, job_ids: Collection[str]) -> None:

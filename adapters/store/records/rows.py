@@ -8,7 +8,13 @@ from attrs import fields
 
 from threadwise.adapters.store.codec import load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.domain.audit.records import JobRecord, MessageRecord, MessageTrace
+from threadwise.domain.audit.records import (
+    JobRecord,
+    MessageRecord,
+    MessageTrace,
+    QuestionRecord,
+    TimerRecord,
+)
 from threadwise.domain.conversation.history import with_file_names
 from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.delivery.steps import Step
@@ -18,7 +24,10 @@ from threadwise.domain.routing.verdict import Verdict
 SENDS = "kind = 'send' AND folded_into IS NULL"
 
 _MESSAGE_COLUMNS = [field.name for field in fields(MessageRecord)]
-_JOB_COLUMNS = [field.name for field in fields(JobRecord) if field.name != "steps"]
+_JOB_COLUMNS = [
+    field.name for field in fields(JobRecord) if field.name not in ("steps", "question")
+]
+_QUESTION_COLUMNS = [field.name for field in fields(QuestionRecord)]
 
 
 def messages(tx: Transaction, where: str, *parameters: Any) -> list[MessageRecord]:
@@ -31,7 +40,19 @@ def messages(tx: Transaction, where: str, *parameters: Any) -> list[MessageRecor
 def jobs(tx: Transaction, where: str, *parameters: Any) -> list[JobRecord]:
     rows = tx.rows(f"SELECT {', '.join(_JOB_COLUMNS)} FROM jobs WHERE {where}", *parameters)
     found = (dict(zip(_JOB_COLUMNS, row, strict=True)) for row in rows)
-    return [JobRecord(**row, steps=_steps(tx, row["id"])) for row in found]
+    return [
+        JobRecord(**row, steps=_steps(tx, row["id"]), question=_question(tx, row["id"]))
+        for row in found
+    ]
+
+
+def _question(tx: Transaction, question_id: str) -> QuestionRecord | None:
+    sql = f"SELECT {', '.join(_QUESTION_COLUMNS)} FROM questions WHERE id = ?"
+    for values in tx.rows(sql, question_id):
+        row = dict(zip(_QUESTION_COLUMNS, values, strict=True))
+        lists: dict[str, Any] = {name: tuple(json.loads(row[name])) for name in ("options", "who")}
+        return QuestionRecord(**row | lists)
+    return None
 
 
 def job_named(tx: Transaction, job_id: str) -> JobRecord | None:
@@ -50,11 +71,33 @@ def _steps(tx: Transaction, job_id: str) -> tuple[Step, ...]:
 
 
 def traces(tx: Transaction, records: Sequence[MessageRecord]) -> list[MessageTrace]:
-    def caused_by(record: MessageRecord) -> tuple[JobRecord, ...]:
-        where = "account = ? AND message_id IN (?, ?) AND message_seq = ? ORDER BY seq"
-        return tuple(jobs(tx, where, record.account, record.id, record.message_id, record.seq))
+    return [_trace(tx, record) for record in records]
 
-    return [MessageTrace(record, caused_by(record), text_of(tx, record)) for record in records]
+
+def _trace(tx: Transaction, record: MessageRecord) -> MessageTrace:
+    where = """id IN (SELECT CASE is_retracted WHEN 0 THEN COALESCE(folded_into, id) ELSE id END
+                      FROM jobs WHERE account = ? AND message_id IN (?, ?) AND message_seq = ?)
+               ORDER BY seq"""
+    caused = tuple(jobs(tx, where, record.account, record.id, record.message_id, record.seq))
+    question_id = record.facts.get("question")
+    return MessageTrace(
+        record,
+        caused,
+        text_of(tx, record),
+        answers=_question(tx, question_id) if isinstance(question_id, str) else None,
+        gathered_into=next((j.message_id for j in caused if j.message_seq != record.seq), None),
+        timers=_timers(tx, record),
+    )
+
+
+def _timers(tx: Transaction, record: MessageRecord) -> tuple[TimerRecord, ...]:
+    sql = """SELECT due_at, request FROM timers
+             WHERE session = ? AND message_seq = ? AND fired_at IS NULL ORDER BY due_at"""
+    return tuple(
+        TimerRecord(due_at, request.message.text)
+        for due_at, stored in tx.rows(sql, record.session, record.seq)
+        if (request := load_if_whole(stored, Request)) and request.trigger == "timer"
+    )
 
 
 def text_of(tx: Transaction, record: MessageRecord) -> str | None:
@@ -62,12 +105,15 @@ def text_of(tx: Transaction, record: MessageRecord) -> str | None:
     if record.verdict == Verdict.OBSERVE:
         stored = tx.value("SELECT entry FROM observed WHERE seq = ?", record.seq)
         return line.text if (line := load_if_whole(stored, Context)) else None
-    sql = "SELECT entry FROM history WHERE session = ? AND message_seq = ? AND role = 'user'"
+    # A timer's note is filed under the message that led to it, with an empty id.
+    sql = """SELECT entry FROM history WHERE session = ? AND message_seq = ?
+             AND role IN ('user', 'part') AND (message_id IS NULL OR message_id != '')"""
     if entry := load_if_whole(tx.value(sql, record.session, record.seq), HistoryEntry):
         return entry.text
     stored = tx.value(
         """SELECT request FROM jobs
-           WHERE account = ? AND message_id = ? AND message_seq = ? AND kind = 'turn'""",
+           WHERE account = ? AND message_id = ? AND message_seq = ? AND kind = 'turn'
+             AND caused_by IN ('message', 'choice')""",
         *(record.account, record.message_id, record.seq),
     )
     if request := load_if_whole(stored, Request):

@@ -58,11 +58,14 @@ def people(tx: Transaction, reference: Reference) -> list[str]:
     has_written = " UNION ALL ".join(
         f"SELECT 1 FROM {table} WHERE sender = ?" for table in ("messages", "history", "observed")
     )
-    return [
-        each
-        for each in _sender_ids(tx, reference)
-        if erasure.is_person(each, is_known=bool(tx.value(f"{has_written} LIMIT 1", *[each] * 3)))
-    ]
+    is_in_question = "SELECT 1 FROM questions WHERE chosen_by = ? OR who LIKE ? ESCAPE '!'"
+
+    def is_known(name: str) -> bool:
+        sql = f"{has_written} UNION ALL {is_in_question} LIMIT 1"
+        return bool(tx.value(sql, *[name] * 4, containing(json.dumps(name))))
+
+    senders = _sender_ids(tx, reference)
+    return [each for each in senders if erasure.is_person(each, is_known=is_known(each))]
 
 
 def _by_id(tx: Transaction, ids: Sequence[str]) -> list[MessageRecord]:

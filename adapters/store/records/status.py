@@ -9,16 +9,24 @@ from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
 from threadwise.adapters.store.records import rows
 from threadwise.domain.audit.records import AccountStatus, Troubles, Unauthenticated
+from threadwise.domain.jobs.queueing import SCHEDULED
 
 _ACTIVE = "state IN ('ready', 'running')"
+_IS_FOR_LATER = f"lane LIKE '{SCHEDULED}%' AND fence = 0 AND due_at > ?"
 
 
 def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
-    ((turns, deliveries, delayed, oldest),) = tx.rows(
+    ((turns, deliveries, delayed, oldest, scheduled),) = tx.rows(
         f"""SELECT COUNT(*) - COUNT(answer), COUNT(answer),
                    COUNT(CASE WHEN answer IS NULL THEN fault END),
-                   MIN(CASE kind WHEN 'turn' THEN created_at END)
+                   MIN(CASE kind WHEN 'turn' THEN created_at END),
+                   COUNT(CASE WHEN {_IS_FOR_LATER} THEN 1 END)
             FROM jobs WHERE {OPEN} AND account = ?""",
+        *(tx.now, name),
+    )
+    ((pending, questions),) = tx.rows(
+        """SELECT COUNT(*), COUNT(questions.id) FROM timers LEFT JOIN questions USING (id)
+           WHERE timers.account = ? AND fired_at IS NULL""",
         name,
     )
     ((failed, bounced),) = tx.rows(
@@ -33,10 +41,13 @@ def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
         agent_fault=tx.value(f"{fault} NULL", name),
         waiting_turns=turns,
         delayed_turns=delayed,
-        waiting_deliveries=deliveries,
+        waiting_deliveries=deliveries - scheduled,
         lag_seconds=max(tx.now - oldest, 0) if oldest else 0,
         failed=failed,
         bounced=bounced,
+        timers=pending - questions,
+        open_questions=questions,
+        scheduled_sends=scheduled,
     )
     for holder, held_until, problem, heard_at, latest_at in tx.rows(
         "SELECT seated, held_until, problem, heard_at, latest_at FROM accounts WHERE name = ?", name
