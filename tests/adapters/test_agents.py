@@ -9,13 +9,16 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from attrs import evolve
 
+from tests.support.running import serving
+from tests.support.waiting import eventually
 from threadwise import File, HttpAgent, Later, Notice, OpenAIAgent, Question, React, State, Turn
 from threadwise.adapters.agents.prompt import chat_messages
 from threadwise.adapters.markdown import to_html
 from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.conversation.commands import FAILED
 from threadwise.domain.conversation.turn import Choice, Context, Conversation, HistoryEntry, Message
 from threadwise.ports.agent import AgentError
-from threadwise.testing import Sandbox
+from threadwise.testing import MemoryAccount, MemoryStore, Sandbox
 
 TURN = Turn(
     id="t1",
@@ -130,6 +133,28 @@ async def test_the_http_protocol_for_conversations_that_wait():
         ["message", None, None, None, [], []],
         ["choice", {"n": [1]}, choice, "2026-03-02T10:15:00Z", ["bot@example.org"], []],
     ]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"type": "later", "seconds": -1, "note": "x"}', "a timer's seconds is negative"),
+        ('{"type": "later", "seconds": "5", "note": "x"}', "must be a number, not str"),
+        ('{"type": "state", "value": NaN}', "the state is not JSON"),
+        ('{"type": "question", "text": "?", "options": [1]}', "a question's options must be"),
+        ('{"type": "question", "text": "?", "who": ["eve"]}', "who names 'eve'"),
+        ('{"type": "reaction", "emoji": "eyes"}', "must be an emoji itself"),
+    ],
+    ids=range(6),
+)
+async def test_a_line_with_a_bad_value_fails_the_turn_by_name(line, cause, caplog):
+    account = MemoryAccount("matrix", allow="ann")
+    async with endpoint(line.encode()) as (url, requests):
+        async with serving(HttpAgent(url=url), account, store=MemoryStore()):
+            account.say("ann", "hi", direct=True)
+            await eventually(lambda: account.sent)
+    assert (account.sent[0].text, len(requests)) == (FAILED, 1)
+    assert cause in caplog.text
 
 
 def test_a_model_is_told_whose_reaction_it_is_and_to_what():
