@@ -106,7 +106,7 @@ def _take(
                 strikes = strikes + CASE WHEN answer IS NULL THEN 1 ELSE 0 END
             WHERE {locks.unless_locked(tx, still_due)}
             RETURNING id, fence, account, session, message_id, error, attempts, strikes,
-                      is_stopped + is_retracted, message_seq, address, request, answer""",
+                      is_stopped, is_retracted, message_seq, address, request, answer""",
         *(tx.now + lease_seconds, *job_ids, until),
     )
     by_id = {row[0]: row for row in rows}
@@ -120,11 +120,12 @@ def _read(tx: Transaction, row: Any) -> Callable[[], Job]:
     would stop every later one too.
     """
     job_id, fence, account, session, message_id, error, attempt, strikes, stop = row[:9]
-    message_seq, address, request, answer = row[9:]
+    is_retracted, message_seq, address, request, answer = row[9:]
     fields: dict[str, Any] = {
         **{"id": job_id, "fence": fence, "account": account, "session": session, "error": error},
         **{"message_id": message_id, "attempt": attempt, "strikes": strikes},
-        **{"stop_requested": bool(stop), "address": {}, "request": None, "answer": Answer()},
+        **{"address": {}, "request": None, "answer": Answer()},
+        "stop_requested": bool(stop or is_retracted),
         **{"steps": (), "history": (), "observed": (), "notes": (), "is_new_session": False},
     }
     try:
@@ -137,7 +138,10 @@ def _read(tx: Transaction, row: Any) -> Callable[[], Job]:
             None if answer else load_with_files(tx, job_id, request, Request)
         )
         if request and request.earlier_parts:
-            request = fields["request"] = gathered([*queue.parts_of(tx, job_id), request])
+            parts = queue.parts_of(tx, job_id) + ([] if is_retracted else [request])
+            if parts:  # a deleted last line does not take the others with it
+                request = gathered(parts)
+                fields |= {"request": request, "stop_requested": bool(stop)}
     except UNDECODABLE as damage:
         request = fields["request"] = None
         fields["error"] = f"the stored job cannot be read: {type(damage).__name__}"

@@ -80,16 +80,9 @@ class Advance:
         memory.save()
         if isinstance(release, Ended):
             self._clear_up(release, held, steps)
-        if release and held.is_retracted:
-            self._retract_again(release)
+            if release.ending == "failed" and held.is_retracted and job.message_id:
+                queue.retract(tx, job.account, job.message_id)  # while it ran, it was only marked
         return Progress(steps[-1] if steps else None, bool(held.is_followed))
-
-    def _retract_again(self, release: Postponed | Ended) -> None:
-        """It could only be marked while it ran. Now the rest of its burst can take its place."""
-        job = self.job
-        has_failed = isinstance(release, Ended) and release.ending == "failed"
-        if job.message_id and (has_failed or (job.request and job.request.parts)):
-            queue.retract(self.tx, job.account, job.message_id)
 
     def _update(self, assignments: str, *values: Any, condition: str = "") -> _Held | None:
         rows = self.tx.rows(

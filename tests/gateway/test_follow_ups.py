@@ -156,3 +156,24 @@ def test_a_stop_at_the_top_level_stops_its_senders_turns_in_that_channel(platfor
         burst(bot, "elsewhere", mention=True, channel="other")
         bot.say("ann", "!stop", mention=True)
         assert sorted(texts(bot.sent)) == [commands.STOPPED, "re: elsewhere", "re: theirs"]
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_burst_that_runs_again_does_so_without_its_deleted_last_line(platform, is_killed):
+    async def agent(turn):
+        await asyncio.sleep(30)
+        if len(bot.turns) == 1:
+            raise AgentAway("HTTP 503")
+        return await echo(turn)
+
+    with Sandbox(agent, platform, gather_seconds=1.5) as bot:
+        *_, last = burst(bot, "one", "two", "secret", direct=True)
+        bot.wait(5)
+        bot.delete(last, wait=False)
+        bot.wait(1)
+        bot.restart() if is_killed else bot.wait()
+        assert asked(bot) == ["one\ntwo\nsecret", "one\ntwo"]
+        assert texts(bot.say("ann", "next", direct=True).turn.history) == [
+            "one\ntwo",
+            "re: one\ntwo",
+        ]
