@@ -12,6 +12,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import suppress
+from math import inf
 
 from attrs import evolve, frozen
 
@@ -66,6 +67,8 @@ class Inbox:
         self._clock = clock
         self._cursor: Json = {}
         self._backlog: Backlog | None = None
+        self._last_uid: float = inf
+        """Of the mail that is known to be waiting."""
 
     async def batches(self, cursor: Json | None) -> AsyncGenerator[Batch[Mail]]:
         self._cursor = await self._open(cursor)
@@ -75,6 +78,9 @@ class Inbox:
         yield self._batch([])
         while True:
             new = await self._new_uids()
+            was_behind, self._last_uid = self._is_behind, max(new, default=0)
+            if was_behind and not new:
+                yield self._batch([])
             for portion in portions(parking.due(self._lot, self._clock.now()) + new):
                 async for batch in self._read(portion):
                     yield batch
@@ -88,7 +94,11 @@ class Inbox:
 
     def _batch(self, events: list[Mail], **changes: object) -> Batch[Mail]:
         self._cursor = self._cursor | changes | {"parked": sorted(self._lot)}
-        return Batch(events, self._cursor)
+        return Batch(events, self._cursor, self._is_behind)
+
+    @property
+    def _is_behind(self) -> bool:
+        return bool(self._cursor["uid"] < self._last_uid)
 
     async def _open(self, cursor: Json | None) -> Json:
         account = self._account
@@ -194,11 +204,12 @@ class Inbox:
         limit = self._account.max_mail_bytes
         # Exchange only estimates sizes, so the download has its own bound.
         section = f"HEADER]<0.{MAX_HEADER_BYTES}>" if item.size > limit else f"]<0.{limit + 1}>"
-        body = await self._mailbox.fetch_one(item.uid, f"BODY.PEEK[{section}")
+        body = await self._mailbox.fetch_one(item.uid, f"INTERNALDATE BODY.PEEK[{section}")
         if body is None:
             return None
         if max(item.size, len(body.data)) > limit:
             mail = read_headers_only(body.data, f"it is larger than {limit:,} bytes")
         else:
             mail = await asyncio.to_thread(read, body.data)
-        return _Download(evolve(mail, gmail_thread=item.gmail_thread), len(body.data))
+        mail = evolve(mail, gmail_thread=item.gmail_thread, arrived_at=body.arrived_at)
+        return _Download(mail, len(body.data))

@@ -17,10 +17,12 @@ from threadwise.adapters.email.smtp import STOPPING, Submission
 from threadwise.adapters.email.smtp_data import LastDots
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.delivery.steps import Outcome, Step
+from threadwise.domain.email.deciders import decider
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.parking import Parked
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.sequels import Decider
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import AccountRefused, Batch, TransportError, Vault
 
@@ -82,6 +84,9 @@ class EmailTransport:
 
     def receive(self, cursor: Json | None) -> AsyncGenerator[Batch[Mail]]:
         return self._inbox.batches(cursor)
+
+    async def identify(self, entry: str, address: Json) -> Decider | None:
+        return decider(entry, address)
 
     async def perform(self, step: Step) -> Outcome:
         return await self.perform_announced(step, partial(asyncio.sleep, 0))

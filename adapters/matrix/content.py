@@ -1,5 +1,6 @@
 """A step as the content of an `m.room.message`."""
 
+from collections.abc import Collection
 from html import escape
 from typing import cast
 
@@ -10,28 +11,31 @@ from threadwise.domain.delivery.splitting import wire_size
 from threadwise.domain.delivery.steps import Action, Step
 from threadwise.domain.inputs.text import shorten
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.matrix.events import AUTOMATED
+from threadwise.domain.matrix.events import AUTOMATED, STEP_KEY
 from threadwise.domain.matrix.rules import MatrixEnvelope
 
-STEP_KEY = "org.threadwise.step"
-
 MAX_HTML_BYTES = 28_000
+MAX_MENTIONS = 50
 _EDIT_FALLBACK_CHARACTERS = 150
 
 # An empty m.mentions keeps "@room" in the text from pinging anybody.
 _ALWAYS: Json = {"m.mentions": {}, AUTOMATED: True}
 
 
-def text_content(step: Step) -> Json:
+def text_content(step: Step, members: Collection[str] = ()) -> Json:
+    """Of the part's mentions only `members` are notified. No earlier text of it had any."""
     text = step.part.text
+    user_ids = [user for user in step.part.mentions if user in members][:MAX_MENTIONS]
+    common = _ALWAYS | ({"m.mentions": {"user_ids": user_ids}} if user_ids else {})
+    room_for_html = MAX_HTML_BYTES - 2 * sum(wire_size(user) + 4 for user in user_ids)
     msgtype = "m.notice" if step.part.kind is PartKind.NOTICE else "m.text"
-    content = {"msgtype": msgtype, "body": text} | _ALWAYS
+    content = {"msgtype": msgtype, "body": text} | common
     html = to_html(text)
-    if html != f"<p>{escape(text, quote=False)}</p>" and wire_size(html) <= MAX_HTML_BYTES:
+    if html != f"<p>{escape(text, quote=False)}</p>" and wire_size(html) <= room_for_html:
         content |= {"format": "org.matrix.custom.html", "formatted_body": html}
     if step.action is Action.EDIT:
         fallback = f"* {shorten(text, _EDIT_FALLBACK_CHARACTERS)}"
-        content = {"msgtype": msgtype, "body": fallback, "m.new_content": content} | _ALWAYS
+        content = {"msgtype": msgtype, "body": fallback, "m.new_content": content} | common
     return content
 
 
@@ -45,6 +49,11 @@ def file_content(file: File, location: Json) -> Json:
         **location,
         **_ALWAYS,
     }
+
+
+def reaction_content(step: Step) -> Json:
+    """Marked as a bot's, so that it answers no other bot's question."""
+    return in_the_clear(step) | {AUTOMATED: True}
 
 
 def in_the_clear(step: Step) -> Json:

@@ -31,6 +31,7 @@ from threadwise.adapters.matrix.login import Login
 from threadwise.adapters.matrix.resharing import Resharing
 from threadwise.adapters.matrix.rooms import ROOMS
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
+from threadwise.domain.matrix.events import STEP_KEY
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import LeaseLost
 from threadwise.ports.transport import TransportError, Vault
@@ -39,6 +40,7 @@ logger = logging.getLogger(__name__)
 
 _MEGOLM = "m.megolm.v1.aes-sha2"
 _SIGNED_KEY = "signed_curve25519"
+_IN_THE_CLEAR = ("m.relates_to", STEP_KEY)
 _ROTATION = ("rotation_period_ms", "rotation_period_msgs")
 
 
@@ -190,11 +192,11 @@ class Encryption:
             ):
                 return event
         # The server checks nobody's right to what it cannot see, such as an encrypted redaction.
-        is_message = payload.get("type") == "m.room.message"
-        relation = {key: value for key, value in event["content"].items() if key == "m.relates_to"}
+        kind = text_at(payload, "type")
+        clear = {key: value for key, value in event["content"].items() if key in _IN_THE_CLEAR}
         return event | {
-            "type": "m.room.message" if is_message else "unrouted",
-            "content": dict_at(payload, "content") | relation,
+            "type": kind if kind in ("m.room.message", "m.reaction") else "unrouted",
+            "content": dict_at(payload, "content") | clear,
         }
 
     async def has_key(self, room_id: str, session_id: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from typing import Literal
 
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
-from threadwise.domain.inputs.wire import Json, list_at, text_at
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.matrix.rooms import Room, joined_members
 
 ROOMS = f"{CLIENT}/rooms"
@@ -23,6 +23,10 @@ async def read_room(api: Api, room_id: str, at: str | None = None) -> Room:
         name=text_at(name, "name"),
         members=joined_members(list_at(members, "chunk")),
     )
+
+
+async def joined(api: Api, room_id: str) -> set[str]:
+    return set(dict_at(await api.find(ROOMS, room_id, "joined_members"), "joined"))
 
 
 async def is_encrypted(api: Api, room_id: str) -> bool:

@@ -8,12 +8,18 @@ from mautrix.api import Method
 from threadwise.adapters.http import NoAnswer, outcome_of
 from threadwise.adapters.matrix import media
 from threadwise.adapters.matrix.api import Api, ServerError
-from threadwise.adapters.matrix.content import STEP_KEY, file_content, in_the_clear, text_content
-from threadwise.adapters.matrix.rooms import ROOMS, is_encrypted, pages
+from threadwise.adapters.matrix.content import (
+    file_content,
+    in_the_clear,
+    reaction_content,
+    text_content,
+)
+from threadwise.adapters.matrix.rooms import ROOMS, is_encrypted, joined, pages
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import PartKind
 from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Outcome, Rejected, Step
 from threadwise.domain.inputs.wire import Json, text_at
+from threadwise.domain.matrix.events import STEP_KEY
 from threadwise.domain.matrix.rules import MatrixEnvelope
 from threadwise.ports.clock import Clock
 
@@ -56,15 +62,18 @@ class Sender:
             return await self._put(room_id, "redact", str(step.message_id), step.key, body={})
         if step.tries and (event_id := await self._find_earlier_try(room_id, step)):
             return Delivered(event_id)
+        if step.action is Action.REACT:
+            return await self._react(room_id, step)
         # Asked each time: the sync loop may be behind, or running in another process.
         must_encrypt = await is_encrypted(self._api, room_id)
         encryption = self._encryption if must_encrypt else None
         if must_encrypt and encryption is None:
             return Rejected(f"room {room_id} is encrypted; set encryption = true")
+        members = await joined(self._api, room_id) if step.part.mentions else set()
         content = (
             await self._upload(step.part.files[0], encryption)
             if step.part.files
-            else text_content(step)
+            else text_content(step, members - {self._user_id})
         )
         if isinstance(content, Rejected):
             return content
@@ -73,6 +82,12 @@ class Sender:
         kind = "m.room.encrypted" if encryption else "m.room.message"
         content = await encryption.encrypt(room_id, content) if encryption else content
         return await self._put(room_id, "send", kind, step.key, body=content | in_the_clear(step))
+
+    async def _react(self, room_id: str, step: Step) -> Outcome:
+        """Never encrypted: a reaction is only its relation, which the server sees in any case."""
+        if not step.envelope["relates_to"]:
+            return Rejected("there is no message to react to")
+        return await self._put(room_id, "send", "m.reaction", step.key, body=reaction_content(step))
 
     async def _upload(self, file: File, encryption: "Encryption | None") -> Json | Rejected:
         # Synapse cuts the connection of an upload that is far too large, which would be retried.

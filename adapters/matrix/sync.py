@@ -14,6 +14,7 @@ from collections.abc import AsyncGenerator, Iterable
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from attrs import evolve
 from mautrix.api import Method
 
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
@@ -59,19 +60,22 @@ class Sync:
             cursor = {"user_id": self._rules.identity, "since": None, "enter": {}, "waiting": {}}
         self._late.waiting = dict(cursor["waiting"])
         wait_seconds = 0
+        # Synapse may answer the first request from its cache, if the last run made it too.
+        may_be_stale = cursor["since"] is not None
         resharing = self._encryption and asyncio.create_task(self._encryption.resharing.run())
         try:
             while True:
                 async for batch in self._round(
                     cursor, await self._sync(cursor["since"], wait_seconds)
                 ):
-                    yield batch
+                    yield evolve(batch, is_behind=True) if may_be_stale else batch
                 cursor = batch.cursor
-                wait_seconds = (
-                    _SHORT_POLL_SECONDS
-                    if cursor["enter"] or cursor["waiting"]
-                    else _LONG_POLL_SECONDS
-                )
+                if may_be_stale:
+                    may_be_stale = False
+                elif cursor["enter"] or cursor["waiting"]:
+                    wait_seconds = _SHORT_POLL_SECONDS
+                else:
+                    wait_seconds = _LONG_POLL_SECONDS
         finally:
             self._timelines.rooms.clear()
             if resharing:
@@ -101,7 +105,7 @@ class Sync:
                 events += self._late.hold_back(page)
                 if len(events) >= PAGE_SIZE:
                     enter |= rooms_to_enter(events, self._rules.policy)
-                    yield Batch(events, cursor)
+                    yield Batch(events, cursor, is_behind=True)
                     events = []
         for room_id in dict_at(response, "rooms", "leave"):
             self._timelines.rooms.pop(room_id, None)

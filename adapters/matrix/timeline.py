@@ -2,7 +2,8 @@
 
 1. A limited timeline's gap is fetched page by page.
 2. A room that was just joined is read from the invitation on.
-3. Each event is decrypted, and goes with the room as it was then and the event that it replies to.
+3. Each event is decrypted, and goes with the room as it was then and the event that it replies
+   or reacts to.
 """
 
 import logging

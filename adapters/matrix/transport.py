@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import aiohttp
 from mautrix.api import Method
 
-from threadwise.adapters.http import open_session
+from threadwise.adapters.http import open_session, unless_refused
 from threadwise.adapters.matrix import media
-from threadwise.adapters.matrix.api import Api
+from threadwise.adapters.matrix.api import CLIENT, Api
 from threadwise.adapters.matrix.login import Login, log_in
 from threadwise.adapters.matrix.rooms import PAGE_SIZE, ROOMS, read_event
 from threadwise.adapters.matrix.sending import Sender
@@ -18,8 +18,10 @@ from threadwise.adapters.matrix.sync import Sync
 from threadwise.adapters.matrix.timeline import Timelines
 from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.delivery.steps import Outcome, Step
-from threadwise.domain.inputs.wire import Json, list_at
+from threadwise.domain.inputs.wire import Json, list_at, text_at
+from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.matrix.events import Invite, RoomEvent
+from threadwise.domain.matrix.policy import USER_ID, WILDCARD
 from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.routing.targets import Target, UnknownTarget
 from threadwise.ports.clock import Clock
@@ -95,6 +97,21 @@ class MatrixTransport:
             RoomEvent(await self._timelines.in_the_clear(room.id, event), room)
             for event in [root or {}, *replies]
         ]
+
+    async def identify(self, entry: str, address: Json) -> Decider | None:
+        if WILDCARD.fullmatch(entry):
+            return Decider(entry)
+        is_known = USER_ID.fullmatch(entry) and await self._knows(entry, address["channel"])
+        return Decider(entry, mention=entry) if is_known else None
+
+    async def _knows(self, user_id: str, room_id: str) -> bool:
+        """Other servers are not asked: one that does not exist would look like one that is away."""
+        member = await self._api.find(ROOMS, room_id, "state", "m.room.member", user_id)
+        if text_at(member, "membership"):
+            return True
+        if user_id.partition(":")[2] != self._rules.identity.partition(":")[2]:
+            return False
+        return await unless_refused(self._api.get(f"{CLIENT}/profile", user_id)) is not None
 
     async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
         return await media.download(self._api, file.source, max_bytes, self._encryption)

@@ -6,7 +6,8 @@
 3. Events can come out of order, so a catch-up starts a little early. Repeats are known by id.
 4. The socket is open before the catch-up begins, so nothing falls between the two.
 
-The cursor holds `seen_until` and `first_start`, in milliseconds of the server's clock.
+The cursor holds `seen_until` and `first_start`, in milliseconds of the server's clock, and the
+open `questions`.
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -14,10 +15,10 @@ from contextlib import suppress
 
 from threadwise.adapters import lenient_json
 from threadwise.adapters.mattermost.api import Api
-from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, posts_since
+from threadwise.adapters.mattermost.reading import PAGE_SIZE, Directory, posts_since, read_reaction
 from threadwise.adapters.mattermost.socket import Frames, open_socket
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
-from threadwise.domain.mattermost.catch_up import changes
+from threadwise.domain.mattermost.catch_up import changes, happened_at, reactions, still_open
 from threadwise.domain.mattermost.posts import Change, PostEvent
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Batch, TransportError
@@ -31,6 +32,7 @@ _CHANGES: dict[str, Change] = {
     "post_edited": "edited",
     "post_deleted": "deleted",
 }
+_REACTION_CHANGES: dict[str, Change] = {"reaction_added": "posted", "reaction_removed": "deleted"}
 
 
 class Listener:
@@ -68,8 +70,9 @@ class Listener:
                 following = self._check_sequence(events)
                 batch = await self._live(events, cursor)
                 if batch.events or is_first:
-                    cursor, is_first = cursor if is_behind else batch.cursor, False
-                    yield Batch(batch.events, cursor)
+                    held = {"seen_until": cursor["seen_until"]} if is_behind else {}
+                    cursor, is_first = batch.cursor | held, False
+                    yield Batch(batch.events, cursor, is_behind)
                 self._resume["sequence_number"] = following
                 # The reply to the first ping comes behind all that is replayed.
                 if is_behind and any("seq_reply" in frame for frame in taken):
@@ -80,7 +83,7 @@ class Listener:
                 if self._clock.now() - checked_at > check_seconds:
                     await self._api.get("users", "me")
                     checked_at = self._clock.now()
-                    yield Batch([], cursor)  # a sign of life
+                    yield Batch([], cursor, is_behind)  # a sign of life
 
     def _check_sequence(self, events: list[Json]) -> int:
         expected = int(self._resume["sequence_number"])
@@ -89,23 +92,40 @@ class Listener:
             raise TransportError("the websocket skipped an event")
         return expected + len(events)
 
-    async def _live(self, events: list[Json], cursor: Json) -> Batch[PostEvent]:
-        found: list[tuple[Json, Change]] = []
-        for event in events:
-            change = _CHANGES.get(event["event"])
-            if not (change and (post := _post_in(event))):
+    async def _live(self, frames: list[Json], cursor: Json) -> Batch[PostEvent]:
+        found: list[PostEvent] = []
+        for frame in frames:
+            if change := _REACTION_CHANGES.get(frame["event"]):
+                found += await self._reaction(_carried(frame, "reaction"), change, cursor)
+            change = _CHANGES.get(frame["event"])
+            if not (change and (post := _post_in(frame))):
                 continue
             if change == "posted":
-                self._directory.learn_from_event(post, event["data"])
-            found.append((post, change))
+                self._directory.learn_from_event(post, frame["data"])
+            found.append(PostEvent(post, change=change))
             if change == "deleted" and not post.get("root_id"):
                 # Its replies went with it, without events of their own.
                 gone = await posts_since(
                     self._api, post["channel_id"], cursor["seen_until"] - OVERLAP_MS
                 )
-                found += [(reply, change) for reply in gone if reply.get("root_id") == post["id"]]
-        newest = max((post["create_at"] for post, _ in found), default=0)
-        return Batch(await self._directory.describe(found), self._advanced(cursor, newest))
+                found += [
+                    PostEvent(reply, change=change)
+                    for reply in gone
+                    if reply.get("root_id") == post["id"]
+                ]
+        newest = max(map(happened_at, found), default=0)
+        cursor = self._advanced(_watching(cursor, found), newest)
+        return Batch(await self._directory.describe(found), cursor)
+
+    async def _reaction(self, reaction: Json, change: Change, cursor: Json) -> list[PostEvent]:
+        """Nothing, unless it is someone else's on a post of the bot's."""
+        post_id = text_at(reaction, "post_id")
+        if not post_id or text_at(reaction, "user_id") in ("", cursor["user_id"]):
+            return []
+        post = await self._api.find("posts", post_id)
+        if text_at(post, "user_id") != cursor["user_id"]:
+            return []
+        return [PostEvent(post, change=change, reaction=read_reaction(reaction))]
 
     async def _catch_up(
         self, user_id: str, cursor: Json, quiet_ms: int
@@ -118,14 +138,16 @@ class Listener:
             yield Batch([], {"user_id": user_id, "first_start": now, "seen_until": now})
             return
         after_ms = max(cursor["seen_until"] - OVERLAP_MS, cursor["first_start"])
+        asked_in = set(dict_at(cursor, "questions").values())
         for channel in channels:
-            if channel["last_post_at"] > after_ms - quiet_ms:
-                posts = await posts_since(self._api, channel["id"], after_ms)
-                news = list(changes(posts, user_id, after_ms=after_ms))
+            if channel["last_post_at"] > after_ms - quiet_ms or channel["id"] in asked_in:
+                news = _news(
+                    await posts_since(self._api, channel["id"], after_ms), user_id, after_ms
+                )
+                cursor = _watching(cursor, news)
                 for start in range(0, len(news), PAGE_SIZE):
-                    yield Batch(
-                        await self._directory.describe(news[start : start + PAGE_SIZE]), cursor
-                    )
+                    page = await self._directory.describe(news[start : start + PAGE_SIZE])
+                    yield Batch(page, cursor, is_behind=True)
         yield Batch([], self._advanced(cursor, newest))
 
     def _advanced(self, cursor: Json, to_ms: int) -> Json:
@@ -150,9 +172,34 @@ async def _next_frames(frames: Frames) -> list[Json]:
     return [frame for frame in taken if isinstance(frame, dict)]
 
 
-def _post_in(event: Json) -> Json | None:
+def _news(posts: list[Json], user_id: str, after_ms: int) -> list[PostEvent]:
+    """In the order of time, since the first answer to a question wins."""
+    news = [
+        PostEvent(post, change=change)
+        for post, change in changes(posts, user_id, after_ms=after_ms)
+    ]
+    news += [
+        PostEvent(post, reaction=read_reaction(reaction))
+        for post, reaction in reactions(posts, user_id, after_ms=after_ms)
+        if text_at(reaction, "user_id") not in ("", user_id)
+    ]
+    return sorted(news, key=happened_at)
+
+
+def _watching(cursor: Json, events: list[PostEvent]) -> Json:
+    before = dict_at(cursor, "questions")
+    questions = still_open(before, events, cursor["user_id"])
+    return cursor if questions == before else cursor | {"questions": questions}
+
+
+def _carried(frame: Json, name: str) -> Json:
+    """It comes as JSON within the JSON."""
     with suppress(ValueError):
-        post = dict_at(lenient_json.loads(text_at(event, "data", "post")))
-        has_ids = all(text_at(post, key) for key in ("id", "channel_id", "user_id"))
-        return post if has_ids and isinstance(post.get("create_at"), int) else None
-    return None
+        return dict_at(lenient_json.loads(text_at(frame, "data", name)))
+    return {}
+
+
+def _post_in(frame: Json) -> Json | None:
+    post = _carried(frame, "post")
+    has_ids = all(text_at(post, key) for key in ("id", "channel_id", "user_id"))
+    return post if has_ids and isinstance(post.get("create_at"), int) else None

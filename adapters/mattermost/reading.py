@@ -3,9 +3,13 @@
 from collections.abc import Iterable, Sequence
 from itertools import count
 
+from attrs import evolve
+
 from threadwise.adapters.mattermost.api import Api
+from threadwise.adapters.mattermost.emoji_names import emoji_named
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
-from threadwise.domain.mattermost.posts import Change, PostEvent
+from threadwise.domain.mattermost.catch_up import reacted_at
+from threadwise.domain.mattermost.posts import PostEvent, Reaction
 
 PAGE_SIZE = 200
 _SINCE_IS_CUT_AT = 1_000
@@ -38,6 +42,18 @@ async def thread_posts(api: Api, root_id: str) -> list[Json]:
     return sorted(posts.values(), key=lambda post: (post["id"] != root_id, post["create_at"]))
 
 
+def read_reaction(reaction: Json) -> Reaction:
+    return Reaction(
+        user_id=text_at(reaction, "user_id"),
+        emoji=emoji_named(text_at(reaction, "emoji_name")),
+        at_ms=reacted_at(reaction),
+    )
+
+
+def _actor(event: PostEvent) -> str:
+    return event.reaction.user_id if event.reaction else text_at(event.post, "user_id")
+
+
 def _listed(post_list: object) -> dict[str, Json]:
     """`posts` also holds the roots and siblings of those that were asked for."""
     return {
@@ -52,6 +68,7 @@ class Directory:
         self._api = api
         self._channels: dict[str, tuple[str, str]] = {}
         self._usernames: dict[str, str] = {}
+        self._is_bot: dict[str, bool] = {}
 
     def learn_channels(self, channels: Iterable[object]) -> None:
         for channel in channels:
@@ -71,21 +88,24 @@ class Directory:
         ):
             self._usernames[post["user_id"]] = data["sender_name"][1:]
 
-    async def describe(self, changes: Sequence[tuple[Json, Change]]) -> list[PostEvent]:
-        for channel_id in {post["channel_id"] for post, _ in changes} - self._channels.keys():
+    async def describe(self, events: Sequence[PostEvent]) -> list[PostEvent]:
+        for channel_id in {event.post["channel_id"] for event in events} - self._channels.keys():
             self.learn_channels([await self._api.find("channels", channel_id)])
-        if strangers := {post["user_id"] for post, _ in changes} - self._usernames.keys():
+        # Unlike a post, a reaction does not say that it is a bot's.
+        reacting = {event.reaction.user_id for event in events if event.reaction}
+        strangers = set(map(_actor, events)) - self._usernames.keys()
+        if strangers := strangers | (reacting - self._is_bot.keys()):
             users = await self._api.call("POST", "users", "ids", json=sorted(strangers))
             self._usernames |= {user["id"]: user["username"] for user in users}
-        events = [
-            PostEvent(
-                post,
-                *self._channels.get(post["channel_id"], ("", "")),
-                self._usernames.get(post["user_id"], ""),
-                change,
-            )
-            for post, change in changes
-        ]
+            self._is_bot |= {user["id"]: bool(user.get("is_bot")) for user in users}
+        described = []
+        for event in events:
+            kind, title = self._channels.get(event.post["channel_id"], ("", ""))
+            name = self._usernames.get(_actor(event), "")
+            if reaction := event.reaction:
+                is_bot = self._is_bot.get(reaction.user_id, False)
+                event = evolve(event, reaction=evolve(reaction, is_by_bot=is_bot))
+            described.append(evolve(event, channel_type=kind, channel_title=title, username=name))
         if len(self._channels) + len(self._usernames) > _REMEMBERED:
-            self._channels, self._usernames = {}, {}
-        return events
+            self._channels, self._usernames, self._is_bot = {}, {}, {}
+        return described

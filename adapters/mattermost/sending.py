@@ -7,31 +7,60 @@ import aiohttp
 
 from threadwise.adapters.http import NoAnswer, outcome_of
 from threadwise.adapters.mattermost.api import Api, ServerError
+from threadwise.adapters.mattermost.emoji_names import names_of
 from threadwise.adapters.mattermost.reading import posts_since
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Outcome, Rejected, Step
-from threadwise.domain.inputs.wire import list_at, text_at
+from threadwise.domain.inputs.wire import list_at, number_at, text_at
+from threadwise.domain.mattermost.posts import QUESTION_PROP, STEP_PROP
 from threadwise.domain.mattermost.refusals import BAD_ROOT, takes_replies
-from threadwise.domain.mattermost.rules import MattermostEnvelope
-
-STEP_PROP = "threadwise_step"
+from threadwise.domain.mattermost.rules import SUPERSEDED, MattermostEnvelope
 
 _CLOCK_SLACK_MS = 60_000
 
 
 async def perform(api: Api, user_id: str, step: Step) -> Outcome:
     try:
+        if step.action is Action.REACT:
+            return await _react(api, user_id, step)
         if step.message_id is None:
             return await _post(api, user_id, step)
         if step.action is Action.EDIT:
-            await api.call(
-                "PUT", "posts", step.message_id, "patch", json={"message": step.part.text}
-            )
+            await _edit(api, step.message_id, step.part.text)
+        elif await _has_replies(api, step.message_id, step):
+            await _edit(api, step.message_id, SUPERSEDED)
         else:
             await api.call("DELETE", "posts", step.message_id)
         return Delivered(step.message_id)
     except (NoAnswer, ServerError) as error:
         return outcome_of(error)
+
+
+async def _edit(api: Api, post_id: str, text: str) -> None:
+    await api.call("PUT", "posts", post_id, "patch", json={"message": text})
+
+
+async def _has_replies(api: Api, post_id: str, step: Step) -> bool:
+    """Deleting it would delete other people's posts."""
+    if step.envelope["root_id"]:
+        return False
+    return number_at(await api.find("posts", post_id), "reply_count") > 0
+
+
+async def _react(api: Api, user_id: str, step: Step) -> Outcome:
+    """The server keeps one for each post, user and name, so a repeat changes nothing."""
+    if not (post_id := cast(MattermostEnvelope, step.envelope).get("post_id")):
+        return Rejected("there is no post to react to")
+    for name in names_of(step.part.text):
+        try:
+            reaction = {"user_id": user_id, "post_id": post_id, "emoji_name": name}
+            await api.call("POST", "reactions", json=reaction)
+        except ServerError as error:
+            if error.status != 404:
+                raise
+        else:
+            return Delivered(f"{post_id}:{name}")
+    return Rejected("the server has no such emoji, or the post is gone")
 
 
 async def _post(api: Api, user_id: str, step: Step) -> Outcome:
@@ -56,7 +85,7 @@ async def _post(api: Api, user_id: str, step: Step) -> Outcome:
         "message": step.part.text,
         "file_ids": file_ids,
         "pending_post_id": step.key,
-        "props": {STEP_PROP: step.key},
+        "props": {STEP_PROP: step.key} | ({QUESTION_PROP: "true"} if step.part.asks else {}),
     }
     try:
         created = await api.call("POST", "posts", json=post)

@@ -15,6 +15,8 @@ from threadwise.adapters.mattermost.settings import MattermostSettings
 from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.delivery.steps import Outcome, Step
 from threadwise.domain.inputs.wire import Json, dict_at, text_at
+from threadwise.domain.jobs.sequels import Decider
+from threadwise.domain.mattermost.policy import WEBHOOK, is_entry, username_in
 from threadwise.domain.mattermost.posts import PostEvent
 from threadwise.domain.mattermost.rules import MattermostRules
 from threadwise.domain.routing.targets import Target, UnknownTarget
@@ -77,7 +79,7 @@ class MattermostTransport:
     def is_echo(self, event: PostEvent) -> bool:
         # A webhook's post has the id of its owner.
         is_webhook = "from_webhook" in dict_at(event.post, "props")
-        return event.post["user_id"] == self._user_id and not is_webhook
+        return event.post["user_id"] == self._user_id and not (is_webhook or event.reaction)
 
     async def perform(self, step: Step) -> Outcome:
         return await sending.perform(self._api, self._user_id, step)
@@ -96,7 +98,19 @@ class MattermostTransport:
 
     async def thread(self, address: Json) -> list[PostEvent]:
         posts = await thread_posts(self._api, address["thread"])
-        return await self._directory.describe([(post, "posted") for post in posts])
+        return await self._directory.describe([PostEvent(post) for post in posts])
+
+    async def identify(self, entry: str, address: Json) -> Decider | None:
+        if entry == "*":
+            return Decider(entry)
+        if not is_entry(entry) or entry.startswith(WEBHOOK):
+            return None
+        name = username_in(entry)
+        users = await unless_refused(
+            self._api.call("POST", "users", "usernames" if name else "ids", json=[name or entry])
+        )
+        active = [user for user in users or () if not user.get("delete_at")]
+        return Decider(active[0]["id"], mention=f"@{active[0]['username']}") if active else None
 
     async def download(self, file: RemoteFile, max_bytes: int) -> bytes | None:
         return await unless_refused(self._api.read("files", file.source["id"], max_bytes=max_bytes))

@@ -29,6 +29,8 @@ from threadwise.domain.routing.targets import Destination, UnknownTarget
 from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore
 
 BOT_TURNS_LAPSE_SECONDS = 3600
+# A bot that streams its answer names the next one in its last edit.
+_LACKS_A_MENTION = (Reason.NOT_ADDRESSED, Reason.BOT_WITHOUT_MENTION)
 
 
 @frozen
@@ -171,7 +173,7 @@ class ChatRouter:
         if message.author == "self":
             # Taken from the echo, not the receipt: the echo comes before any reply does.
             remember = slots.FOLLOWED.put(message.channel, message.thread or message.id, value=True)
-        elif decision.verdict is Verdict.OBSERVE or decision.reason == Reason.NOT_ADDRESSED:
+        elif decision.verdict is Verdict.OBSERVE or decision.reason in _LACKS_A_MENTION:
             original = _Unanswered(message.sender, message.thread, message.can_be_root)
             remember = _UNANSWERED.put(message.channel, message.id, value=original)
         if decision.verdict is Verdict.IGNORE:

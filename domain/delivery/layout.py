@@ -1,6 +1,6 @@
 """Laying an answer out as the messages that a platform can carry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from enum import StrEnum
 
 from attrs import evolve, frozen
@@ -30,6 +30,8 @@ class Part:
     files: tuple[File, ...] = ()
     asks: bool = False
     """It is the question's post."""
+    mentions: tuple[str, ...] = ()
+    """Those to notify, where `edits_notify`. Empty until the answer is complete."""
 
 
 @frozen(kw_only=True)
@@ -54,6 +56,10 @@ class ChatLayout:
     """Streaming holds back, so that complete answers do not meet it."""
     reactions: bool = False
     """The transport performs `Action.REACT`."""
+    mentions: Callable[[str], Collection[str]] | None = None
+    """Whom a text names."""
+    edits_notify: bool = False
+    """A post or an edit notifies its part's `mentions`. Otherwise a new post does, by its text."""
 
 
 @frozen

@@ -7,6 +7,7 @@
    a new post, and a refused notice is dropped. Any other refusal ends the delivery.
 5. So does a message that the rules fail to address. An apology is tried in its place.
 6. A revision is one edit, which is dropped if it is refused or the platform has none.
+7. Those whom the answer names are notified: see `notifying`.
 """
 
 from collections import defaultdict
@@ -18,6 +19,7 @@ from threadwise.domain.conversation.answer import Answer, Revision
 from threadwise.domain.conversation.commands import FAILED
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import REACTION, ChatLayout, Layout, Part, PartKind, lay_out
+from threadwise.domain.delivery.notifying import ends_in_a_name, needs_new_post, with_mentions
 from threadwise.domain.delivery.steps import (
     Action,
     Delivered,
@@ -35,6 +37,8 @@ MAX_FAILURES = 1440
 # Some recipients have it by then, and may be waiting for the session's next answer.
 MAX_FAILURES_FOR_THE_REST = 20
 MAX_FAILURES_TO_ADDRESS = 3
+# The answer waits behind it.
+MAX_FAILURES_TO_REACT = 3
 MAX_COPIES = 3
 
 _APOLOGY = Part(slot="apology", kind=PartKind.NOTICE, text=FAILED)
@@ -86,6 +90,14 @@ class _Screen:
         elif isinstance(step.outcome, Rejected):
             self._refuse(step, step.outcome)
 
+    def surplus(self, parts: Sequence[Part]) -> list[tuple[str, Part]]:
+        wanted = {part.slot for part in parts}
+        return [
+            (message_id, shown)
+            for slot, (message_id, shown) in self.shown.items()
+            if slot not in wanted and shown.kind is PartKind.CONTENT
+        ]
+
     def _refuse(self, step: Step, refusal: Rejected) -> None:
         if step.action is Action.REACT:
             self.refused_slots.add(step.part.slot)
@@ -131,18 +143,22 @@ def next_step(
         return do(Action.DELETE, *next(iter(screen.outdated.values())))
     parts = lay_out(_showable(answer, layout, screen, complete), layout)
     for part in parts:
+        part = with_mentions(part, layout) if complete else part
         message_id, shown = screen.shown.get(part.slot, (None, None))
         if shown is None and part.slot not in screen.refused_slots:
             return do(Action.REACT if part.slot.startswith(REACTION) else Action.POST, None, part)
-        if shown and part.kind is PartKind.CONTENT and shown.text != part.text:
+        if shown and part.kind is PartKind.CONTENT and _differs(shown, part):
+            if needs_new_post(shown, part, layout):
+                return do(Action.DELETE, message_id, shown) if complete else None
             return do(Action.EDIT, message_id, part)
     # An answer that failed or was stopped has no text, and leaves what it had streamed.
-    if complete and answer.has_content:
-        wanted = {part.slot for part in parts}
-        for slot, (message_id, shown) in screen.shown.items():
-            if slot not in wanted and shown.kind is PartKind.CONTENT:
-                return do(Action.DELETE, message_id, shown)
+    if complete and answer.has_content and (surplus := screen.surplus(parts)):
+        return do(Action.DELETE, *surplus[0])
     return None
+
+
+def _differs(shown: Part, part: Part) -> bool:
+    return shown.text != part.text or not set(part.mentions) <= set(shown.mentions)
 
 
 def _revising(job_id: str, revision: Revision, layout: Layout) -> Step | None:
@@ -186,6 +202,7 @@ def shown_text(steps: Sequence[Step]) -> str:
 def _showable(answer: Answer, layout: Layout, screen: _Screen, complete: bool) -> Answer:
     if not complete:
         streams = isinstance(layout, ChatLayout) and layout.streaming
+        streams = streams and not ends_in_a_name(answer.text, layout)
         text = answer.text if streams and screen.edits < MAX_STREAM_EDITS else ""
         answer = Answer(
             text=text,
@@ -218,6 +235,7 @@ def after_try(step: Step, outcome: Outcome) -> Step:
     failed = is_failure(outcome)
     failures = step.failures + failed
     patience = MAX_FAILURES_FOR_THE_REST if progress else MAX_FAILURES
+    patience = MAX_FAILURES_TO_REACT if step.action is Action.REACT else patience
     copies = step.copies + (step.is_announced and isinstance(outcome, Unknown))
     if failed and copies >= MAX_COPIES:
         outcome = Rejected(

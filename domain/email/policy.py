@@ -66,14 +66,19 @@ class EmailPolicy(AccountSettings):
                 if not is_address(address):
                     yield key, f'{address!r} is not a bare address, such as "bot@example.org"'
         for entry in values.get("allow", ()):
-            whole = f"x{entry}" if entry.startswith("@") else entry
-            if entry != "*" and ("*" in entry or not is_address(whole)):
+            if not is_entry(entry):
                 yield "allow", f'{entry!r} is not "ann@example.org", "@example.org" or "*"'
         trusts = values.get("trusted_authserv_ids", True) or values.get(
             "trust_topmost_authentication_results", True
         )
         if values.get("sender_authentication") == "required" and not trusts:
             yield "trusted_authserv_ids", _NOTHING_TO_TRUST
+
+
+def is_entry(entry: str) -> bool:
+    """Whether `allow` takes it."""
+    whole = f"x{entry}" if entry.startswith("@") else entry
+    return entry == "*" or ("*" not in entry and is_address(whole))
 
 
 _NOTHING_TO_TRUST = (

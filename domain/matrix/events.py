@@ -6,8 +6,10 @@ from attrs import frozen
 
 from threadwise.domain.chat.message import Author, ChatMessage
 from threadwise.domain.conversation.turn import RemoteFile
+from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json, dict_at, seconds_at, text_at
 from threadwise.domain.matrix.mentions import (
+    labels,
     mentioned,
     without_leading_mention,
     without_legacy_quote,
@@ -17,14 +19,17 @@ from threadwise.domain.matrix.rooms import Room
 
 AUTOMATED = "org.matrix.msc1767.automated"
 """Marks content as a bot's (MSC3955). Two threadwise bots know each other by it."""
+STEP_KEY = "org.threadwise.step"
+"""In the content of the bot's events, unencrypted: the key of the step that sent each."""
 
 _EVENT_ID = re.compile(r"\$[!-~]{1,254}")
+_MAX_REACTION_CHARACTERS = 100
 _MEDIA = frozenset({"m.image", "m.audio", "m.video", "m.file"})
 
 
 @frozen
 class RoomEvent:
-    """An event, the room as it was then, and the event that `replied_to` asked for."""
+    """An event, the room as it was then, and the event that it replies or reacts to."""
 
     event: Json
     room: Room
@@ -39,7 +44,9 @@ class Invite:
 
 
 def is_routed(event: Json) -> bool:
-    """Reactions, calls, polls and the like are nothing that a bot could answer."""
+    """Calls, polls and the like are nothing that a bot could answer."""
+    if reacted_to(event):
+        return True
     kinds = ("m.room.message", "m.room.encrypted", "m.room.redaction")
     return is_room_change(event) if "state_key" in event else event.get("type") in kinds
 
@@ -50,6 +57,15 @@ def replied_to(event: Json) -> str | None:
     if relation.get("rel_type") == "m.thread" and relation.get("is_falling_back") is True:
         return None
     return _event_id(relation.get("m.in_reply_to"))
+
+
+def reacted_to(event: Json) -> str | None:
+    is_reaction = event.get("type") == "m.reaction" and "state_key" not in event
+    return related(event, "m.annotation") if is_reaction and _annotation(event) else None
+
+
+def _annotation(event: Json) -> str:
+    return one_line(text_at(event, "content", "m.relates_to", "key"), _MAX_REACTION_CHARACTERS)
 
 
 def related(event: Json | None, rel_type: str) -> str | None:
@@ -69,7 +85,7 @@ def read_message(event: Json, room: Room, user_id: str, parent: Json | None = No
     if user_id in mentions:
         text = without_leading_mention(content, text, user_id, room.members.get(user_id, ""))
     has_rel_type = "rel_type" in dict_at(event, "content", "m.relates_to")
-    parent = parent if replied_to(event) else None
+    parent = parent if replied_to(event) or reacted_to(event) else None
     return ChatMessage(
         id=text_at(event, "event_id"),
         channel=room.id,
@@ -89,6 +105,9 @@ def read_message(event: Json, room: Room, user_id: str, parent: Json | None = No
         edits=edits,
         deletes=_redacts(event),
         sent_at=seconds_at(event, "origin_server_ts") or None,
+        reaction=_annotation(event) if reacted_to(event) else None,
+        mention_names=labels(content, mentions, room.members),
+        step_key=(sender == user_id and text_at(event, "content", STEP_KEY)) or None,
     )
 
 
@@ -98,8 +117,11 @@ def as_edited(event: Json) -> Json:
     content = dict_at(edit, "content", "m.new_content")
     if not content or edit.get("sender") != event.get("sender"):
         return event
-    relation = dict_at(event, "content", "m.relates_to")
-    return event | {"content": content | {"m.relates_to": relation}}
+    kept = {
+        "m.relates_to": dict_at(event, "content", "m.relates_to"),
+        STEP_KEY: text_at(event, "content", STEP_KEY),
+    }
+    return event | {"content": content | kept}
 
 
 def _event_id(reference: object) -> str | None:

@@ -1,9 +1,11 @@
 """Who a Matrix message mentions. https://spec.matrix.org/latest/client-server-api/#user-and-room-mentions"""
 
 import re
+from collections.abc import Mapping
 from html import unescape
 from urllib.parse import unquote
 
+from threadwise.domain.chat.markup import prose_words
 from threadwise.domain.inputs.wire import Json, list_at, text_at
 
 _PILL = re.compile(
@@ -12,6 +14,7 @@ _PILL = re.compile(
     re.IGNORECASE,
 )
 _USER_ID = re.compile(r"(?<![\w@/=])@[^\s:@]{1,255}:[\w-]+(?:\.[\w-]+)*(?::\d+)?")
+_USER_LINK = re.compile(r"(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^\"'?<>()]{1,765})")
 _LEGACY_QUOTE = re.compile(r"> (?:\* )?<@[^>\n]+>.*(?:\n>.*)*\n{0,2}")
 
 
@@ -29,6 +32,26 @@ def mentioned(content: Json, text: str) -> set[str]:
         }
     prose = " ".join(word for word in text.split() if "://" not in word)
     return {*_pills(content), *_USER_ID.findall(prose)}
+
+
+def named(markdown: str) -> set[str]:
+    """The user ids that an answer spells out or links to, outside code."""
+    if not any(sign in markdown for sign in ("@", "%40", "matrix:u/")):
+        return set()
+    ids: set[str] = set()
+    for word in prose_words(markdown):
+        if links := _USER_LINK.findall(word):
+            word = " ".join(f"@{unquote(target)}" for target in links)
+        if "://" not in word:
+            ids.update(_USER_ID.findall(word.strip("_")))
+    return ids
+
+
+def labels(content: Json, user_ids: set[str], members: Mapping[str, str]) -> tuple[str, ...]:
+    """What clients write in the body for those users: a pill's label, or the display name."""
+    pills = _pills(content) if user_ids else {}
+    names = {source.get(user, "") for user in user_ids for source in (pills, members)}
+    return tuple(sorted(names - {""}))
 
 
 def without_leading_mention(content: Json, text: str, user_id: str, display_name: str) -> str:

@@ -10,7 +10,7 @@ from threadwise.domain.chat.policy import CHANNEL_SETTINGS, ChatPolicy
 from threadwise.domain.inputs.settings import Fault, at_least
 
 USER_ID = re.compile(r"@[^\s:*]+:[^\s*]+")
-_SERVER = re.compile(r"\*(:[^\s*]+)?")
+WILDCARD = re.compile(r"\*(:[^\s*]+)?")
 
 
 @frozen(kw_only=True)
@@ -34,7 +34,7 @@ class MatrixPolicy(ChatPolicy):
         yield from at_least(1, values, "rate_limit_burst")
         for key in ("allow", "allow_bots"):
             for entry in values.get(key, ()):
-                if not (USER_ID.fullmatch(entry) or _SERVER.fullmatch(entry)):
+                if not (USER_ID.fullmatch(entry) or WILDCARD.fullmatch(entry)):
                     yield key, f'{entry!r} is not "@user:example.org", "*:example.org" or "*"'
         for key in CHANNEL_SETTINGS:
             for entry in values.get(key, ()):

@@ -59,6 +59,10 @@ def relation(
     }
 
 
+def annotation(event_id: str, emoji: str) -> Json:
+    return {"rel_type": "m.annotation", "event_id": event_id, "key": emoji}
+
+
 def replacement(event_id: str) -> Json:
     """An edit names only what it replaces; the original keeps its place in the thread."""
     return {"rel_type": "m.replace", "event_id": event_id}

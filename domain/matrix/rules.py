@@ -14,9 +14,18 @@ from threadwise.domain.conversation.turn import Context
 from threadwise.domain.delivery.layout import ChatLayout, PartKind, RateLimit
 from threadwise.domain.delivery.steps import Action, Delivered, Envelope, Step
 from threadwise.domain.inputs.wire import Json, text_at
-from threadwise.domain.matrix.events import Invite, RoomEvent, as_edited, read_message, replied_to
+from threadwise.domain.matrix.events import (
+    Invite,
+    RoomEvent,
+    as_edited,
+    reacted_to,
+    read_message,
+    related,
+    replied_to,
+)
+from threadwise.domain.matrix.mentions import named
 from threadwise.domain.matrix.policy import MatrixPolicy, inherited, names_channel
-from threadwise.domain.matrix.relations import ThreadRecord, relation, replacement
+from threadwise.domain.matrix.relations import ThreadRecord, annotation, relation, replacement
 from threadwise.domain.matrix.room_changes import is_room_change, route_room_change, successor
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.effects import Routed, Say
@@ -52,7 +61,7 @@ def rooms_to_enter(
 
 def parent_to_look_up(event: Json, policy: MatrixPolicy) -> str | None:
     """The event that routing needs to see too. A stranger's reply costs no request."""
-    return replied_to(event) if _matters(event, policy) else None
+    return (replied_to(event) or reacted_to(event)) if _matters(event, policy) else None
 
 
 def awaits_key(event: Json, policy: MatrixPolicy) -> bool:
@@ -81,6 +90,9 @@ class MatrixRules(AsksInChat):
             max_bytes=MAX_TEXT_BYTES,
             streaming=self.policy.streaming,
             rate_limit=RateLimit(burst=burst, per_second=per_second) if per_second else None,
+            reactions=True,
+            mentions=named,
+            edits_notify=True,
         )
 
     def route(self, event: RoomEvent | Invite, memory: Memory, now: float) -> Routed:
@@ -96,7 +108,9 @@ class MatrixRules(AsksInChat):
             return route_room_change(event.event, event.room.id, policy, memory)
         message = self._read(event, policy, memory)
         if event.event.get("type") == "m.room.encrypted" and event.event.get("content"):
-            return _route_undecrypted(message, policy)
+            routed = _route_undecrypted(message, policy)
+            # Nobody is asked to send a reaction again.
+            return evolve(routed, effects=()) if related(event.event, "m.annotation") else routed
         routed = ChatRouter(policy).route(message, memory, now)
         routed = routed.noting(
             two_members=event.room.is_direct_for(self.identity), predecessors=predecessors
@@ -145,7 +159,9 @@ class MatrixRules(AsksInChat):
         to = ChatAddress(**address)
         relates_to: Json | None
         remember: Json = {}
-        if step.message_id:
+        if step.action is Action.REACT:
+            relates_to = annotation(to.anchor, step.part.text) if to.anchor else None
+        elif step.message_id:
             relates_to = replacement(step.message_id)
         elif to.thread is None or step.flat:
             flat = evolve(to, thread=None)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from threadwise.domain.inputs.wire import Json, number_at, text_at
-from threadwise.domain.mattermost.posts import Change
+from threadwise.domain.inputs.wire import Json, list_at, number_at, text_at
+from threadwise.domain.mattermost.posts import QUESTION_PROP, Change, PostEvent
+
+MAX_WATCHED_QUESTIONS = 200
 
 # Each type's direction, and the prop that names who moved, unless that is the post's author.
 # Town Square has the team's posts in place of the channel's.
@@ -37,6 +39,40 @@ def changes(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[t
             yield post, "posted"
         if number_at(post, "edit_at") > after_ms:
             yield post, "edited"
+
+
+def reactions(posts: Iterable[Json], user_id: str, *, after_ms: int) -> Iterator[tuple[Json, Json]]:
+    """Each later reaction to a post of the bot's, after that post. Those taken back leave no trace."""
+    for post in posts:
+        if post.get("user_id") == user_id and not post.get("delete_at"):
+            for reaction in list_at(post, "metadata", "reactions"):
+                if reacted_at(reaction) > after_ms:
+                    yield post, reaction
+
+
+def reacted_at(reaction: Json) -> int:
+    """`create_at` is the client's to choose, and stays when a reaction is given again."""
+    return number_at(reaction, "update_at") or number_at(reaction, "create_at")
+
+
+def happened_at(event: PostEvent) -> int:
+    return event.reaction.at_ms if event.reaction else number_at(event.post, "create_at")
+
+
+def still_open(questions: Json, events: Iterable[PostEvent], user_id: str) -> Json:
+    """The channel of each question's post, until the post is revised.
+
+    A reaction does not move a channel's `last_post_at`, so these are read however quiet they are.
+    """
+    questions = dict(questions)
+    for event in events:
+        post = event.post
+        if post["user_id"] == user_id and text_at(post, "props", QUESTION_PROP):
+            if post.get("edit_at") or (event.change == "deleted" and not event.reaction):
+                questions.pop(post["id"], None)
+            else:
+                questions[post["id"]] = post["channel_id"]
+    return dict(list(questions.items())[-MAX_WATCHED_QUESTIONS:])
 
 
 def _move(post: Json, user_id: str) -> str | None:

@@ -24,13 +24,13 @@ class MattermostPolicy(ChatPolicy):
 
     def usernames(self) -> set[str]:
         """The names in `allow` and `allow_bots`. They admit nobody until `with_ids` resolves them."""
-        return set(filter(None, map(_username, self.allow + self.allow_bots)))
+        return set(filter(None, map(username_in, self.allow + self.allow_bots)))
 
     def with_ids(self, ids: Mapping[str, str]) -> Self:
         """The same policy, with each username that `ids` knows replaced by its user's id."""
 
         def resolved(entry: str) -> str:
-            user_id = ids.get(_username(entry))
+            user_id = ids.get(username_in(entry))
             return WEBHOOK * entry.startswith(WEBHOOK) + user_id if user_id else entry
 
         return evolve(
@@ -42,7 +42,7 @@ class MattermostPolicy(ChatPolicy):
         yield from super().faults(values)
         for key in ("allow", "allow_bots"):
             for entry in values.get(key, ()):
-                if entry != "*" and not _USERNAME.fullmatch(entry):
+                if not is_entry(entry):
                     yield key, f'{entry!r} is not a username, a user id or "*"'
         for key in CHANNEL_SETTINGS:
             for entry in values.get(key, ()):
@@ -53,7 +53,13 @@ class MattermostPolicy(ChatPolicy):
                     )
 
 
-def _username(entry: str) -> str:
+def is_entry(entry: str) -> bool:
+    """Whether `allow` takes it."""
+    return entry == "*" or bool(_USERNAME.fullmatch(entry))
+
+
+def username_in(entry: str) -> str:
+    """Empty if the entry of `allow` is no name."""
     # What looks like an id is one: anybody could register it as their name.
     user = entry.removeprefix(WEBHOOK)
     return "" if user == "*" or _ID.fullmatch(user) else user.removeprefix("@").lower()

@@ -10,8 +10,23 @@ from threadwise.domain.inputs.text import encodable
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, seconds_at, text_at
 from threadwise.domain.mattermost.mentions import mentioned, without_leading_mention
 from threadwise.domain.mattermost.policy import WEBHOOK
+from threadwise.domain.routing.keys import digest
 
 Change = Literal["posted", "edited", "deleted"]
+
+STEP_PROP = "threadwise_step"
+"""On the bot's posts: the key of the step that made each."""
+QUESTION_PROP = "threadwise_question"
+
+
+@frozen(kw_only=True)
+class Reaction:
+    """`emoji` is the emoji itself, and `at_ms` when it was given or taken back."""
+
+    user_id: str
+    emoji: str
+    at_ms: int
+    is_by_bot: bool = False
 
 
 @frozen
@@ -23,6 +38,8 @@ class PostEvent:
     channel_title: str = ""
     username: str = ""
     change: Change = "posted"
+    reaction: Reaction | None = None
+    """With it, `change` and `username` are not the post's but this reaction's to it."""
 
 
 def root_of(post: Json) -> str:
@@ -32,6 +49,8 @@ def root_of(post: Json) -> str:
 
 def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
     """The post as the bot with that id and name sees it."""
+    if event.reaction:
+        return _read_reaction(event, event.reaction, user_id, username)
     post = event.post
     post_id, sender = text_at(post, "id"), text_at(post, "user_id")
     is_webhook = _flag(post, "from_webhook")
@@ -52,6 +71,7 @@ def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
         mentions_bot=mentions_bot,
         mentions_others=mentions_others,
         sent_at=seconds_at(post, "create_at") or None,
+        step_key=(sender == user_id and text_at(post, "props", STEP_PROP)) or None,
     )
     match event.change:
         case "posted":
@@ -60,6 +80,27 @@ def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
             return evolve(message, id=f"{post_id}:edit:{post.get('edit_at')}", edits=post_id)
         case "deleted":
             return evolve(message, id=f"{post_id}:deletion", deletes=post_id)
+
+
+def _read_reaction(
+    event: PostEvent, reaction: Reaction, user_id: str, username: str
+) -> ChatMessage:
+    """The server gives it no id, and so cannot say which one is taken back."""
+    post = read_post(evolve(event, username="", change="posted", reaction=None), user_id, username)
+    author: Author = "bot" if reaction.is_by_bot else "person"
+    kind = "reaction" if event.change == "posted" else "unreaction"
+    return ChatMessage(
+        id=f"{post.id}:{kind}:{digest(reaction.user_id, reaction.emoji)[:12]}:{reaction.at_ms}",
+        channel=post.channel,
+        sender=reaction.user_id,
+        sender_name=event.username,
+        channel_title=post.channel_title,
+        author="self" if reaction.user_id == user_id else author,
+        is_direct=post.is_direct,
+        parent=post,
+        sent_at=reaction.at_ms / 1000 or None,
+        reaction=reaction.emoji,
+    )
 
 
 def _author(post: Json, user_id: str) -> Author:

@@ -1,9 +1,9 @@
 """A Mattermost account's rules: the chat rules, on threads that are one level deep."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.domain.chat.context import thread_context
 from threadwise.domain.chat.message import ChatMessage
@@ -11,22 +11,26 @@ from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import AsksInChat, ChatAddress
 from threadwise.domain.conversation.turn import Context
 from threadwise.domain.delivery.layout import ChatLayout
-from threadwise.domain.delivery.steps import Envelope, Step
+from threadwise.domain.delivery.steps import Action, Envelope, Step
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.mattermost.mentions import without_channel_pings
+from threadwise.domain.mattermost.mentions import named, without_channel_pings
 from threadwise.domain.mattermost.policy import WEBHOOK, MattermostPolicy
 from threadwise.domain.mattermost.posts import PostEvent, read_post, root_of
+from threadwise.domain.routing import slots
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
 
 MAX_POST_CHARACTERS = 16_383
 FILES_PER_POST = 10
+SUPERSEDED = "*This post has been replaced.*"
 
 
 class MattermostEnvelope(TypedDict):
     channel_id: str
     root_id: str
+    post_id: NotRequired[str]
+    """The post to react to."""
 
 
 @frozen
@@ -46,13 +50,30 @@ class MattermostRules(AsksInChat):
             files_per_message=FILES_PER_POST,
             streaming=self.policy.streaming,
             escape=without_channel_pings,
+            reactions=True,
+            mentions=named,
         )
 
     def route(self, event: PostEvent, memory: Memory, now: float) -> Routed:
         message = self._read(event)
-        routed = ChatRouter(self.policy).route(message, memory, now)
+        if event.reaction:
+            routed = self._route_reaction(event, message, memory, now)
+        else:
+            routed = ChatRouter(self.policy).route(message, memory, now)
         # A webhook's post has the name of its owner, not of its sender.
         return routed.noting(username="" if message.sender.startswith(WEBHOOK) else event.username)
+
+    def _route_reaction(
+        self, event: PostEvent, message: ChatMessage, memory: Memory, now: float
+    ) -> Routed:
+        which = (message.channel, event.post["id"], message.sender, message.reaction or "")
+        is_taken_back = event.change == "deleted"
+        if is_taken_back:
+            given = slots.REACTED.get(memory, *which) or message.id
+            message = evolve(message, reaction=None, parent=None, deletes=given)
+        routed = ChatRouter(self.policy).route(message, memory, now)
+        noted = slots.REACTED.put(*which, value=None if is_taken_back else message.id)
+        return evolve(routed, remember={**routed.remember, **noted})
 
     def thread_context(self, thread: Sequence[PostEvent], before: str) -> tuple[Context, ...]:
         return thread_context([self._read(event) for event in thread], before, self.policy)
@@ -79,7 +100,10 @@ class MattermostRules(AsksInChat):
     def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
         to = ChatAddress(**address)
         root_id = "" if step.flat else to.thread or ""
-        return Envelope({**MattermostEnvelope(channel_id=to.channel, root_id=root_id)})
+        envelope = MattermostEnvelope(channel_id=to.channel, root_id=root_id)
+        if step.action is Action.REACT and to.anchor:
+            envelope["post_id"] = to.anchor
+        return Envelope({**envelope})
 
     def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
         return {}

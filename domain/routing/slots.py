@@ -51,6 +51,13 @@ GATHERING = Slot[Json](
     lifetime=lambda *_: "record",
 )
 """Someone's latest line at a channel's top level: the thread that it was answered in, or its files."""
+REACTED = Slot[str](
+    "reacted",
+    ("channel", "post", "sender", "emoji"),
+    whose=("channel", "sender"),
+    lifetime=lambda *_: "record",
+)
+"""The record of someone's reaction, on a platform that gives reactions no ids."""
 QUESTIONS = Slot[list[Json]]("threadwise-questions", ("channel", "thread", "post"), whose=())
 """The open questions there. The store keeps them in a table, and rules only read them."""
 

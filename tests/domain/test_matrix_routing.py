@@ -3,7 +3,6 @@ import pytest
 from tests.domain.desk import Desk
 from threadwise.domain import Decision, MatrixPolicy, route_matrix
 from threadwise.domain.conversation.turn import RemoteFile
-from threadwise.domain.delivery.layout import ChatLayout
 from threadwise.domain.delivery.steps import Action, Rejected
 from threadwise.domain.matrix.events import RoomEvent, as_edited, read_message
 from threadwise.domain.matrix.rooms import Room
@@ -134,7 +133,8 @@ def test_a_send_to_no_room_or_no_event_is_refused(target, problem):
 @pytest.mark.parametrize(("length", "characters"), [(None, 16_000), (500, 500)])
 def test_a_message_is_limited_in_bytes_whatever_the_setting(length, characters):
     layout = desk(max_message_length=length, streaming=False, rate_limit_per_second=0).rules.layout
-    assert layout == ChatLayout(max_characters=characters, max_bytes=16_000, streaming=False)
+    assert (layout.max_characters, layout.max_bytes) == (characters, 16_000)
+    assert (layout.streaming, layout.rate_limit) == (False, None)
 
 
 def test_a_strangers_event_costs_neither_a_request_nor_a_wait():

@@ -4,6 +4,7 @@ import pytest
 
 from tests.matrix.people import Cast
 from tests.matrix.reader import CAN_ENCRYPT, reader
+from tests.matrix.stage import Stage
 from tests.support.required import require
 from threadwise.testing.servers.synapse import Synapse
 
@@ -31,3 +32,10 @@ def e2ee():
 async def readers(cast, tmp_path):
     cast.ann, cast.bo = [await reader(cast, name, tmp_path / "nio") for name in ("anna", "boris")]
     return cast.ann, cast.bo
+
+
+@pytest.fixture(params=["plain", "encrypted"])
+def stage(request, cast, readers, tmp_path):
+    if request.param == "encrypted":
+        request.getfixturevalue("e2ee")
+    return Stage(cast, tmp_path / "state", request.param == "encrypted")

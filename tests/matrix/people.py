@@ -46,6 +46,16 @@ class Person:
             )
         ).event_id
 
+    async def react(self, room, event_id, emoji):
+        relation = {"rel_type": "m.annotation", "event_id": event_id, "key": emoji}
+        sent = await self.client.room_send(room, "m.reaction", {"m.relates_to": relation})
+        return sent.event_id
+
+    async def edit(self, room, event_id, text):
+        new = {"msgtype": "m.text", "body": text, "m.mentions": {"user_ids": [self._bot_id]}}
+        relation = {"rel_type": "m.replace", "event_id": event_id}
+        await self.say(room, f"* {text}", **{"m.new_content": new, "m.relates_to": relation})
+
     async def from_bot(self, room):
         """The bot's messages and edits, oldest first, as the server has them."""
         page = await self.client.room_messages(

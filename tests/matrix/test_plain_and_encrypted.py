@@ -1,62 +1,11 @@
 """Each test runs in a plain and in an encrypted room, and is read back through matrix-nio."""
 
 import asyncio
-from contextlib import asynccontextmanager
 
-import pytest
-
-from tests.matrix.people import PASSWORD, bodies, relation
-from tests.matrix.reader import ENCRYPTION, as_shown
+from tests.matrix.people import bodies, relation
+from tests.matrix.stage import gated
 from tests.support.agents import echo
-from tests.support.running import serving
-from tests.support.waiting import eventually
 from threadwise import File
-
-
-class Stage:
-    def __init__(self, cast, directory, encrypted):
-        self.cast, self.directory, self.encrypted = cast, directory, encrypted
-        self.ann, self.bo, self.room = cast.ann, cast.bo, None
-
-    @asynccontextmanager
-    async def bot(self, agent, **settings):
-        account = self.cast.account(password=PASSWORD, encryption=self.encrypted, **settings)
-        async with serving(agent, account, store=self.directory) as gateway:
-            self.room = self.room or await self.ann.room_with_bot(
-                self.bo, initial_state=[ENCRYPTION] * self.encrypted
-            )
-            yield gateway
-        kinds = {event["type"] for event in await self.ann.on_the_wire(self.room)}
-        assert kinds == {"m.room.encrypted" if self.encrypted else "m.room.message"}
-
-    async def shown(self, count, last=None):
-        async def enough():
-            events = as_shown(await self.ann.from_bot(self.room))
-            return len(events) >= count and (last is None or bodies(events)[-1] == last) and events
-
-        return await eventually(enough)
-
-    async def in_a_thread(self, text):
-        root = await self.bo.say(self.room, "root")
-        return root, await self.ann.say(self.room, text, mention=True, thread=root)
-
-
-@pytest.fixture(params=["plain", "encrypted"])
-def stage(request, cast, readers, tmp_path):
-    if request.param == "encrypted":
-        request.getfixturevalue("e2ee")
-    return Stage(cast, tmp_path / "state", request.param == "encrypted")
-
-
-def gated():
-    """An agent that says whatever is put into the queue, until None."""
-    queue = asyncio.Queue()
-
-    async def agent(turn):
-        while (text := await queue.get()) is not None:
-            yield text
-
-    return agent, lambda *texts: [queue.put_nowait(text) for text in texts]
 
 
 async def test_an_auto_threaded_answer_then_two_genuine_replies_with_a_restart_between(stage):

@@ -51,6 +51,11 @@ class Person:
         post = {"channel_id": channel, "message": text, "root_id": thread, "file_ids": file_ids}
         return (await self.call("POST", "posts", post))["id"]
 
+    async def react(self, post, name):
+        await self.call(
+            "POST", "reactions", {"user_id": self.id, "post_id": post, "emoji_name": name}
+        )
+
     async def posts(self, channel):
         """The person's own, oldest first, made since the test began."""
         posts = []

@@ -92,6 +92,8 @@ class Post:
     type: str = ""
     props: Json = Factory(dict)
     files: tuple[Upload, ...] = ()
+    reactions: dict[tuple[str, str], Json] = Factory(dict)
+    """By user and emoji."""
     original_id: str = ""
     create_at: int = 0
     update_at: int = 0
@@ -126,4 +128,7 @@ class Post:
             shown["file_ids"] = sorted(file.id for file in self.files)
             if not self.delete_at:
                 shown["metadata"] = {"files": [file.to_json() for file in self.files]}
+        if self.reactions and not self.delete_at:
+            shown["has_reactions"] = True
+            shown["metadata"]["reactions"] = list(self.reactions.values())
         return shown

@@ -8,7 +8,15 @@ from typing import Literal, Self
 
 from aiohttp import web
 
-from threadwise.testing.servers.mattermost import channels, files, listing, posts, sockets, users
+from threadwise.testing.servers.mattermost import (
+    channels,
+    files,
+    listing,
+    posts,
+    reactions,
+    sockets,
+    users,
+)
 from threadwise.testing.servers.mattermost.front import Front, RateLimit
 from threadwise.testing.servers.mattermost.hub import Hub, abort
 from threadwise.testing.servers.mattermost.records import User
@@ -72,6 +80,10 @@ class MattermostStandIn:
         self._world.webhooks[hook_id] = (owner, self._world.channels[channel_id])
         return f"{self.url}/hooks/{hook_id}"
 
+    def know_only_emoji(self, *names: str) -> None:
+        """Until then it takes any name, having no table of the real server's."""
+        self._world.emoji_names = frozenset(names)
+
     def revoke(self, user: User) -> None:
         """The token stops working. Its sockets stay open, but get no more events."""
         user.revoked = True
@@ -123,7 +135,7 @@ class MattermostStandIn:
     async def _start(self) -> None:
         app = web.Application(middlewares=[self._front.serve], client_max_size=MAX_JSON_BYTES)
         app[WORLD] = self._world
-        for module in (posts, listing, channels, users, files, sockets):
+        for module in (posts, reactions, listing, channels, users, files, sockets):
             for route in module.routes:
                 assert isinstance(route, web.RouteDef)
                 path = f"{self._sub_path}/api/v4{route.path}"

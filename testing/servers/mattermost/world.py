@@ -29,6 +29,8 @@ class World:
     webhooks: dict[str, tuple[User, Channel]] = Factory(dict)
     # The post that each pending_post_id made, and when that will be forgotten.
     pending: OrderedDict[str, tuple[Post, float]] = Factory(OrderedDict)
+    emoji_names: frozenset[str] | None = None
+    """None takes any name for an emoji's."""
     failing_lookups: dict[str, int] = Factory(dict)
     """How many more of a bot's look-ups of each kind the database fails."""
 
