@@ -105,10 +105,8 @@ class MemoryAccount:
 
     def react(self, sender: str, post: Post, emoji: str) -> Post:
         """React as a person to a chat message, with the emoji itself."""
-        if self.platform == "email":
-            raise ValueError("a mail cannot be reacted to")
         reaction = Post(
-            id=self._server.new_id(),
+            id="",
             sender=self._server.dialect.user(sender),
             text=emoji,
             channel=post.channel,
@@ -116,5 +114,6 @@ class MemoryAccount:
             reacts_to=post.id,
             sent_at=self._server.now(),
         )
+        reaction.id = self._server.dialect.reaction_id(reaction, self._server)
         self._server.publish(reaction)
         return reaction

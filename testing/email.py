@@ -7,9 +7,11 @@ from attrs import evolve
 
 from threadwise.adapters.email.reading import read
 from threadwise.domain.delivery.steps import Step
+from threadwise.domain.email.deciders import decider
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
+from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.sequels import Decider
 from threadwise.testing.builders import mail
 from threadwise.testing.posts import Post
@@ -32,13 +34,15 @@ class EmailDialect:
     def channel(name: str) -> str:
         return "inbox"
 
-    def decider(self, entry: str) -> Decider | None:
-        if entry == "*" or entry.startswith("@"):
-            return Decider(entry)
-        return Decider(entry, entry) if self.rules.policy.allows(entry) else None
+    def decider(self, entry: str, address: Json) -> Decider | None:
+        is_wildcard = entry == "*" or entry.startswith("@")
+        return decider(entry, address) if is_wildcard or self.rules.policy.allows(entry) else None
 
     def message_id(self, number: int) -> str:
         return f"<{number}@example.org>"
+
+    def reaction_id(self, reaction: Post, server: MemoryServer) -> str:
+        raise ValueError("a mail cannot be reacted to")
 
     def event(self, post: Post, change: Change, server: MemoryServer) -> Mail | None:
         if post.envelope:

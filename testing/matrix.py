@@ -28,13 +28,16 @@ class MatrixDialect:
     def channel(name: str) -> str:
         return name if name.startswith("!") else f"!{name}:example.org"
 
-    def decider(self, entry: str) -> Decider | None:
+    def decider(self, entry: str, address: Json) -> Decider | None:
         if entry.startswith("*"):
             return Decider(entry)
         return Decider(entry, entry) if self.rules.policy.allows(entry) else None
 
     def message_id(self, number: int) -> str:
         return f"${number}"
+
+    def reaction_id(self, reaction: Post, server: MemoryServer) -> str:
+        return server.new_id()
 
     def event(self, post: Post, change: Change, server: MemoryServer) -> RoomEvent:
         event = _message(post)

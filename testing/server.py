@@ -40,10 +40,13 @@ class Dialect(Protocol):
 
     def channel(self, name: str) -> str: ...
 
-    def decider(self, entry: str) -> Decider | None:
+    def decider(self, entry: str, address: Json) -> Decider | None:
         """Everyone who is allowed exists."""
 
     def message_id(self, number: int) -> str: ...
+
+    def reaction_id(self, reaction: Post, server: "MemoryServer") -> str:
+        """The id that the rules will know it by."""
 
     def event(self, post: Post, change: Change, server: "MemoryServer") -> Any:
         """What the platform's transport would yield, or None."""
@@ -170,7 +173,7 @@ class MemoryServer:
 
     async def identify(self, entry: str, address: Json) -> Decider | None:
         self._require_up()
-        return self.dialect.decider(self.dialect.user(entry))
+        return self.dialect.decider(self.dialect.user(entry), address)
 
     async def thread(self, address: Mapping[str, Any]) -> Sequence[Any]:
         self._require_up()
