@@ -16,11 +16,7 @@ from threadwise.domain.audit.records import (
     Troubles,
 )
 from threadwise.domain.audit.references import Reference
-from threadwise.ports.store import Store, StoreError
-
-
-class NoState(StoreError):
-    """No gateway has run here, so there are no records to open."""
+from threadwise.ports.store import Store
 
 
 class Records(Protocol):

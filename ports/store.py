@@ -45,6 +45,10 @@ class StoreError(Exception):
     """The store cannot be opened. The message says why."""
 
 
+class NoState(StoreError):
+    """No gateway has run here, so there are no records to open."""
+
+
 class LeaseLost(Exception):
     """Another gateway has the job, or the seat, by now."""
 

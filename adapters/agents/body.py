@@ -4,7 +4,7 @@ import json
 from base64 import b64encode
 from collections.abc import AsyncIterator
 from itertools import zip_longest
-from secrets import token_hex
+from uuid import uuid4
 
 from attrs import field, frozen
 
@@ -28,7 +28,7 @@ def encode(body: Json) -> tuple[bytes | AsyncIterator[bytes], int]:
 
     def set_aside(value: Base64) -> str:
         nonlocal mark
-        mark = mark or token_hex()  # nobody's text can hold it
+        mark = mark or uuid4().hex  # nobody's text can hold it
         files.append(value.data)
         return value.prefix + mark
 

@@ -8,8 +8,7 @@ from threadwise.adapters.store.migrate import StateLeftBehind, refuse_to_leave_b
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.state_folder import read_only_files
 from threadwise.ports.checks import Finding
-from threadwise.ports.records import NoState
-from threadwise.ports.store import Store, StoreError
+from threadwise.ports.store import NoState, Store, StoreError
 
 _FIXES = {
     "PostgreSQL": "correct url under [store], start the server, and let the user create tables",

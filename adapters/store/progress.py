@@ -16,7 +16,7 @@ from threadwise.domain.delivery.steps import Step
 from threadwise.domain.jobs import sequels
 from threadwise.domain.jobs.job import Timer
 from threadwise.domain.jobs.queueing import SCHEDULED, clears_history
-from threadwise.domain.jobs.writes import Kind
+from threadwise.domain.jobs.writes import Kind, turn_lane
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Answered, Change, Ended, Job, LeaseLost, Postponed, Stepped
 
@@ -202,6 +202,8 @@ class Advance:
             tx.write("UPDATE jobs SET due_at = ? WHERE id = ?", tx.now, job.id)
         has_left_late = held.lane.startswith(SCHEDULED) and ended.ending == "done"
         if has_left_late and job.session and job.answer:
+            locks.require_account(tx, job.account, is_usual=False)
+            locks.lane(tx, job.account, turn_lane(job.session))  # its turns write the history too
             transcripts.append(tx, job.account, job.session, as_history(job.answer))
             transcripts.trim(tx, job.session, self.history_length)
         if held.is_followed:

@@ -4,8 +4,7 @@ A released migration is never changed. Add another, and save a state of its form
 """
 
 from threadwise.adapters.store.database import OlderState, Transaction
-from threadwise.ports.records import NoState
-from threadwise.ports.store import StoreError
+from threadwise.ports.store import NoState, StoreError
 
 TABLES = (
     "accounts",

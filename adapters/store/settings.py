@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote
 
 from attrs import field, frozen
@@ -18,8 +18,10 @@ from threadwise.adapters.store.state_folder import holds_state
 from threadwise.domain.inputs.settings import ConfigError, Fault, Settings
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
-from threadwise.ports.records import Records
 from threadwise.ports.store import Store
+
+if TYPE_CHECKING:  # serving does without
+    from threadwise.ports.records import Records
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 _CLOCK = SystemClock()
@@ -64,7 +66,7 @@ class StoreSettings(Settings):
     @asynccontextmanager
     async def open_records(
         self, clock: Clock = _CLOCK, role: Role = "command"
-    ) -> AsyncIterator[Records]:
+    ) -> AsyncIterator["Records"]:
         from threadwise.adapters.store.records.sql import SqlRecords
 
         database = self.database(clock, role)

@@ -56,7 +56,6 @@ class SqlStore:
         self.is_shared = database.is_shared
         self._commit_seconds = 0.0
         self._timer_watchers: dict[str, Callable[[], None]] = {}
-        """Jobs at work here whose steps write to their question, and so need the account's lock."""
         self._steps_use_memory: set[str] = set()
         """Accounts whose lock is therefore taken first, as the order of locks asks."""
         self._is_followed: dict[str, bool] = {}

@@ -12,8 +12,7 @@ from threadwise.adapters.store.database import Mode, Outage, Stalled, T, Transac
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.schema import migrate
 from threadwise.ports.clock import Clock
-from threadwise.ports.records import NoState
-from threadwise.ports.store import StoreError
+from threadwise.ports.store import NoState, StoreError
 
 _TYPES = {
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -40,6 +39,7 @@ class SqliteFile:
 
     def __init__(self, directory: Path, clock: Clock, *, as_operator: bool = False) -> None:
         self._directory = directory
+        self._log_file = directory / folder.LOG_FILE
         self._clock = clock
         self._as_operator = as_operator
         self._resources = ExitStack()
@@ -103,7 +103,7 @@ class SqliteFile:
                 f"PRAGMA synchronous = {'NORMAL' if self._flushes else 'FULL'}"
             )
             self._flushes = not self._flushes
-        if folder.log_crowds_disk(self._directory):
+        if folder.crowds_disk(self._log_file):
             self._empty_log(wait_seconds=0)
         try:
             return _transact(self._connection, work, self._clock)

@@ -52,10 +52,10 @@ def _lack_of_room(directory: Path) -> str | None:
     return None
 
 
-def log_crowds_disk(directory: Path) -> bool:
+def crowds_disk(log_file: Path) -> bool:
     """Emptying the log takes up to its own size, so that must happen while there is still room."""
     with suppress(OSError):
-        return 2 * (directory / LOG_FILE).stat().st_size > disk_usage(directory).free
+        return 2 * log_file.stat().st_size > disk_usage(log_file).free
     return False
 
 

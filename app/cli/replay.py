@@ -17,7 +17,7 @@ from threadwise.app.cli.terminal import complain, counted, indented, show
 from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations.replay import compare
 from threadwise.domain.inputs.wire import Json
-from threadwise.ports.records import NoState
+from threadwise.ports.store import NoState
 from threadwise.ports.transport import Account
 
 _SHOWN = 20

@@ -54,15 +54,15 @@ class TurnBuilder:
         if archive:
             for remote in request.remote_files:
                 files += await self._download(archive, remote, files, notes)
-        is_letter = isinstance(self.rules.layout, LetterLayout)
+        about, is_letter = request.conversation, isinstance(self.rules.layout, LetterLayout)
         return Turn(
             id=job.id,
             attempt=job.attempt,
             session=job.session or "",
             platform=self.connection.platform,
             account=self.connection.name,
-            conversation=evolve(request.conversation, title_is_subject=is_letter),
-            message=evolve(request.message, files=tuple(files)),
+            conversation=evolve(about, title_is_subject=True) if is_letter else about,
+            message=evolve(request.message, files=tuple(files)) if files else request.message,
             context=merge_context(
                 *(thread, job.observed, request.context, notes),
                 history=job.history,

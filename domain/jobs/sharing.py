@@ -15,6 +15,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from math import inf
+from operator import attrgetter
 
 from attrs import frozen
 
@@ -98,11 +99,12 @@ def worth_the_risk(
     sees_all_work: bool,
 ) -> Sequence[Offer]:
     """Without those that rule 6 holds back. `served` are the jobs held now or lately."""
-    jobs: list[Offer | Holding] = [*offers, *served]
-    is_steady = uptime_seconds >= _STEADY_AFTER_SECONDS or not any(job.was_cut_off for job in jobs)
-    if is_steady or (sees_all_work and len(jobs) == 1):
+    safe = [offer for offer in offers if not _is_last_of_several(offer, shares.attempts)]
+    if len(safe) == len(offers) or uptime_seconds >= _STEADY_AFTER_SECONDS:
         return offers
-    return [offer for offer in offers if not _is_last_of_several(offer, shares.attempts)]
+    jobs: list[Offer | Holding] = [*offers, *served]
+    is_alone = sees_all_work and len(jobs) == 1
+    return safe if any(job.was_cut_off for job in jobs) and not is_alone else offers
 
 
 def _is_last_of_several(offer: Offer, attempts: int) -> bool:
@@ -143,12 +145,13 @@ def choose(
 
 
 def _in_fair_order(offers: Sequence[Offer], served: Collection[Holding]) -> list[Offer]:
-    turns = Counter((each.account, each.sender) for each in served)
+    if len(offers) < 2:
+        return list(offers)
+    turns = Counter(map(attrgetter("account", "sender"), served))
 
     def turns_with(offer: Offer) -> int:
         turns[offer.account, offer.sender] += 1
         return turns[offer.account, offer.sender]
 
-    return sorted(
-        offers, key=turns_with
-    )  # each key is taken once, in order, and the sort is stable
+    # Each key is taken once, in order, and the sort is stable.
+    return sorted(offers, key=turns_with)

@@ -45,7 +45,7 @@ def without_channel_pings(text: str) -> str:
 
 
 def _names(text: str) -> Iterator[str]:
-    words = " ".join(word for word in prose_words(text) if "://" not in word)
+    words = " ".join(word for word in prose_words(text) if "@" in word and "://" not in word)
     for word in _WORD.findall(words.lower()):
         word = word.lstrip(_EDGE)
         for piece in [word] if word.startswith("@") else re.split(r"[:.-]", word):
