@@ -17,6 +17,9 @@ from threadwise.domain.matrix.events import AUTOMATED
 from threadwise.domain.matrix.mentions import named
 
 UNLIMITED = {"rate_limit_per_second": 0}
+plain_is_slow = pytest.mark.parametrize(
+    "stage", [pytest.param("plain", marks=pytest.mark.slow), "encrypted"], indirect=True
+)
 
 
 def notified(events):
@@ -67,6 +70,7 @@ async def test_the_one_named_is_notified_once_and_alone_decides_by_text_or_react
     assert asker.choices == [("no", bo.id), ("yes", bo.id)]
 
 
+@plain_is_slow
 async def test_what_is_answered_while_the_gateway_is_down_counts_by_when_it_was_given(stage):
     ann, asker = stage.ann, Asker(expires_seconds=3)
     async with stage.bot(asker.agent, **UNLIMITED):
@@ -82,6 +86,7 @@ async def test_what_is_answered_while_the_gateway_is_down_counts_by_when_it_was_
     assert [answers[root] for root in roots] == ["chosen: yes", "chosen: no", "chosen: None"]
 
 
+@plain_is_slow
 async def test_reactions_are_context_until_taken_back_and_the_bot_reacts_too(stage):
     ann, turns = stage.ann, []
 
@@ -109,6 +114,7 @@ async def test_reactions_are_context_until_taken_back_and_the_bot_reacts_too(sta
     ]
 
 
+@plain_is_slow
 async def test_members_named_in_a_streamed_answer_are_notified_once(stage):
     (agent, say), ann, bo = gated(), stage.ann, stage.bo
     async with stage.bot(agent, **UNLIMITED):
@@ -123,6 +129,7 @@ async def test_members_named_in_a_streamed_answer_are_notified_once(stage):
     assert events[-1]["content"]["m.new_content"]["m.mentions"] == {"user_ids": [bo.id]}
 
 
+@plain_is_slow
 async def test_follow_ups_are_gathered_edited_and_deleted(stage):
     ann, asker = stage.ann, Asker()
     async with stage.bot(asker.agent, gather_seconds=1, **UNLIMITED):
