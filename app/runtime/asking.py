@@ -33,6 +33,8 @@ class AgentRun:
         self._finished: Finished | None = None
         self._began: float | None = None
         self._is_stopped = False
+        self._was_well = False
+        """The agent, until it turned this turn away."""
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self, request: Request) -> None:
@@ -99,15 +101,19 @@ class AgentRun:
     def _agent_is_away(self, error: AgentAway | None) -> Away:
         """`error` is None if it was another turn that found out."""
         resources, now = self._resources, self._clock.now()
-        wait = resources.agent_waits.note(self._job.id, now, has_failed=bool(error))
+        waits, was_asked = resources.agent_waits, bool(error and error.was_reached)
+        if error:
+            wait = waits.note_refusal(
+                self._job.id, now, was_reached=was_asked, was_well=self._was_well
+            )
+        else:
+            wait = waits.note(self._job.id, now, has_failed=False)
         return Away(
             detail=resources.absence.detail if resources.absence else "the agent was away",
-            pause_seconds=absence.pause_seconds(
-                resources.absence, now, was_turned_away=wait.failures > 0
-            ),
+            pause_seconds=absence.pause_seconds(resources.absence, now, wait.record),
             waited_seconds=wait.seconds,
             patience_seconds=resources.limits.away_wait_seconds - wait.seconds,
-            was_asked=bool(error and error.was_reached),
+            was_asked=was_asked,
         )
 
     async def _think(self, request: Request) -> None:
@@ -120,6 +126,7 @@ class AgentRun:
         except AgentAway as error:
             detail, asked = self._safe(f"the agent is away: {error}"), error.retry_after_seconds
             now = self._clock.now()
+            self._was_well = resources.absence is None
             resources.absence = absence.turned_away(
                 resources.absence, detail, asked, began=began, now=now
             )

@@ -3,7 +3,7 @@
 from attrs import Factory, define, evolve, frozen
 
 from threadwise.app.config.limits import Limits
-from threadwise.domain.jobs.absence import Absence
+from threadwise.domain.jobs.absence import Absence, Record
 from threadwise.domain.jobs.waiting import MAX_RETRY_AFTER_SECONDS
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
@@ -17,6 +17,7 @@ class Wait:
     since: float
     latest_at: float
     failures: int = 0
+    record: Record = Factory(Record)
 
     @property
     def seconds(self) -> float:
@@ -44,6 +45,12 @@ class Waits:
         while now - self._by_job[oldest := next(iter(self._by_job))].latest_at > _FORGET_SECONDS:
             del self._by_job[oldest]
         return wait
+
+    def note_refusal(self, job_id: str, now: float, *, was_reached: bool, was_well: bool) -> Wait:
+        wait = self.note(job_id, now, has_failed=True)
+        record = wait.record.after(was_reached=was_reached, was_well=was_well)
+        self._by_job[job_id] = evolve(wait, record=record)
+        return self._by_job[job_id]
 
     def end(self, job_id: str) -> None:
         self._by_job.pop(job_id, None)

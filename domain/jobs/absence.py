@@ -4,7 +4,9 @@
 2. Then one turn probes, and the others wait for the result.
 3. The agent is back when a turn that began since gets any other reply, or is not turned away for
    a while: a good answer may take minutes.
-4. A turn that was turned away itself lets the others probe first. The fault may be its message's.
+4. A turn that was turned away itself lets the others probe first, and all the more if the agent
+   may have read it. The fault may be its message's.
+5. If the agent goes away under the same turn again and again, that turn waits ever longer.
 """
 
 from attrs import evolve, frozen
@@ -14,6 +16,8 @@ from threadwise.domain.jobs import waiting
 _BELIEVED_AFTER_SECONDS = 3
 _RESULT_SECONDS = 1
 _OTHERS_FIRST_SECONDS = 0.5
+_CHANCE_RELAPSES = 2
+_LONGEST_APART_SECONDS = 600
 
 
 @frozen(kw_only=True)
@@ -55,7 +59,23 @@ def admit(absence: Absence | None, now: float) -> tuple[Absence | None, bool]:
     return absence, now >= absence.probed_at + absence.refusal_seconds + _BELIEVED_AFTER_SECONDS
 
 
-def pause_seconds(absence: Absence | None, now: float, *, was_turned_away: bool) -> float:
+@frozen
+class Record:
+    """How one turn has fared while it waits."""
+
+    was_turned_away: bool = False
+    may_have_been_read: bool = False
+    relapses: int = 0
+    """How often an agent that was well took it, and went away."""
+
+    def after(self, *, was_reached: bool, was_well: bool) -> "Record":
+        return Record(True, was_reached, self.relapses + (was_reached and was_well))
+
+
+def pause_seconds(absence: Absence | None, now: float, record: Record) -> float:
     """For a turn that was not admitted, or was turned away."""
     pause = absence.retry_at - now if absence and now < absence.retry_at else _RESULT_SECONDS
-    return pause + _OTHERS_FIRST_SECONDS * was_turned_away
+    pause += _OTHERS_FIRST_SECONDS * (record.was_turned_away + record.may_have_been_read)
+    if record.may_have_been_read and record.relapses > _CHANCE_RELAPSES:
+        return max(pause, min(2.0**record.relapses, _LONGEST_APART_SECONDS))
+    return pause

@@ -67,7 +67,7 @@ def test_mail_waits_without_a_word():
 def test_a_short_absence_is_not_mentioned(platform):
     with Sandbox(Redeployed(2, was_reached=True), platform) as bot:
         post = bot.say("ann", "hi", direct=True)
-        assert (texts(post.answers), post.turn.attempt) == (["re: hi"], 3)
+        assert (texts(post.answers), post.turn.attempt) == (["re: hi"], 2)
 
 
 def test_retry_after_holds_for_every_turn(platform):
@@ -157,3 +157,23 @@ def test_a_turn_waits_for_its_file_and_in_the_end_goes_on_without(platform, away
         assert texts(post.answers) == [DELAYED, "re: look"]
         assert [file.data for file in post.turn.message.files] == files
         assert ("could not be fetched" in repr(post.turn.context)) == (not files)
+
+
+def test_a_message_that_brings_the_agent_down_is_tried_ever_less_often(platform):
+    deaths = []
+
+    async def agent(turn):
+        if deaths and now() < deaths[-1] + 2:
+            raise AgentAway("connection refused", was_reached=False)
+        if turn.message.text == "poison":
+            deaths.append(now())
+            raise AgentAway("the agent hung up")
+        return await echo(turn)
+
+    with Sandbox(agent, platform) as bot:
+        bot.say("bo", "poison", direct=True, wait=False)
+        for _ in range(60):
+            post = bot.say("ann", "hi", direct=True, wait=False)
+            bot.wait(10)
+            assert post.answers[-1].text == "re: hi"
+    assert 5 < len(deaths) < 15
