@@ -49,10 +49,12 @@ def chat_messages(
     past: list[tuple[str, str]] = []
     for entry in reversed(turn.history):
         content = _content(entry, named)
-        history_characters -= len(content)
+        # An answer has the context of its message, if that was deleted.
+        left_over = _context(entry.context) if entry.role == "assistant" else []
+        history_characters -= len(content) + sum(map(len, left_over))
         if history_characters < 0:
             break
-        past.insert(0, (entry.role, content))
+        past[:0] = [*(("user", each) for each in left_over), (entry.role, content)]
 
     # Many chat templates insist that roles alternate, starting with the user.
     if past and past[0][0] == "assistant":

@@ -201,8 +201,9 @@ def retract(tx: Transaction, account: str, message_id: str) -> None:
 def _hand_over(tx: Transaction, job_id: str, heir_seq: int) -> None:
     """The latest of a job's parts takes its place, and carries the others."""
     tx.write(
-        """UPDATE jobs SET folded_into = NULL, (state, due_at, error) = (
-               SELECT state, due_at, error FROM jobs AS carrier WHERE carrier.id = ?) WHERE seq = ?""",
+        """UPDATE jobs SET folded_into = NULL, (state, due_at, error, is_stopped) = (
+               SELECT state, due_at, error, is_stopped FROM jobs AS carrier WHERE carrier.id = ?)
+           WHERE seq = ?""",
         *(job_id, heir_seq),
     )
     heir = "(SELECT id FROM jobs AS heir WHERE heir.seq = ?)"

@@ -223,6 +223,14 @@ def amend(tx: Transaction, account: str, edit: Amend) -> None:
 
 
 def retract(tx: Transaction, account: str, message_id: str) -> None:
+    # If it ends a burst, the part before it now does, or that would join the next entry.
+    tx.write(
+        """UPDATE history SET role = 'user' WHERE role = 'part' AND seq IN (
+               SELECT (SELECT MAX(seq) FROM history AS earlier
+                       WHERE earlier.session = own.session AND earlier.seq < own.seq)
+               FROM history AS own WHERE account = ? AND message_id = ? AND role = 'user')""",
+        *(account, message_id),
+    )
     for table in _TABLES_WITH_CONTEXT:
         tx.write(f"DELETE FROM {table} WHERE account = ? AND message_id = ?", account, message_id)
     # Format 1 knew a user's entry only by its message's record.

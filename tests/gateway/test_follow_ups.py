@@ -5,11 +5,13 @@ import asyncio
 import pytest
 
 from tests.support.agents import echo, texts
+from tests.support.running import serving
 from threadwise import AgentAway, File
+from threadwise.adapters.agents.prompt import chat_messages
 from threadwise.adapters.store.records.sql import SqlRecords
 from threadwise.domain.conversation import commands
 from threadwise.ports.agent import AgentRefused
-from threadwise.testing import Sandbox
+from threadwise.testing import FakeClock, MemoryAccount, MemoryStore, Sandbox
 
 
 async def slow(turn):
@@ -125,6 +127,41 @@ def test_a_deleted_message_leaves_the_history(platform, when, number):
         bot.delete(posts[number])
         history = bot.say("ann", "next", direct=True).turn.history
         assert [entry.text for entry in history if entry.role == "user"] == [posts[1 - number].text]
+
+
+def test_a_stopped_burst_stays_stopped_if_its_last_line_is_deleted(platform):
+    clock, account = FakeClock(), MemoryAccount(platform, gather_seconds=5)
+
+    async def main():
+        async with serving(echo, account, store=MemoryStore(clock), clock=clock):
+            posts = [account.say("ann", text, direct=True) for text in ("one", "two", "!stop")]
+            account._server.publish(posts[1], "deleted")
+            await asyncio.sleep(60)
+
+    clock.run(main())
+    assert texts(account.sent) == [commands.STOPPED]
+
+
+def test_what_is_left_of_a_burst_does_not_join_another_persons_entry(platform):
+    async def silent(turn):
+        return ""
+
+    with Sandbox(silent, platform, gather_seconds=1.5) as bot:
+        (root,) = burst(bot, "one", mention=True)
+        (last,) = burst(bot, "two", thread=root, apart=10)
+        bot.say("bo", "mine", thread=root)
+        bot.delete(last)
+        assert texts(bot.say("ann", "next", thread=root).turn.history) == ["one", "mine"]
+
+
+def test_a_model_is_still_told_what_came_with_a_deleted_message(platform):
+    with Sandbox(echo, platform) as bot:
+        root = bot.say("bo", "the disk is full")
+        bot.delete(bot.say("ann", "why?", thread=root, mention=True))
+        turn = bot.say("ann", "what now?", thread=root).turn
+        messages = chat_messages(turn, system_prompt="", history_characters=999, images=False)
+        assert [each["role"] for each in messages] == ["user", "assistant", "user"]
+        assert "the disk is full" in messages[0]["content"]
 
 
 def test_retry_does_not_answer_a_deleted_message(platform):
