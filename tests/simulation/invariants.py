@@ -1,6 +1,7 @@
 """The promises, checked once all is quiet. The model has checked each step on its way here."""
 
 import re
+from collections import Counter
 
 from tests.simulation.model import sharing
 from tests.simulation.model.replay import Model
@@ -10,14 +11,31 @@ from threadwise.adapters.store.schema import TABLES
 def check(world):
     no_stranger_is_heard(world)
     only_what_was_shown_is_remembered(world)
+    nothing_follows_twice(world)
     model = Model(world)
     assert not model.unreceived, f"a message was lost: {list(model.unreceived)}"
     queued = {entry.subject for entry in world.journal.entries() if entry.what == "queued"}
     assert world.sends.keys() <= queued, "a send was lost"
+    assert not (left := [str(each) for each in model.timers if each.is_open]), (
+        f"never fired: {left}"
+    )
+    assert not (lost := model.still_waiting()), f"{lost[0]} never ended"
     all_that_is_owed_is_shown(model)
     in_order(world, model)
     sharing.no_needless_delay(world, model)
     sharing.newcomers_go_first(model)
+
+
+def nothing_follows_twice(world):
+    """As the agent sees it. A question's data and a timer's note name the run that made them."""
+    calls = [*world.runs, *(refusal for refusal in world.refusals if refusal.was_reached)]
+    turns = {call.turn.id: call.turn for call in calls}.values()
+    choices = Counter(turn.choice.data for turn in turns if turn.choice)
+    assert max(choices.values(), default=0) <= 1, f"a question was decided twice: {choices}"
+    notes = Counter(turn.message.text for turn in turns if turn.trigger == "timer")
+    assert max(notes.values(), default=0) <= 1, f"a timer fired twice: {notes}"
+    runs = Counter(call.turn.choice.data for call in calls if call.turn.choice)
+    assert max(runs.values(), default=0) <= 1, f"a turn after a choice ran twice: {runs}"
 
 
 def all_that_is_owed_is_shown(model):

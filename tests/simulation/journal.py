@@ -19,7 +19,10 @@ CREATE TEMP TRIGGER new_message AFTER INSERT ON messages BEGIN
 END;
 
 CREATE TEMP TRIGGER new_job AFTER INSERT ON jobs BEGIN
-    INSERT INTO news VALUES ('queued', NEW.id, NEW.message_seq, NEW.kind);
+    INSERT INTO news SELECT 'queued', NEW.id, NEW.message_seq, NEW.kind
+        WHERE NEW.lane NOT LIKE 'revises %';
+    INSERT INTO news SELECT 'revising', NEW.id, NULL, substr(NEW.lane, length('revises ') + 1)
+        WHERE NEW.lane LIKE 'revises %';
     INSERT INTO news SELECT 'claimed', NEW.id, NEW.attempts, NULL WHERE NEW.state = 'running';
 END;
 
@@ -29,8 +32,18 @@ CREATE TEMP TRIGGER changed_job AFTER UPDATE ON jobs BEGIN
         WHERE OLD.answer IS NULL AND NEW.answer IS NOT NULL;
     INSERT INTO news SELECT 'released', NEW.id, NULL, NULL
         WHERE OLD.state = 'running' AND NEW.state = 'ready';
-    INSERT INTO news SELECT 'ended', NEW.id, NULL, NEW.state
-        WHERE NEW.state != OLD.state AND NEW.state IN ('done', 'failed', 'cancelled');
+    INSERT INTO news SELECT IIF(NEW.folded_into IS NULL, 'ended', 'gathered'), NEW.id, NULL,
+            COALESCE(NEW.folded_into, NEW.state)
+        WHERE OLD.state IN ('queued', 'ready', 'running')
+          AND NEW.state IN ('done', 'failed', 'cancelled');
+END;
+
+CREATE TEMP TRIGGER new_timer AFTER INSERT ON timers BEGIN
+    INSERT INTO news VALUES ('set', NEW.id, NULL, NULL);
+END;
+
+CREATE TEMP TRIGGER changed_timer AFTER UPDATE OF fired_at ON timers BEGIN
+    INSERT INTO news VALUES ('fired', NEW.id, NULL, NULL);
 END;
 
 CREATE TEMP TRIGGER new_step AFTER INSERT ON steps BEGIN
@@ -51,7 +64,7 @@ class Entry:
     machine: int
     what: str
     subject: str
-    """A message's record, or a job."""
+    """A message's record, a job, or a timer."""
     number: int | None
     """The message's position, the attempt, or the step."""
     detail: str | None

@@ -11,7 +11,7 @@ from math import inf
 
 from tests.simulation.agent import answer
 from tests.simulation.database import SLOW_COMMIT_SECONDS, FlakyDatabase
-from tests.simulation.platforms import FlakyAccount
+from tests.simulation.platforms import flaky
 from tests.simulation.spells import Spells
 from threadwise import Gateway, Limits
 from threadwise.adapters.store.sql import SqlStore
@@ -35,7 +35,7 @@ class Machine:
         self.disconnections = defaultdict(Spells)
         self.gateway = Gateway(
             agent=partial(answer, self),
-            accounts=[FlakyAccount(self, account) for account in world.accounts],
+            accounts=[flaky(self, account) for account in world.accounts],
             store=SqlStore(FlakyDatabase(self), history_length=100),
             limits=Limits(
                 concurrent_turns=CONCURRENT_TURNS,
@@ -98,4 +98,5 @@ async def keep_running(world, place):
             assert was_told_to, f"a gateway ended: {error!r}"
             machine.crash()
         await asyncio.sleep(world.random.choice([0, 0, 5, 20]))
+        await asyncio.sleep(world.power_cuts.left(world.clock.now()))
         world.machines[place] = Machine(world, machine.is_always_slow)

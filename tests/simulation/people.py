@@ -6,6 +6,7 @@ from attrs import evolve, frozen
 
 from tests.simulation.agent import BRIEF, SLOW
 from threadwise import File
+from threadwise.domain.routing.keys import digest
 from threadwise.testing.posts import Post
 
 ACTS = 18
@@ -18,6 +19,8 @@ class Act:
     post: Post
     """As it was then, like the post that it replies to."""
     parent: Post | None
+    follows: str | None = None
+    """The root of the burst that it belongs to, at a channel's top level."""
 
     @property
     def whose(self):
@@ -46,7 +49,7 @@ async def second_thoughts(world):
         if not any(run.words for run in world.runs if run.turn.message.id == slow.id):
             await asyncio.sleep(1)
     for command in ("!stop", "!reset"):
-        _record(world, account, account.say("ann", command, mention=True, thread=root))
+        record(world, account, account.say("ann", command, mention=True, thread=root))
         mention(world, account, BRIEF, thread=root)
 
 
@@ -55,8 +58,38 @@ def mention(world, account, sender, **options):
     name = f"{sender}{ACTS + len(world.acts)}"
     subject = {"subject": f"Topic {name}"} if account.platform == "email" else {}
     post = account.say(sender, f"{name} hello", **{"mention": True} | subject | options)
-    _record(world, account, post)
+    record(world, account, post)
     return post
+
+
+def post_of(account, turn):
+    """Mattermost's id for a reaction begins with that of the post that it is on."""
+    return account._server.posts[turn.message.id.partition(":reaction:")[0]]
+
+
+def short_name(user):
+    return user.lstrip("@").partition(":")[0].partition("@")[0]
+
+
+async def burst(world):
+    """Quick lines, at the top level and in a thread, between which others write and command."""
+    account, random = world.random.choice(world.chats), world.random
+    file = File("early.png", b"early", "image/png")
+    mention(world, account, "ann", mention=False, files=[file])
+    root = mention(world, account, "ann")
+    lines = [mention(world, account, "ann", mention=False)]
+    for _ in range(8):
+        await asyncio.sleep(random.choice([0.2, 0.5, 1, 4]))
+        match random.choice([*["ann"] * 6, "bo", "bo", "edit", "delete", "delete", "command"]):
+            case "edit" if not lines[-1].deleted:
+                _change(world, account, lines[-1])
+            case "delete" if lines[1:]:
+                _remove(world, account, random.choice(lines[1:][-2:]))
+            case "command":
+                text = random.choice(["!stop", "!reset", "!help"])
+                record(world, account, account.say("ann", text, thread=root))
+            case "ann" | "bo" as sender:
+                lines.append(mention(world, account, sender, mention=False, thread=root))
 
 
 def _write(world, account, number):
@@ -75,7 +108,7 @@ def _write(world, account, number):
     if random.random() < 0.2:
         options["files"] = [File(f"{sender}{number}.png", random.randbytes(8), "image/png")]
     cc = random.choice([[], [], ["cy"], ["cy", "di"]])
-    _record(world, account, account.say(sender, f"{sender}{number} hello", cc=cc, **options))
+    record(world, account, account.say(sender, f"{sender}{number} hello", cc=cc, **options))
 
 
 def _command(world, account, number):
@@ -85,12 +118,12 @@ def _command(world, account, number):
     at_work = [run for run in world.runs if run.ended_at > world.clock.now()]
     turn = world.random.choice(at_work or world.runs[-2:]).turn
     account = world.account(turn.account)
-    post = account._server.posts[turn.message.id]
+    post = post_of(account, turn)
     text = world.random.choice(["!stop", "!stop", "!stop", "!reset", "!reset", "!help"])
     is_flat = "direct" in post.channel and not post.thread
     where = {"direct": True} if is_flat else {"thread": post}
-    sender = post.sender.lstrip("@").partition(":")[0].partition("@")[0]
-    return _record(world, account, account.say(sender, text, mention=True, cc=["cy"], **where))
+    sender = short_name(turn.message.sender)
+    return record(world, account, account.say(sender, text, mention=True, cc=["cy"], **where))
 
 
 def _edit(world, account, number):
@@ -103,7 +136,7 @@ def _change(world, account, post, *, mentions_bot=False):
     post.edits, post.mentions_bot = post.edits + 1, mentions_bot
     post.text = f"{post.text.split()[0]} hello again{post.edits}"
     account._server.publish(post, "edited")
-    _record(world, account, post, "edited")
+    record(world, account, post, "edited")
 
 
 def _delete(world, account, number):
@@ -122,11 +155,11 @@ def _remove(world, account, post):
     if not post.deleted:
         post.deleted = True
         account._server.publish(post, "deleted")
-        _record(world, account, post, "deleted")
+        record(world, account, post, "deleted")
 
 
 def _visible(account):
-    return [post for post in account._server.posts.values() if not post.deleted]
+    return [post for post in account._server.posts.values() if not (post.deleted or post.reacts_to)]
 
 
 def _changeable(account):
@@ -140,14 +173,20 @@ def _may_answer(sender, post):
     return "direct" not in post.channel or (sender in post.channel and not is_flat_answer)
 
 
-def _record(world, account, post, change="posted"):
+def record(world, account, post, change="posted"):
     parent = account._server.posts.get(post.reply_to)
-    act = Act(account.name, change, evolve(post), parent and evolve(parent))
-    world.acts[account.name, _event_id(account.platform, post, change)] = act
+    event_id = _event_id(account.platform, post, change)
+    as_it_was = evolve(post, id=event_id if post.reacts_to else post.id)
+    world.acts[account.name, event_id] = Act(
+        account.name, change, as_it_was, parent and evolve(parent)
+    )
     world.written_up_to[account.name] = len(account._server._events)
 
 
 def _event_id(platform, post, change):
+    if post.reacts_to and platform == "mattermost":
+        which = digest(post.sender, post.text)[:12]
+        return f"{post.reacts_to}:reaction:{which}:{round(post.sent_at * 1000)}"
     if change == "posted":
         return post.id
     if platform == "matrix":

@@ -107,7 +107,20 @@ class FlakyAccount:
             world.keys[step.key] = world.clock.now() + KEY_LIFETIME_SECONDS
             post = self._server.posts[outcome.message_id]
             world.arrivals.append(Arrival(step, post, self._machine, is_response_lost))
+            if step.part.asks:
+                world.on_question(self.name, step, post)
         return outcome
 
     async def close(self):
         pass
+
+
+class FlakyChat(FlakyAccount):
+    """Its echoes and receipts may be stored late."""
+
+    def is_echo(self, event):
+        return self._server.is_echo(event)
+
+
+def flaky(machine, account):
+    return (FlakyAccount if account.platform == "email" else FlakyChat)(machine, account)

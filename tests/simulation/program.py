@@ -5,6 +5,7 @@ import asyncio
 from attrs import frozen
 
 from tests.simulation.agent import some_files, words
+from tests.simulation.people import post_of
 from threadwise import File, UnknownTarget
 from threadwise.ports import TransportError
 
@@ -38,8 +39,8 @@ def _some_target(world, account):
     turns = [run.turn for run in world.runs if run.turn.account == account.name]
     if turns and random.random() < 0.7:
         turn = random.choice(turns)
-        post = account._server.posts[turn.message.id]
-        if post.deleted or random.random() < 0.4:
+        post = post_of(account, turn)
+        if post.deleted or post.reacts_to or random.random() < 0.4:
             return {"session": turn.session}
         world.targeted.add(post.id)
         room = {"to": post.channel} if account.platform == "matrix" else {}

@@ -2,6 +2,7 @@
 
 from attrs import frozen
 
+from tests.simulation.people import burst
 from tests.simulation.troubles import TROUBLES, files_away
 
 
@@ -19,6 +20,7 @@ class Setting:
     paces_matrix: bool
     names_retry_after: bool
     away_wait_seconds: float
+    gather_seconds: float
 
 
 def draw(seed, random, fixed):
@@ -37,5 +39,6 @@ def draw(seed, random, fixed):
         "paces_matrix": random.random() < 0.5,
         "names_retry_after": random.random() < 0.6,
         "away_wait_seconds": 25 if is_impatient else 3600,
+        "gather_seconds": 1.5 if burst in troubles or random.random() < 0.4 else 0,
     }
     return Setting(**drawn | fixed | {"troubles": tuple(dict.fromkeys(troubles))})

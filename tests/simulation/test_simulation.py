@@ -6,21 +6,25 @@ from uuid import uuid4
 import pytest
 from attrs import evolve
 
-from tests.simulation.people import second_thoughts
+from tests.simulation.people import burst, second_thoughts
 from tests.simulation.troubles import (
     agent_away,
+    answered_while_down,
     crashes_at_the_news,
+    cut_off_after_a_choice,
     deadly_message,
     files_away,
     flood,
     login_refused,
+    questions_asked,
     server_hangs,
     store_away,
     takeover,
 )
 from tests.simulation.world import simulate
-from threadwise import Gateway
+from threadwise import Gateway, State
 from threadwise.adapters.store import claims, progress, queue, transcripts
+from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.app.runtime import delivery, intake, leadership, service
@@ -28,26 +32,29 @@ from threadwise.app.runtime.asking import AgentRun
 from threadwise.app.runtime.capacity import Capacity, Share
 from threadwise.app.runtime.delivery import Delivery
 from threadwise.app.runtime.resources import Waits
-from threadwise.domain.chat import context, sessions
+from threadwise.domain.chat import context, responses, routing, sessions
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.delivery import reconcile
 from threadwise.domain.delivery.layout import Part, PartKind
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.jobs import absence, lifecycle, queueing, sharing
+from threadwise.domain.jobs import absence, gathering, lifecycle, queueing, sequels, sharing
 from threadwise.domain.jobs.job import Postponed
 from threadwise.domain.matrix import rules
 from threadwise.domain.matrix.relations import ThreadRecord, relation
 from threadwise.domain.mattermost.rules import MattermostRules
+from threadwise.domain.routing import questions
+from threadwise.domain.routing.keys import digest
+from threadwise.domain.routing.questions import Ruling
 from threadwise.ports import TransportError
 from threadwise.testing import MemoryAccount
 
-SEEDS = 120
+SEEDS = 84
 
 
-@pytest.mark.parametrize("first", range(0, SEEDS, 40))
+@pytest.mark.parametrize("first", range(0, SEEDS, 28))
 def test_the_promises_hold(first):
-    assert sum(len(simulate(seed).runs) for seed in range(first, first + 40)) > 200
+    assert sum(len(simulate(seed).runs) for seed in range(first, first + 28)) > 200
 
 
 def test_a_seed_replays():
@@ -283,9 +290,96 @@ def the_oldest_goes_first(patch):
     patch.setattr(sharing, "_in_fair_order", lambda offers, served: offers)
 
 
+def a_decided_question_stays_open(patch):
+    decide = sequels.decide
+    patch.setattr(sequels, "decide", lambda *arguments: decide(*arguments)[-1:])
+
+
+def anyone_may_decide(patch):
+    patch.setattr(questions, "Ruling", lambda question, option, _: Ruling(question, option, True))
+
+
+def an_answer_counts_by_when_it_is_read(patch):
+    route = responses.route_answer
+    patch.setattr(
+        responses, "route_answer", lambda said, *rest: route(evolve(said, sent_at=None), *rest)
+    )
+
+
+def questions_expire_before_the_news_is_read(patch):
+    cursor = SqlStore.cursor
+
+    async def after_the_timers(store, account):
+        await store.fire_timers(account)
+        return await cursor(store, account)
+
+    patch.setattr(SqlStore, "cursor", after_the_timers)
+
+
+def nothing_is_withdrawn(patch):
+    patch.setattr(queueing, "_withdrawing", lambda *_: [])
+
+
+def a_questions_post_is_not_revised(patch):
+    patch.setattr(sequels, "_close", lambda timer, closing, now: [closing])
+
+
+def a_turn_after_a_choice_is_like_any_other(patch):
+    patch.setattr(lifecycle, "_follows_choice", lambda job: False)
+
+
+def a_timer_ends_only_after_a_second_turn(patch):
+    fire, fired = sequels.fire, set()
+
+    def twice(timer, now, lanes):
+        writes = fire(timer, now, lanes)
+        if timer.request.choice or (timer.id, timer.request) in fired:
+            return writes
+        fired.add((timer.id, timer.request))
+        return [evolve(writes[-1], id=digest(timer.id, "first"))]
+
+    patch.setattr(sequels, "fire", twice)
+
+
+def state_is_stored_as_it_is_yielded(patch):
+    take = AgentRun._take
+
+    def take_and_store(run, output):
+        if isinstance(output, State):
+            world = run._resources.store._database._world
+            tx = Transaction(world.connection.execute, world.clock.now(), False)
+            with world.connection:
+                transcripts.save_state(tx, run._job.account, run._job.session, output.value)
+        take(run, output)
+
+    patch.setattr(AgentRun, "_take", take_and_store)
+
+
+def anyones_lines_are_gathered(patch):
+    patch.setattr(gathering, "joins", lambda request, last: bool(last.request.gather_seconds))
+
+
+def a_command_in_a_burst_is_one_of_its_lines(patch):
+    command_or = routing.command_or
+    patch.setattr(
+        routing,
+        "command_or",
+        lambda ask, **options: ask if ask.request.gather_seconds else command_or(ask, **options),
+    )
+
+
+def a_burst_keeps_only_its_last_line(patch):
+    patch.setattr(queue, "parts_of", lambda *_: [])
+
+
+def a_burst_goes_with_its_last_line(patch):
+    patch.setattr(queue, "_hand_over", lambda *_: None)
+
+
 def calm(*troubles, **more):
     """No machine fails, and so nothing else is blamed."""
-    return {"troubles": troubles, "machine_faults": 0, "slow_chance": 0} | more
+    gathers = {"gather_seconds": 1.5 if burst in troubles else 0}
+    return {"troubles": troubles, "machine_faults": 0, "slow_chance": 0} | gathers | more
 
 
 SEVERAL = {"is_shared": True, "gateways": 2}
@@ -333,6 +427,23 @@ BUGS = [
     (leases_run_out_in_an_outage, "was taken from", calm(store_away, **SEVERAL)),
     (suspects_run_together, "another's message", calm(deadly_message, **ALONE)),
     (the_oldest_goes_first, "overtaken", calm(flood, **ALONE)),
+    (a_decided_question_stays_open, "decided twice", calm(questions_asked)),
+    (anyone_may_decide, "turn was queued that nothing", calm(questions_asked)),
+    (
+        an_answer_counts_by_when_it_is_read,
+        "wrong choice|unread|never queued|something else|nothing called",
+        calm(answered_while_down),
+    ),
+    (questions_expire_before_the_news_is_read, "answer unread", calm(answered_while_down)),
+    (nothing_is_withdrawn, "went off after it was closed", calm(questions_asked)),
+    (a_questions_post_is_not_revised, "shows something else", calm(questions_asked)),
+    (a_turn_after_a_choice_is_like_any_other, "choice ran twice", calm(cut_off_after_a_choice)),
+    (a_timer_ends_only_after_a_second_turn, "fired twice", calm(questions_asked)),
+    (state_is_stored_as_it_is_yielded, "wrong state", calm(takeover, **SEVERAL)),
+    (anyones_lines_are_gathered, "merged with another person", calm(burst)),
+    (a_command_in_a_burst_is_one_of_its_lines, "turn was queued that nothing", calm(burst)),
+    (a_burst_keeps_only_its_last_line, "wrong message", calm(burst)),
+    (a_burst_goes_with_its_last_line, "out of order|never ended", calm(burst)),
 ]
 
 

@@ -2,9 +2,11 @@
 
 import asyncio
 
-from tests.simulation.agent import BRIEF, DEADLY, SLOW
-from tests.simulation.people import mention, second_thoughts
+from tests.simulation.agent import BRIEF, CAREFUL, DEADLY, SLOW
+from tests.simulation.deciders import reply
+from tests.simulation.people import burst, mention, second_thoughts
 from threadwise import File
+from threadwise.domain.conversation.commands import HOW_TO_CHOOSE
 
 NEWCOMER = "gil"
 
@@ -81,6 +83,39 @@ async def crashes_at_the_news(world):
         await asyncio.sleep(25)
 
 
+async def questions_asked(world):
+    """Two in one thread, and others elsewhere."""
+    posts = [mention(world, account, CAREFUL) for account in world.accounts]
+    mention(world, world.accounts[0], CAREFUL, thread=posts[0])
+    mention(world, world.random.choice(world.chats), CAREFUL, direct=True)
+
+
+async def cut_off_after_a_choice(world):
+    await questions_asked(world)
+    for _ in range(120):
+        await asyncio.sleep(0.5)
+        for run in world.runs:
+            if run.turn.choice and run.ended_at > world.clock.now():
+                return world.random.choice([run.machine.crash, run.machine.stop])()
+    return None
+
+
+async def answered_while_down(world):
+    """The gateways come back only after the question's time is up."""
+    account = world.some_account()
+    root = mention(world, account, CAREFUL)
+    for _ in range(60):
+        await asyncio.sleep(0.5)
+        for post in account.sent:
+            if post.thread == root.id and HOW_TO_CHOOSE in post.text:
+                world.power_cuts.add(world.clock.now(), 35)
+                for machine in world.machines:
+                    machine.crash()
+                for sender in (CAREFUL, "bo"):
+                    reply(world, account, sender, post, "yes")
+                return
+
+
 TROUBLES = [
     agent_away,
     files_away,
@@ -92,6 +127,10 @@ TROUBLES = [
     takeover,
     crashes_at_the_news,
     second_thoughts,
+    burst,
+    questions_asked,
+    cut_off_after_a_choice,
+    answered_while_down,
 ]
 
 

@@ -5,7 +5,8 @@ import logging
 from collections import defaultdict
 from random import Random
 
-from tests.simulation.agent import BRIEF, DEADLY, SLOW
+from tests.simulation.agent import BRIEF, CAREFUL, DEADLY, SLOW
+from tests.simulation.deciders import respond
 from tests.simulation.faults import break_things
 from tests.simulation.invariants import check
 from tests.simulation.journal import Journal
@@ -19,7 +20,7 @@ from tests.simulation.troubles import NEWCOMER, make_trouble
 from threadwise.adapters.store.sqlite import SqliteMemory
 from threadwise.testing import FakeClock, MemoryAccount
 
-ALLOWED = ["ann", "bo", BRIEF, SLOW, DEADLY, NEWCOMER]
+ALLOWED = ["ann", "bo", BRIEF, SLOW, DEADLY, CAREFUL, NEWCOMER]
 CHAT = {
     "allow": ALLOWED,
     "ambient_channels": ["lounge"],
@@ -36,16 +37,20 @@ class World:
         self._database = SqliteMemory(self.clock)
         self.connection = self._database._connection
         pace = {} if self.setting.paces_matrix else {"rate_limit_per_second": 0}
-        self.chats = [MemoryAccount("matrix", **CHAT, **pace), MemoryAccount("mattermost", **CHAT)]
+        chat = CHAT | {"gather_seconds": self.setting.gather_seconds}
+        self.chats = [MemoryAccount("matrix", **chat, **pace), MemoryAccount("mattermost", **chat)]
         self.accounts = [
             *self.chats,
             MemoryAccount("email", allow=ALLOWED, max_answers_per_hour=99),
         ]
-        self.agent_away, self.store_away = Spells(), Spells()
+        for account in self.accounts:
+            account._server.clock = self.clock
+        self.agent_away, self.store_away, self.power_cuts = Spells(), Spells(), Spells()
         self.files_away, self.login_refused, self.hangs = (defaultdict(Spells) for _ in range(3))
         self._busiest = self.account(self.setting.busiest)
         self._has_faults = self.is_over = False
         self.keys, self.requests, self.targeted = {}, set(), set()
+        self._responding = {}
         # What happened, for the model.
         self.acts, self.sends, self.written_up_to = {}, {}, defaultdict(int)
         self.runs, self.refusals, self.arrivals, self.all_machines = [], [], [], []
@@ -65,6 +70,13 @@ class World:
         self.requests.add(task)
         task.add_done_callback(self.requests.discard)
         return task
+
+    def on_question(self, account, step, post):
+        if step.job_id not in self._responding:  # a mail may come twice
+            run = [r for r in self.runs if r.turn.id == step.job_id and r.question][-1]
+            task = asyncio.create_task(respond(self, self.account(account), post, run))
+            self._responding[step.job_id] = task
+            self._tasks.append(task)
 
     def query(self, sql):
         return self.connection.execute(sql).fetchall()
@@ -97,7 +109,12 @@ class World:
         """The echoes of the last answers need not be stored."""
         cursors = self.query("SELECT name, json_extract(cursor, '$.position') FROM accounts")
         open_jobs = self.query("SELECT 1 FROM jobs WHERE state IN ('queued', 'ready', 'running')")
-        return not open_jobs and all(at >= self.written_up_to[name] for name, at in cursors)
+        timers = self.query("SELECT 1 FROM timers WHERE fired_at IS NULL")
+        return (
+            not (open_jobs or timers)
+            and all(task.done() for task in self._responding.values())
+            and all(at >= self.written_up_to[name] for name, at in cursors)
+        )
 
     async def _until(self, condition):
         progress, idle_seconds = None, 0

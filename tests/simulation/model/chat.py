@@ -32,6 +32,8 @@ class Chat:
         self.transcripts = Transcripts()
         self._name, self._posts = account.name, account._server.posts
         self._followed, self._sessions, self._unanswered = set(), {}, {}
+        self.gather_seconds = account._server.dialect.rules.policy.gather_seconds
+        self._bursts = {}
 
     def thread_of(self, post):
         return post.thread
@@ -41,6 +43,38 @@ class Chat:
 
     def quoted_by(self, act):
         return None
+
+    def pointed_at(self, act):
+        parent = self.quoted_by(act)
+        return act.post.reacts_to or (parent.id if parent else self.thread_of(act.post))
+
+    def is_near(self, act, response):
+        place = Place(act.post.channel, self.thread_of(act.post))
+        return place == evolve(response.place, trigger=None)
+
+    def take_answer(self, act, asker):
+        """The session and the place of the response to it."""
+        post = act.post
+        if post.reacts_to:  # in a thread, the bot does not quote itself
+            return asker.session, Place(
+                post.channel, post.thread, None if post.thread else post.reacts_to
+            )
+        return asker.session, Place(post.channel, self.thread_of(post), post.id)
+
+    def in_its_burst(self, act):
+        """At a channel's top level, it follows its sender's mention, or takes their files along."""
+        post = act.post
+        if not self.gather_seconds or act.change != "posted" or post.text.startswith("!"):
+            return act
+        if post.thread or post.reply_to or "direct" in post.channel or "eve" in post.sender:
+            return act
+        at, root, files = self._bursts.get(act.whose, (0, None, ()))
+        if 0 <= post.sent_at - at <= self.gather_seconds:
+            act = evolve(act, follows=root, post=evolve(post, files=files + post.files))
+        root = act.follows or (post.id if post.mentions_bot else None)
+        if root or act.post.files:
+            self._bursts[act.whose] = (post.sent_at, root, () if root else act.post.files)
+        return act
 
     def echo(self, post):
         self._followed.add(self.thread_of(post) or post.id)
@@ -52,6 +86,11 @@ class Chat:
             return self.transcripts.retract(post)
         if "eve" in post.sender:
             return None
+        if post.reacts_to:
+            session = (self._name, post.channel, post.thread)
+            return self.transcripts.note_reaction(post, session, position)
+        if act.follows:
+            return self._answer(post, act.follows)
         if act.change == "edited":
             if not (post.mentions_bot and post.id in self._unanswered):
                 return self.transcripts.amend(post)
@@ -75,20 +114,24 @@ class Chat:
         return session, Place(post.channel, thread, post.id)
 
     def context(self, turn, briefing, run):
-        post, root = turn.act.post, turn.place.thread
+        acts = [part.act for part in turn.parts if part.trigger == "message"]
+        post, root = turn.parts[0].act.post, turn.place.thread
         thread = []
-        if briefing.is_new_session and root not in (None, post.id):
-            members = [each for each in run.posts if root in (each.id, each.thread)]
+        if briefing.is_new_session and acts and not acts[0].follows and root not in (None, post.id):
+            members = [
+                each for each in run.posts if root in (each.id, each.thread) and not each.reacts_to
+            ]
             earlier = takewhile(lambda each: each.id != post.id, members)
             thread = [line("thread", x) for x in earlier if "eve" not in x.sender and not x.deleted]
         known = {each.id for said in briefing.history for each in said.context}
+        known.add(turn.parts[-1].message[0])
         lines = {}
         for each in thread + briefing.overheard:
             if each.id not in known:
                 lines.setdefault(each.id, each)
-        parent = self.quoted_by(turn.act)
-        quote = [line("quote", parent)] if parent and "eve" not in parent.sender else []
-        return [*lines.values(), *quote]
+        parents = filter(None, map(self.quoted_by, acts))
+        quotes = [line("quote", parent) for parent in parents if "eve" not in parent.sender]
+        return [*lines.values(), *dict.fromkeys(quotes)]
 
     def destination(self, target, session, job):
         """The session, place and lane of a send."""
@@ -111,7 +154,8 @@ class Chat:
     def check(self, response, arrivals, runs):
         posts = [each.post for each in arrivals if each.step.message_id is None]
         posts = self._without_word_of_delay(response, posts)
-        texts = [post for post in posts if post.text and not post.is_notice]
+        asking = [each.post for each in arrivals if each.step.part.asks]
+        texts = [post for post in posts if post.text and not post.is_notice and post not in asking]
         if response.kind == "turn":
             self._only_the_agents_words(response, arrivals, texts, runs)
         # An earlier run's notices stay, and so does its text unless an answer takes its place.
@@ -125,9 +169,11 @@ class Chat:
         has_content = response.text or response.files
         files, size = response.files, self.files_per_message
         text = chunks(response.text) if has_content else [post.text for post in texts]
+        question = response.question.replace(commands.HOW_TO_CHOOSE, response.outcome)
         expected = [
             *((chunk, (), False) for chunk in text),
             *(("", files[n : n + size], False) for n in range(0, len(files), size)),
+            *([(question, (), False)] if response.question else []),
             *((chunk, (), True) for chunk in chunks(response.closing)),
         ]
         shown = [post for post in posts if not post.deleted and post not in notices]

@@ -46,7 +46,7 @@ def claims_by_job(world, entries):
     """Only those that found no answer."""
     claims, answered = defaultdict(list), set()
     for entry in entries:
-        if entry.what == "queued" and entry.detail != "turn":
+        if entry.what == "revising" or (entry.what == "queued" and entry.detail != "turn"):
             answered.add(entry.subject)
         if entry.subject in answered or entry.what not in ("claimed", "released", "answered"):
             continue

@@ -31,6 +31,7 @@ class Headers:
 class Mail:
     says_when_busy = False
     folds = True
+    gather_seconds = 0
 
     def __init__(self, account):
         self.transcripts = Transcripts()
@@ -43,13 +44,28 @@ class Mail:
         post = act.post
         if "eve" in post.sender:
             return None
-        root = post.thread or post.id
-        session = (self._name, post.sender, self._thread_of.get(root, root))
+        session = (self._name, post.sender, self._thread(post))
         cited = act.parent.envelope.get("references", ()) if act.parent else ()
         references = tuple(dict.fromkeys(filter(None, [*cited, post.thread, post.reply_to])))
         headers = Headers((post.sender,), post.cc, post.subject, None, references).reply(post.id)
         self._next_reply[session], self._session_of[post.id] = headers, session
         return session, headers
+
+    def _thread(self, post):
+        root = post.thread or post.id
+        return self._thread_of.get(root, root)
+
+    def pointed_at(self, act):
+        return act.post.reply_to
+
+    def is_near(self, act, response):
+        return self._thread(act.post) == response.session[2]
+
+    def take_answer(self, act, asker):
+        return self.admit(act, None)
+
+    def in_its_burst(self, act):
+        return act
 
     def is_top_level(self, post):
         return False
@@ -69,7 +85,7 @@ class Mail:
         session, headers = response.session, response.place
         latest = self._next_reply.get(session)
         self._thread_of[post.id] = session[2]  # it may arrive before the mail that it replies to
-        if latest and response.kind == "send":
+        if latest and (response.kind == "send" or response.follows):
             headers = latest.only_copying(headers.cc)
         next_reply = headers.reply(post.id).only_copying(latest.cc if latest else ())
         if response.closing:
@@ -92,7 +108,8 @@ class Mail:
     def check(self, response, arrivals, runs):
         attached = self._attached.get(response, ())
         known = ", ".join(file.name for file in response.files if file not in attached)
-        parts = [response.text, response.closing, known and f"Sent earlier in this thread: {known}"]
+        postscript = known and f"Sent earlier in this thread: {known}"
+        parts = [response.text, response.question, response.closing, postscript]
         text = "\n\n".join(filter(None, parts))
         expected = [(text, attached)] if text or response.files else []
         mails = {each.post.id: (each.post.text, each.post.files) for each in arrivals}

@@ -20,9 +20,17 @@ class Matrix(Chat):
         return act.parent if act.change == "posted" else None
 
     def admit(self, act, position):
-        if act.change == "posted" and (thread := self.thread_of(act.post)):
-            self._latest[thread], self._taken_into[act.post.id] = act.post.id, thread
+        self._note(act)
         return super().admit(act, position)
+
+    def take_answer(self, act, asker):
+        self._note(act)
+        return super().take_answer(act, asker)
+
+    def _note(self, act):
+        is_message = act.change == "posted" and not act.post.reacts_to
+        if is_message and (thread := self.thread_of(act.post)):
+            self._latest[thread], self._taken_into[act.post.id] = act.post.id, thread
 
     def _place_of(self, target):
         if post := self._posts.get(target.get("thread") or target.get("reply_to")):

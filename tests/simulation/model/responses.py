@@ -3,6 +3,7 @@
 from attrs import define, field
 
 from tests.simulation.people import Act
+from threadwise.domain.conversation.turn import Choice
 
 
 @define(eq=False, kw_only=True)
@@ -10,7 +11,7 @@ class Response:
     """Everything that one message or send should make the bot post."""
 
     kind: str
-    """turn, reset, notice or send."""
+    """turn, reset, notice, revision or send."""
     account: str
     session: tuple | None
     place: object
@@ -23,14 +24,28 @@ class Response:
     """The message whose deletion cancels it."""
     asked: str = ""
     """Its message's text, as last edited."""
+    trigger: str = "message"
+    choice: Choice | None = None
+    message: tuple | None = None
+    """The id and the sender that the agent is given."""
+    earlier: list["Response"] = field(factory=list)
+    """The turns that were gathered into it."""
+    given: list[tuple] = field(factory=list)
+    """Those of them that its last run was given, each with its text then."""
+    follows: bool = False
+    """It replies to the latest mail of its thread, as a send does."""
 
     text: str = ""
     files: tuple = ()
     notices: tuple = ()
+    question: str = ""
+    outcome: str = ""
+    """What became of the question."""
     closing: str = ""
 
     job: str | None = None
     ending: str = "done"
+    not_before: float = 0
     due_at: float | None = None
     """When it came to be first in its lane."""
     begun_at: float | None = None
@@ -51,11 +66,16 @@ class Response:
     def has_started(self):
         return self.begun_at is not None
 
+    @property
+    def parts(self):
+        return [each for each in (*self.earlier, self) if not each.is_deleted]
+
     def cancel(self):
         self.ending, self.closing, self.is_cancelled = "cancelled", "", True
 
     def __str__(self):
-        return f"the {self.kind} for {self.act.post.id if self.act else self.text[:5]} on {self.account}"
+        kind = self.kind if self.trigger == "message" else f"{self.trigger}'s turn"
+        return f"the {kind} for {self.act.post.id if self.act else self.text[:5]} on {self.account}"
 
 
 def expect(actual, expected, what):

@@ -1,6 +1,7 @@
 """What each turn must be told: its session's history, and other people's words."""
 
 from collections import defaultdict
+from math import inf
 
 from attrs import define, evolve, field, frozen
 
@@ -15,10 +16,16 @@ class Line:
 @define
 class Said:
     role: str
-    text: str | None
-    """None once its message is deleted."""
+    text: str
     context: list[Line] = field(factory=list)
-    id: str | None = field(default=None, eq=False)
+
+
+@define
+class Entry:
+    role: str
+    texts: dict
+    """By the id of each message that it is made of."""
+    context: list[Line] = field(factory=list)
 
 
 @frozen
@@ -53,9 +60,13 @@ class Transcripts:
         self._histories = defaultdict(list)
         self._told_up_to = {}
         self._overheard = {}
+        self.states = {}
 
     def overhear(self, post, position):
         self._overheard[post.id] = (post.channel, position, line("ambient", post))
+
+    def note_reaction(self, post, session, position):
+        self._overheard[post.id] = (session, position, line("reaction", post))
 
     def amend(self, post):
         text = with_files(post.text, post.files)
@@ -68,14 +79,15 @@ class Transcripts:
         self._overheard.pop(post.id, None)
         for said in self._everything_said():
             said.context = [each for each in said.context if each.id != post.id]
-            said.text = None if said.id == post.id else said.text
+            said.texts.pop(post.id, None)
 
     def briefing(self, turn):
         told = self._told_up_to.get(turn.session)
+        until = turn.position if turn.trigger == "message" else inf
         overheard = [
             each
-            for channel, position, each in self._overheard.values()
-            if channel == turn.act.post.channel and (told or 0) < position < turn.position
+            for scope, position, each in self._overheard.values()
+            if scope in (turn.act.post.channel, turn.session) and (told or 0) < position < until
         ]
         return Briefing(self._history(turn.session), overheard, is_new_session=told is None)
 
@@ -84,29 +96,34 @@ class Transcripts:
         history, context = [], []
         for said in self._histories[session]:
             context += said.context
-            if said.text is not None:
-                history.append(evolve(said, context=context))
+            if said.texts:
+                history.append(Said(said.role, "\n".join(said.texts.values()), context))
                 context = []
         return history
 
-    def add_question(self, turn, message, context):
+    def add_question(self, turn, context):
         """What was overheard may have been edited or deleted while the agent worked."""
         current = [
             self._overheard[each.id][2] if each.kind == "ambient" else each
             for each in context
             if each.kind != "ambient" or each.id in self._overheard
         ]
-        text = None if turn.is_deleted else with_files(message.text, message.files)
-        self._histories[turn.session].append(Said("user", text, current, message.id))
-        self._told_up_to[turn.session] = turn.position
+        texts = {part.withdrawn_with: text for part, text in turn.given if not part.is_deleted}
+        self._histories[turn.session].append(Entry("user", texts, current))
+        self._mark_told(turn)
 
-    def add_answer(self, session, text, files=()):
-        if text or files:
-            self._histories[session].append(Said("assistant", with_files(text, files)))
+    def add_answer(self, session, text, files=(), question=""):
+        if text := "\n\n".join(filter(None, [with_files(text, files), question])):
+            self._histories[session].append(Entry("assistant", {None: text}))
 
     def reset(self, response):
         self._histories[response.session] = []
-        self._told_up_to[response.session] = response.position
+        self.states.pop(response.session, None)
+        self._mark_told(response)
+
+    def _mark_told(self, response):
+        told = self._told_up_to.get(response.session, 0)
+        self._told_up_to[response.session] = max(told, response.position)
 
     def _everything_said(self):
         return [said for history in self._histories.values() for said in history]

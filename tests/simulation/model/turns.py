@@ -1,9 +1,12 @@
 """What a turn must be given, and how it may end."""
 
+from attrs import evolve
+
 from tests.simulation.machines import ATTEMPTS
 from tests.simulation.model import waits
 from tests.simulation.model.responses import expect
-from tests.simulation.model.transcripts import history_of, lines_of
+from tests.simulation.model.sequels import as_shown
+from tests.simulation.model.transcripts import history_of, lines_of, with_files
 from threadwise.domain.conversation import commands
 
 STOP_WITHIN_SECONDS = 10
@@ -12,18 +15,31 @@ STORE_PAUSE_SECONDS = 4
 
 def check_briefing(turn, run, platform):
     assert turn.stopped_at is None, f"{turn} ran again after !stop"
-    assert not turn.is_deleted, f"{turn} ran although it was withdrawn"
-    post, message = turn.act.post, run.turn.message
+    assert turn.parts, f"{turn} ran although it was withdrawn"
+    turn.given = [(part, with_files(part.asked, _files(part))) for part in turn.parts]
+    message, choice = run.turn.message, run.turn.choice
     expect(
         (message.id, message.sender, message.text),
-        (post.id, post.sender, turn.asked),
+        (*turn.parts[-1].message, "\n".join(part.asked for part in turn.parts)),
         f"{turn} was given the wrong message",
     )
-    expect(message.files, post.files, f"{turn} was given the wrong files")
+    files = tuple(file for part in turn.parts for file in _files(part))
+    expect(message.files, files, f"{turn} was given the wrong files")
+    expect(
+        (run.turn.trigger, choice and evolve(choice, by_name=None)),
+        (turn.trigger, turn.choice),
+        f"{turn} was given the wrong choice",
+    )
+    state = platform.transcripts.states.get(turn.session)
+    expect(run.turn.state, state, f"{turn} was given the wrong state")
     briefing = platform.transcripts.briefing(turn)
     expect(history_of(run.turn), briefing.history, f"{turn} was given the wrong history")
     context = platform.context(turn, briefing, run)
     expect(lines_of(run.turn.context), context, f"{turn} was given the wrong context")
+
+
+def _files(turn):
+    return turn.act.post.files if turn.trigger == "message" else ()
 
 
 def check_attempts(world, turn, claims):
@@ -38,13 +54,26 @@ def check_attempts(world, turn, claims):
                 machine.was_disturbed(claim.at, claim.until) or claim.at in machine.lost_receipts
             )
             assert is_lost, f"{turn} was taken from a gateway that was at work on it"
-    if turn.ending == "failed" and not waits.has_lost_patience(world, claims):
+    if turn.ending != "failed":
+        return
+    turn.closing = commands.FAILED
+    if turn.choice and _may_have_acted(claims):
+        turn.closing = commands.OUTCOME_UNKNOWN
+    elif not waits.has_lost_patience(world, claims):
         run, used = claims[-1].run, sum(each.may_count for each in claims)
         assert used >= ATTEMPTS, f"{turn} failed without cause"
         assert not run or run.has_failed, f"{turn} failed without cause in its last run"
         assert sum(_was_killed_by_another(turn, each) for each in claims) < ATTEMPTS, (
             f"{turn} failed for another's message"
         )
+
+
+def _may_have_acted(claims):
+    """A gateway that finds a turn cut off cannot know how far it had come."""
+    last = claims[-1]
+    if last.call:
+        return last.run.has_failed if last.run else last.refusal.was_reached
+    return any(claim.outcome == "cut off" or claim.may_be_interrupted for claim in claims[-2:-1])
 
 
 def _was_killed_by_another(turn, claim):
@@ -64,16 +93,18 @@ def conclude(world, turn, run, transcripts):
         )
         assert run.ended_at < end or is_excused, f"{turn} ignored !stop"
     if ending == "failed":
-        turn.closing = commands.FAILED
         return
     if ending == "done":
         assert is_complete, f"{turn} ended without a whole answer"
         turn.text, turn.files, turn.notices = " ".join(run.words), (*run.files,), (*run.notices,)
+        turn.question = as_shown(run.question) if run.question else ""
+        if run.state:
+            transcripts.states[turn.session] = run.state.value
     else:
         is_silent = is_complete and not (run.words or run.files)
-        is_ended = turn.stopped_at or (turn.is_deleted and not run)
+        is_ended = turn.stopped_at or (turn.is_deleted and not (run or turn.parts))
         assert is_ended or is_silent, f"{turn} was cancelled without a !stop"
     if run:
-        transcripts.add_question(turn, run.turn.message, lines_of(run.turn.context))
+        transcripts.add_question(turn, lines_of(run.turn.context))
         text = turn.text if ending == "done" else "\n".join(turn.shown.values())
-        transcripts.add_answer(turn.session, text, turn.files)
+        transcripts.add_answer(turn.session, text, turn.files, turn.question)
