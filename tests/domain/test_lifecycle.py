@@ -5,8 +5,9 @@ from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.domain.jobs import JOB, TURN
+from tests.domain.jobs import JOB, REQUEST, TURN
 from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.turn import Choice
 from threadwise.domain.delivery.layout import Part, PartKind
 from threadwise.domain.delivery.reconcile import TryAgain, Undeliverable
 from threadwise.domain.delivery.steps import Action, Delivered, Step, Unknown
@@ -14,6 +15,7 @@ from threadwise.domain.jobs.job import Answered, Ended, Postponed
 from threadwise.domain.jobs.lifecycle import (
     APOLOGY,
     EXCUSE,
+    UNKNOWN,
     AskAgent,
     Away,
     Claimed,
@@ -160,6 +162,30 @@ def test_an_absence_is_waited_out_and_excused_unless_it_is_short(life):
         assert bool(only(Answered, commands)) == (away.patience_seconds == 0)
         if away.patience_seconds and Interrupted() not in events:
             assert commands[-1].seconds == min(away.pause_seconds, away.patience_seconds)
+
+
+@given(st.sampled_from([Choice(option="yes", by="bo"), Choice()]), st.data())
+def test_a_turn_after_a_choice_reaches_the_agent_once_over_all_its_claims(choice, data):
+    """A claim that ends with its process, as None, leaves the store as it was."""
+    job = evolve(JOB, request=evolve(REQUEST, trigger="choice", choice=choice))
+    harmless = [AWAY[0], Interrupted()]
+    reaching = [Failed("boom"), evolve(AWAY[0], was_asked=True), Interrupted(True), Crashed("bug"), None]  # fmt: skip
+    finished, events = Finished(TURN, WHOLE), []
+    while True:
+        state, commands = after(State(job, ATTEMPTS), Claimed())
+        if only(AskAgent, commands):
+            assert all(event in harmless for event in events)
+            possible = [*harmless * 2 * (len(events) < 5), *reaching, finished, AWAY[2]]
+            events.append(event := data.draw(st.sampled_from(possible)))
+            commands = after(state, event)[1] if event else [Postponed(0)]
+        if answered := only(Answered, commands):
+            break
+        job = evolve(job, strikes=job.strikes + 1 - commands[-1].pardon)
+    last = events[-1]
+    assert answered[0].answer == (
+        WHOLE if last is finished else UNKNOWN if last in reaching else APOLOGY
+    )
+    assert last not in harmless
 
 
 def test_streaming_waits_as_long_as_the_server_asks():
