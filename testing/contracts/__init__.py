@@ -3,7 +3,7 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    f"{__name__}.conversation", f"{__name__}.store", f"{__name__}.transport"
+    *(f"{__name__}.{suite}" for suite in ("conversation", "store", "transport", "waiting"))
 )
 
 from threadwise.testing.contracts.conversation import ConversationContract  # noqa: E402

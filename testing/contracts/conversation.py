@@ -11,7 +11,11 @@ from threadwise.app.config.limits import Limits
 from threadwise.app.gateway import Gateway
 from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.turn import Turn
+from threadwise.domain.conversation.wishes import Later, Question, State, Wish
+from threadwise.ports.agent import Agent
+from threadwise.ports.transport import Asks
 from threadwise.testing.contracts.peer import PATIENCE_SECONDS, Peer, answers
+from threadwise.testing.contracts.transport import Run
 
 _LONG = [f"word{number}" for number in range(5_000)]
 
@@ -27,10 +31,24 @@ async def _recall(turn: Turn) -> str:
             return " ".join([*said, text])
 
 
+async def _waits(turn: Turn) -> AsyncIterator[str | Wish]:
+    if turn.choice:
+        yield f"{turn.choice.option} to {turn.choice.data} in {turn.state}"
+    elif turn.trigger == "timer":
+        yield f"{turn.message.text} in {turn.state}"
+    elif turn.message.text.strip() == "deploy":
+        yield State("staging")
+        yield Question("Sure?", data="deploying")
+    else:
+        yield State("staging")
+        yield Later(0, "look again")
+        yield "noted"
+
+
 @asynccontextmanager
-async def _running(peer: Peer, directory: Path) -> AsyncIterator[None]:
+async def _running(peer: Peer, directory: Path, agent: Agent = _recall) -> AsyncIterator[None]:
     gateway = Gateway(
-        agent=_recall,
+        agent=agent,
         accounts=[peer.account],
         store=directory / "state",
         limits=Limits(agent_attempts=1),
@@ -89,3 +107,26 @@ class ConversationContract:
                 found = await answers(peer, len(found) + 1)
         assert " ".join(text for _, text in found).split() == _LONG
         assert {thread for thread, _ in found} == {root}
+
+    async def test_a_timer_speaks_in_its_thread_with_the_state(
+        self, peer: Peer, tmp_path: Path
+    ) -> None:
+        async with _running(peer, tmp_path, _waits):
+            root = await peer.say("remind me")
+            found = await answers(peer, 2)
+        assert found == [(root, "noted"), (root, "look again in staging")]
+
+    async def test_a_question_is_answered_while_the_gateway_is_down(
+        self, peer: Peer, tmp_path: Path
+    ) -> None:
+        async with (run := Run(peer)).connection():
+            if not isinstance(run.rules, Asks):
+                pytest.skip("these rules take no answers to questions")
+        async with _running(peer, tmp_path, _waits):
+            root = await peer.say("deploy")
+            await answers(peer, 1)
+        await peer.say("Yes!", root)
+        async with _running(peer, tmp_path, _waits):
+            question, *rest = await answers(peer, 2)
+        assert (question[0], question[1][:5]) == (root, "Sure?")
+        assert rest == [(root, "yes to deploying in staging")]

@@ -17,10 +17,11 @@ from threadwise.domain.delivery.reconcile import after_try, next_step
 from threadwise.domain.delivery.steps import Delivered, Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Ask
+from threadwise.ports.transport import KnowsPeople, Recoverable
 from threadwise.testing.contracts.peer import PATIENCE_SECONDS, Peer, answers
 
 
-class _Run:
+class Run:
     """The gateway's side, by hand. Its vault, memory and cursor outlive each connection."""
 
     def __init__(self, peer: Peer) -> None:
@@ -45,6 +46,7 @@ class _Run:
                 self.rules = await self.transport.connect()
                 async with aclosing(self.transport.receive(self.cursor)) as self._batches:
                     self.asks: list[Ask] = []
+                    self.asking_events: list[Any] = []
                     await self._take_batch()
                     yield
         finally:
@@ -57,7 +59,9 @@ class _Run:
             if routed.id not in self._seen:
                 self._seen.add(routed.id)
                 self._memory |= json.loads(json.dumps(routed.remember))
-                self.asks += [effect for effect in routed.effects if isinstance(effect, Ask)]
+                if asks := [effect for effect in routed.effects if isinstance(effect, Ask)]:
+                    self.asks += asks
+                    self.asking_events.append(event)
         self.cursor = json.loads(json.dumps(batch.cursor))
 
     async def texts(self, count: int) -> list[str]:
@@ -65,8 +69,9 @@ class _Run:
             await self._take_batch()
         return [ask.request.message.text.strip() for ask in self.asks]
 
-    def step(self, text: str, *earlier: Step) -> Step:
-        step = next_step(self._job_id, Answer(text=text), self.rules.layout, earlier, complete=True)
+    def step(self, text: str, *earlier: Step, reactions: tuple[str, ...] = ()) -> Step:
+        answer = Answer(text=text, reactions=reactions)
+        step = next_step(self._job_id, answer, self.rules.layout, earlier, complete=True)
         assert isinstance(step, Step)
         envelope = self.rules.envelope(
             step, json.loads(json.dumps(self.asks[0].address)), self._memory
@@ -89,12 +94,12 @@ class TransportContract:
 
     async def test_what_came_before_the_first_start_is_not_received(self, peer: Peer) -> None:
         await peer.say("history")
-        async with (run := _Run(peer)).connection():
+        async with (run := Run(peer)).connection():
             await peer.say("news")
             assert await run.texts(1) == ["news"]
 
     async def test_what_came_between_two_connections_is_received_in_order(self, peer: Peer) -> None:
-        async with (run := _Run(peer)).connection():
+        async with (run := Run(peer)).connection():
             root = await peer.say("zero")
             await run.texts(1)
         for text in ("one", "two", "three"):
@@ -105,7 +110,7 @@ class TransportContract:
     async def test_an_older_cursor_brings_a_message_again_under_the_same_id(
         self, peer: Peer
     ) -> None:
-        async with (run := _Run(peer)).connection():
+        async with (run := Run(peer)).connection():
             older = run.cursor
             await peer.say("one")
             await run.texts(1)
@@ -117,7 +122,7 @@ class TransportContract:
     async def test_a_step_arrives_in_its_thread_and_a_resend_is_the_same_message(
         self, peer: Peer
     ) -> None:
-        async with (run := _Run(peer)).connection():
+        async with (run := Run(peer)).connection():
             root = await peer.say("question")
             await run.texts(1)
             step = run.step("answer é")
@@ -130,7 +135,7 @@ class TransportContract:
         assert await answers(peer, copies) == [(root, "answer é")] * copies
 
     async def test_in_a_chat_an_edit_changes_the_message(self, peer: Peer) -> None:
-        async with (run := _Run(peer)).connection():
+        async with (run := Run(peer)).connection():
             root = await peer.say("question")
             await run.texts(1)
             post = run.step("draft")
@@ -139,3 +144,36 @@ class TransportContract:
             if is_chat:
                 assert isinstance(await run.transport.perform(run.step("final", post)), Delivered)
         assert await answers(peer, 1) == [(root, "final" if is_chat else "draft")]
+
+    async def test_a_reaction_can_be_repeated_and_is_no_message(self, peer: Peer) -> None:
+        async with (run := Run(peer)).connection():
+            if not (isinstance(run.rules.layout, ChatLayout) and run.rules.layout.reactions):
+                pytest.skip("this platform has no reactions")
+            root = await peer.say("question")
+            await run.texts(1)
+            reaction = run.step("answer", reactions=("👀",))
+            first = await run.transport.perform(reaction)
+            second = await run.transport.perform(evolve(reaction, tries=1))
+            await run.transport.perform(run.step("answer", after_try(reaction, second)))
+        assert isinstance(first, Delivered)
+        assert second == first
+        assert await answers(peer, 1) == [(root, "answer")]
+
+    async def test_a_sender_is_identified_as_allow_would_match_them(self, peer: Peer) -> None:
+        async with (run := Run(peer)).connection():
+            if not isinstance(run.transport, KnowsPeople):
+                pytest.skip("this transport looks nobody up")
+            await peer.say("question")
+            await run.texts(1)
+            sender, address = run.asks[0].request.message.sender, run.asks[0].address
+            decider = await run.transport.identify(sender, address)
+        assert decider
+        assert decider.id == sender
+
+    async def test_a_persons_message_is_no_echo(self, peer: Peer) -> None:
+        async with (run := Run(peer)).connection():
+            if not isinstance(run.transport, Recoverable):
+                pytest.skip("this transport does not tell echoes apart")
+            await peer.say("question")
+            await run.texts(1)
+            assert not run.transport.is_echo(run.asking_events[0])
