@@ -35,6 +35,12 @@ async def measure(rig: Rig) -> list[Row]:
             Aim("ratio", "<=", 3),
         ),
         Row(
+            f"{title}, message to answer, 0.7 s apart",
+            "ms",
+            alone.milliseconds,
+            least_alone.milliseconds,
+        ),
+        Row(
             f"{title}, CPU a turn, 0.7 s apart",
             "ms",
             alone.cpu_milliseconds,
