@@ -67,6 +67,8 @@ class Ledger:
                     heir.stopped_at = response.stopped_at
                     heir.not_before, heir.due_at = response.not_before, None
                     lane.insert(lane.index(response), heir)
+                    self.responses.remove(heir)  # it comes after whatever the other has posted
+                    self.responses.insert(self.responses.index(response) + 1, heir)
 
     def _stop(self, act, session):
         """Whether there was anything to stop. Outside a thread it is for its sender's turns too."""
