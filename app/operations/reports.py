@@ -124,10 +124,10 @@ def _question(record: QuestionRecord | None) -> Json | None:
 
 
 def _sent(steps: Sequence[Step]) -> list[Json]:
-    """One entry for each message. Its edits and its deletion are folded into it."""
+    """One entry for each message or reaction. Its edits and its deletion are folded into it."""
     entries: list[Json] = []
     for step in steps:
-        if step.action is Action.POST:
+        if step.action in (Action.POST, Action.REACT):
             entries.append(_posted(step))
         for entry in entries:
             if step.message_id and entry["id"] == step.message_id:
@@ -139,7 +139,7 @@ def _posted(step: Step) -> Json:
     outcome = step.outcome
     return {
         "id": outcome.message_id if isinstance(outcome, Delivered) else None,
-        "kind": step.part.kind,
+        "kind": "reaction" if step.action is Action.REACT else step.part.kind,
         "state": _STATES.get(type(outcome), "unknown") if outcome else "under way",
         "detail": outcome.detail if outcome else "",
         "where": {k: v for k, v in step.envelope.items() if v and k not in _NOT_A_PLACE},

@@ -11,6 +11,7 @@ from tests.operating.asking import Asker, has_shown
 from tests.operating.site import Flaky
 from tests.operating.test_replay import is_unchanged, replayed, verdicts
 from tests.support.waiting import eventually
+from threadwise import React
 from threadwise.domain.conversation import commands
 
 MARKUP = "<b>ship</b>\x1b[31m"
@@ -200,3 +201,30 @@ async def test_replay_leaves_choices_by_mail_as_they_were(office, site):
             assert (await site.settled(sender))["reason"] == reason
         assert (await site.settled(question["Message-ID"]))["jobs"][0]["question"]["by"] == ANN
     assert is_unchanged(await replayed(site, email=office.table()))
+
+
+async def test_reactions_are_told_and_forgotten_like_messages(cast, site):
+    asker, channel = Asker(), await cast.channel()
+
+    async def agent(turn):
+        if turn.message.text == "look":
+            yield React("👀")
+        else:
+            async for output in asker(turn):
+                yield output
+
+    async with site.serving(agent, mattermost=cast.table()):
+        await site.settled(look := await cast.ann.say(channel, f"{cast.at} look"))
+        shown = (await site.run("why", look)).out
+        assert ("👀" in shown, "nothing to say" in shown) == (True, False), shown
+        root = await cast.ann.say(channel, f"{cast.at} ask deploy")
+        post = (await site.settled(root))["jobs"][0]["question"]["post_id"]
+        reaction = {"user_id": cast.ann.id, "post_id": post, "emoji_name": "+1"}
+        await cast.ann.call("POST", "reactions", reaction)
+        await has_shown(cast.bot, channel, "choice done")
+        traced = await site.settled(cast.ann.id)
+        assert (traced["reason"], traced["question"]["option"]) == ("choice", "yes")
+        assert await site.settled(traced["id"]) == traced
+        assert (await site.settled(post))["jobs"][0]["question"] == traced["question"]
+        await site.report("forget", "--person", cast.ann.id)
+        assert not site.holds(cast.ann.id)
