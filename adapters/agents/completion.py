@@ -8,7 +8,7 @@ from threadwise.adapters.agents.endpoint import json_object
 from threadwise.adapters.agents.thoughts import ThoughtFilter
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, BadOutput, Pace
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, number_at, text_at
-from threadwise.domain.jobs.waiting import AWAY_STATUSES
+from threadwise.domain.jobs.backoff import AWAY_STATUSES
 from threadwise.ports.agent import AgentAway, AgentError, AgentRefused
 
 MAX_THOUGHT_CHARACTERS = 2 * MAX_CHARACTERS

@@ -9,7 +9,7 @@ import aiohttp
 from threadwise.adapters.proxies import ProxyError
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import text_at
-from threadwise.domain.jobs.waiting import AWAY_STATUSES
+from threadwise.domain.jobs.backoff import AWAY_STATUSES
 from threadwise.ports.agent import AgentAway, AgentError, AgentRefused
 
 # 404 may be a router between two deployments. The rest say "not now": timeout, conflict, locked, early.

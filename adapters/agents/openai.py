@@ -19,7 +19,7 @@ from threadwise.adapters.agents.prompt import shrinking_prompts
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.inputs.settings import Fault, at_least, token_faults, url_faults
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.jobs.waiting import AWAY_STATUSES
+from threadwise.domain.jobs.backoff import AWAY_STATUSES
 from threadwise.ports.agent import AgentError, AgentRefused
 from threadwise.ports.checks import CheckedAgent, Finding
 

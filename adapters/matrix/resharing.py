@@ -14,7 +14,7 @@ from mautrix.crypto import OlmMachine, OutboundGroupSession
 from mautrix.types import DeviceID, EventType, RoomKeyEventContent, UserID
 
 from threadwise.adapters.matrix.keys import KeyStore
-from threadwise.domain.jobs.waiting import Backoff
+from threadwise.domain.jobs.backoff import Backoff
 from threadwise.ports.clock import Clock
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from threadwise.adapters.store import locks, queue, transcripts
 from threadwise.adapters.store.codec import UNDECODABLE, load_with_files
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.answer import Answer
-from threadwise.domain.jobs.gathering import gathered
+from threadwise.domain.jobs.bursts import gathered
 from threadwise.domain.jobs.queueing import SCHEDULED
 from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Request

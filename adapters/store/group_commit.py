@@ -8,7 +8,7 @@ from typing import Any
 
 from threadwise.adapters.store.database import Mode, Outage, Stalled, T, Transaction
 from threadwise.adapters.store.thread import StoreThread
-from threadwise.domain.jobs import waiting
+from threadwise.domain.jobs import backoff
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import StoreError
 
@@ -109,7 +109,7 @@ class GroupCommit:
                         self.outage = str(outage)
                         logger.error("the store cannot be used, so work waits: %s", outage)
                     if failures > 1:
-                        await self._clock.sleep(waiting.STORE.after(failures - 1))
+                        await self._clock.sleep(backoff.STORE.after(failures - 1))
         finally:
             self._held_up.discard(attempt)
             if not self._held_up:

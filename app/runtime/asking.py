@@ -13,7 +13,7 @@ from threadwise.domain.conversation.answer import Answer, BadOutput, Pace, exten
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.conversation.wishes import Wish, Wishes
 from threadwise.domain.inputs.text import one_line
-from threadwise.domain.jobs import absence, waiting
+from threadwise.domain.jobs import absence, backoff
 from threadwise.domain.jobs.lifecycle import Away, Failed, Finished, Spoke, Stopped
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.agent import AgentAway, AgentError, AgentRefused
@@ -84,7 +84,7 @@ class AgentRun:
                 wait = self._resources.fetch_waits.note(
                     self._job.id, self._clock.now(), has_failed=True
                 )
-                pause = waiting.DOWNLOAD.after(wait.failures, error.retry_after_seconds)
+                pause = backoff.DOWNLOAD.after(wait.failures, error.retry_after_seconds)
                 log(logging.WARNING, "fetch waits", turn=self._job.id, error=error)
                 return Away(
                     detail=self._safe(str(error)), pause_seconds=pause, waited_seconds=wait.seconds

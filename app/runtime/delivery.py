@@ -21,8 +21,8 @@ from threadwise.domain.delivery.reconcile import (
     steps_to_finish,
 )
 from threadwise.domain.delivery.steps import Delivered, NotSent, Outcome, Step, Unknown
+from threadwise.domain.jobs.backoff import retry_delay_seconds
 from threadwise.domain.jobs.leases import proves_lease
-from threadwise.domain.jobs.waiting import retry_delay_seconds
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import LeaseLost, Stepped

@@ -8,7 +8,7 @@ from typing import NoReturn
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.recording import Recorder
-from threadwise.domain.jobs import waiting
+from threadwise.domain.jobs import backoff
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import LeaseLost, Store
@@ -37,7 +37,7 @@ async def listen(
                 raise
             was_steady = not connection.problem and clock.now() - began > STEADY_AFTER_SECONDS
             failures = 1 if was_steady else failures + 1
-            delay = (waiting.REFUSED_LOGIN if refused else waiting.LOGIN).after(failures)
+            delay = (backoff.REFUSED_LOGIN if refused else backoff.LOGIN).after(failures)
             trace = None if isinstance(error, TransportError) else error
             log(
                 logging.WARNING,

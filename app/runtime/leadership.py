@@ -10,7 +10,7 @@ from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.intake import listen
 from threadwise.app.runtime.tasks import background_tasks
-from threadwise.domain.jobs import waiting
+from threadwise.domain.jobs import backoff
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import RENEWAL_SECONDS, LeaseLost, Store
@@ -68,4 +68,4 @@ async def _stand_by(
             failures += 1
             connection.go_down(str(error))
             log(logging.WARNING, "down", account=connection.name, error=error)
-        await clock.sleep(waiting.LOGIN.after(failures) if failures else _RECONNECT_SECONDS)
+        await clock.sleep(backoff.LOGIN.after(failures) if failures else _RECONNECT_SECONDS)

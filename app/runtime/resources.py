@@ -4,7 +4,7 @@ from attrs import Factory, define, evolve, frozen
 
 from threadwise.app.config.limits import Limits
 from threadwise.domain.jobs.absence import Absence, Record
-from threadwise.domain.jobs.waiting import MAX_RETRY_AFTER_SECONDS
+from threadwise.domain.jobs.backoff import MAX_RETRY_AFTER_SECONDS
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store

@@ -7,7 +7,7 @@ from threadwise.domain.conversation.answer import Answer, BadOutput
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.conversation.wishes import Wishes
 from threadwise.domain.inputs.text import one_line
-from threadwise.domain.jobs import sequels, waiting
+from threadwise.domain.jobs import backoff, sequels
 from threadwise.domain.jobs.lifecycle import Finished
 from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.effects import Request
@@ -50,4 +50,4 @@ async def _identified(entry: str, at: TurnBuilder) -> Decider:
             raise BadOutput(f"a question's who names {name!r}, who is unknown or not allowed")
         except TransportError:
             failures += 1
-            await at.resources.clock.sleep(waiting.DOWNLOAD.after(failures))
+            await at.resources.clock.sleep(backoff.DOWNLOAD.after(failures))

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from attrs import frozen
 
-from threadwise.domain.jobs.waiting import Backoff
+from threadwise.domain.jobs.backoff import Backoff
 
 _FAILURES_TO_REPORT = 3
 _WHILE_IN_DOUBT = Backoff(60)

@@ -1,4 +1,4 @@
-"""An agent that is away: who may try it, and when. The pauses are those of waiting.py.
+"""An agent that is away: who may try it, and when. The pauses are those of backoff.py.
 
 1. Once a turn has found the agent away, no turn asks it until the pause is over.
 2. Then one turn probes, and the others wait for the result.
@@ -11,7 +11,7 @@
 
 from attrs import evolve, frozen
 
-from threadwise.domain.jobs import waiting
+from threadwise.domain.jobs import backoff
 
 _BELIEVED_AFTER_SECONDS = 3
 _RESULT_SECONDS = 1
@@ -35,7 +35,7 @@ def turned_away(
 ) -> Absence:
     # Turns that were under way together have found one absence, not several.
     failures = absence.failures + (began >= absence.retry_at) if absence else 1
-    retry_at = now + waiting.AGENT.after(failures, asked_seconds)
+    retry_at = now + backoff.AGENT.after(failures, asked_seconds)
     return Absence(
         detail=detail,
         failures=failures,

@@ -27,9 +27,9 @@ from threadwise.domain.conversation.history import exchange
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.delivery.reconcile import TryAgain, Undeliverable, shown_text
 from threadwise.domain.delivery.steps import Step
-from threadwise.domain.jobs import waiting
+from threadwise.domain.jobs import backoff
+from threadwise.domain.jobs.backoff import stream_pause_seconds
 from threadwise.domain.jobs.job import Answered, Ended, Job, Postponed, Timer
-from threadwise.domain.jobs.waiting import stream_pause_seconds
 from threadwise.domain.routing.effects import Request
 
 APOLOGY = Answer(closing=commands.FAILED)
@@ -213,7 +213,7 @@ def _while_asking(state: State, event: Event) -> Next:
         case Failed(error, is_final) if is_final or job.strikes >= state.max_attempts:
             return _apologise(state, error)
         case Failed(error):
-            return _release(state, Postponed(waiting.ATTEMPT.after(job.strikes), error))
+            return _release(state, Postponed(backoff.ATTEMPT.after(job.strikes), error))
     raise ValueError(f"job {job.id} is ASKING, and cannot be {type(event).__name__}")
 
 

@@ -10,7 +10,7 @@
 8. A turn that waits runs as its message was edited. If that is deleted, it does not run again.
 9. A reset clears the history when its turn in the lane comes, unless it is cancelled.
 
-When messages are gathered is in gathering.py, and what follows a choice in sequels.py.
+When messages are gathered is in bursts.py, and what follows a choice in sequels.py.
 """
 
 import json
@@ -21,7 +21,7 @@ from attrs import evolve, frozen
 
 from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import Answer, BadOutput, joined
-from threadwise.domain.jobs import gathering, sequels
+from threadwise.domain.jobs import bursts, sequels
 from threadwise.domain.jobs.job import Ending
 from threadwise.domain.jobs.writes import (
     CancelTurn,
@@ -104,7 +104,7 @@ def _turn(ask: Ask, cause: Cause, queue: Queue) -> list[Write]:
         message_id=ask.request.message.id,
     )
     last = queue.untried_turn(lane) if ahead and ask.request.gather_seconds else None
-    if last and gathering.joins(ask.request, last):
+    if last and bursts.joins(ask.request, last):
         request = evolve(ask.request, earlier_parts=last.request.earlier_parts + 1)
         in_its_place = evolve(turn, request=request, state="ready" if last.is_first else "queued")
         return [GatherTurn(last.id, into=turn.id), in_its_place]

@@ -12,8 +12,8 @@ from threadwise.domain.delivery.reconcile import (
     next_step,
 )
 from threadwise.domain.delivery.steps import Delivered, NotSent, Rejected, Unknown
-from threadwise.domain.jobs import waiting
-from threadwise.domain.jobs.waiting import retry_delay_seconds, stream_pause_seconds
+from threadwise.domain.jobs import backoff
+from threadwise.domain.jobs.backoff import retry_delay_seconds, stream_pause_seconds
 
 CHAT = ChatLayout(max_characters=64)
 A, B, C = (File(name, name.encode()) for name in "abc")
@@ -157,7 +157,7 @@ def test_a_step_that_reached_some_recipients_gives_up_after_twenty_failures():
 
 
 def test_waits_double_up_to_a_minute():
-    assert [waiting.DELIVERY.after(failures) for failures in (1, 2, 3, 7, 5000)] == [
+    assert [backoff.DELIVERY.after(failures) for failures in (1, 2, 3, 7, 5000)] == [
         1,
         2,
         4,

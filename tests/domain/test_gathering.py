@@ -12,7 +12,7 @@ from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.conversation.turn import RemoteFile
-from threadwise.domain.jobs import gathering
+from threadwise.domain.jobs import bursts
 from threadwise.domain.jobs.queueing import Cause, plan
 from threadwise.domain.jobs.writes import GatherTurn, NewJob, UntriedTurn
 
@@ -67,11 +67,11 @@ def played(lines, **fields):
         messages.append(message := evolve(message, **fields))
         routed = ROUTER.route(message, memory, now)
         memory |= routed.remember
-        with patch.object(gathering, "MAX_PARTS", MOST):
+        with patch.object(bursts, "MAX_PARTS", MOST):
             for effect in routed.effects:
                 lanes.write(plan(effect, Cause("chat", "bot", message.id, now), lanes))
     return messages, [
-        (job, job.request and gathering.gathered([*lanes.parts.get(job.id, []), job.request]))
+        (job, job.request and bursts.gathered([*lanes.parts.get(job.id, []), job.request]))
         for job in lanes.values()
     ]
 

@@ -38,7 +38,7 @@ from threadwise.domain.delivery import reconcile
 from threadwise.domain.delivery.layout import Part, PartKind
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.email.rules import EmailRules
-from threadwise.domain.jobs import absence, gathering, lifecycle, queueing, sequels, sharing
+from threadwise.domain.jobs import absence, bursts, lifecycle, queueing, sequels, sharing
 from threadwise.domain.jobs.job import Postponed
 from threadwise.domain.matrix import rules
 from threadwise.domain.matrix.relations import ThreadRecord, relation
@@ -356,7 +356,7 @@ def state_is_stored_as_it_is_yielded(patch):
 
 
 def anyones_lines_are_gathered(patch):
-    patch.setattr(gathering, "joins", lambda request, last: bool(last.request.gather_seconds))
+    patch.setattr(bursts, "joins", lambda request, last: bool(last.request.gather_seconds))
 
 
 def a_command_in_a_burst_is_one_of_its_lines(patch):
