@@ -8,7 +8,7 @@ from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.database import Database, Mode, T, Transaction
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteMemory
-from threadwise.domain.jobs.queueing import SCHEDULED
+from threadwise.domain.jobs.lanes import SCHEDULED
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Claims, Job

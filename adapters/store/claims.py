@@ -7,12 +7,12 @@ from itertools import chain
 from math import inf
 from typing import Any
 
-from threadwise.adapters.store import locks, queue, transcripts
+from threadwise.adapters.store import locks, parts, queue, transcripts
 from threadwise.adapters.store.codec import UNDECODABLE, load_with_files
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.jobs.bursts import gathered
-from threadwise.domain.jobs.queueing import SCHEDULED
+from threadwise.domain.jobs.lanes import SCHEDULED
 from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Claimable, Claims, Job, Renewal
@@ -138,9 +138,9 @@ def _read(tx: Transaction, row: Any) -> Callable[[], Job]:
             None if answer else load_with_files(tx, job_id, request, Request)
         )
         if request and request.earlier_parts:
-            parts = queue.parts_of(tx, job_id) + ([] if is_retracted else [request])
-            if parts:  # a deleted last line does not take the others with it
-                request = gathered(parts)
+            burst = parts.parts_of(tx, job_id) + ([] if is_retracted else [request])
+            if burst:  # a deleted last line does not take the others with it
+                request = gathered(burst)
                 fields |= {"request": request, "stop_requested": bool(stop)}
     except UNDECODABLE as damage:
         request = fields["request"] = None

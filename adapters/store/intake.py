@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from threadwise.adapters.store import queue, writing
+from threadwise.adapters.store import reading, writing
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import StoredMemory
@@ -18,7 +18,7 @@ def record(
     tx: Transaction, account: str, identity: str, routes: Sequence[Callable[[Memory], Routed]]
 ) -> tuple[list[Routed], list[NewJob]]:
     """The messages that were not recorded before, and the jobs that they have added."""
-    memory, lanes = StoredMemory(tx, account), queue.StoredQueue(tx, account)
+    memory, lanes = StoredMemory(tx, account), reading.StoredQueue(tx, account)
     recorded, jobs = [], []
     for route in routes:
         routed = route(memory)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
-from threadwise.adapters.store import locks, timers
+from threadwise.adapters.store import locks, questions
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.routing.keys import digest, split_key
@@ -61,7 +61,7 @@ class StoredMemory:
 
 def read(tx: Transaction, account: str, key: str) -> str | None:
     if _asks_for_questions(key):
-        return timers.open_questions(tx, account, *split_key(key)[1:])
+        return questions.open_questions(tx, account, *split_key(key)[1:])
     sql = "SELECT value FROM memory WHERE account = ? AND key = ?"
     return tx.value(sql, account, _fitting(key))  # type: ignore[no-any-return]
 

@@ -5,7 +5,17 @@ from typing import Any, NamedTuple
 
 from attrs import frozen
 
-from threadwise.adapters.store import locks, queue, timers, transcripts, writing
+from threadwise.adapters.store import (
+    edits,
+    locks,
+    parts,
+    questions,
+    queue,
+    reading,
+    timers,
+    transcripts,
+    writing,
+)
 from threadwise.adapters.store.codec import dump_with_files, load, load_if_whole, load_with_files
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import StoredMemory
@@ -15,8 +25,9 @@ from threadwise.domain.delivery.reconcile import compacted, repeats
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.jobs import sequels
 from threadwise.domain.jobs.job import Timer
-from threadwise.domain.jobs.queueing import SCHEDULED, clears_history
-from threadwise.domain.jobs.writes import Kind, turn_lane
+from threadwise.domain.jobs.lanes import SCHEDULED, turn_lane
+from threadwise.domain.jobs.queueing import clears_history
+from threadwise.domain.jobs.writes import Kind
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Answered, Change, Ended, Job, LeaseLost, Postponed, Stepped
 
@@ -81,7 +92,7 @@ class Advance:
         if isinstance(release, Ended):
             self._clear_up(release, held, steps)
             if release.ending == "failed" and held.is_retracted and job.message_id:
-                queue.retract(tx, job.account, job.message_id)  # while it ran, it was only marked
+                edits.retract(tx, job.account, job.message_id)  # while it ran, it was only marked
         return Progress(steps[-1] if steps else None, bool(held.is_followed))
 
     def _update(self, assignments: str, *values: Any, condition: str = "") -> _Held | None:
@@ -111,7 +122,7 @@ class Advance:
             if answered.said:
                 self._remember(answered.said, job.session, job.request, held, held.message_seq)
             if job.request.parts and not answered.error:
-                queue.drop_parts(tx, job.id)
+                parts.drop_parts(tx, job.id)
             if answered.state:
                 transcripts.save_state(tx, job.account, job.session, answered.state.value)
             if answered.timers:
@@ -150,7 +161,7 @@ class Advance:
             timers.add(tx, job, timer, message_seq)
         sql = f"SELECT 1 FROM jobs WHERE lane = ? AND {queue.OPEN} AND kind = 'reset' LIMIT 1"
         if held.is_stopped or (held.is_followed and tx.value(sql, held.lane)):
-            for pending in queue.StoredQueue(tx, job.account).timers(str(job.session), None):
+            for pending in reading.StoredQueue(tx, job.account).timers(str(job.session), None):
                 for write in sequels.withdraw(pending, tx.now):
                     writing.write(tx, job.account, message_seq, write)
         tx.announce(_TIMERS)
@@ -184,7 +195,7 @@ class Advance:
     def _note_question(self, step: Step) -> None:
         tx, job = self.tx, self.job
         locks.require_account(tx, job.account, is_usual=False)
-        if closed := timers.note_post(tx, step):
+        if closed := questions.note_post(tx, step):
             revising = sequels.revising(*closed, str(job.session), job.address, tx.now)
             queue.add(tx, job.account, revising)
 

@@ -11,7 +11,7 @@ from threadwise.adapters.store.codec import UNDECODABLE
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.memory import StoredMemory
 from threadwise.adapters.store.queue import OPEN
-from threadwise.domain.jobs.queueing import SCHEDULED
+from threadwise.domain.jobs.lanes import SCHEDULED
 from threadwise.domain.jobs.sequels import HOUR
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.memory import Lifetime

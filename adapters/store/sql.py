@@ -9,15 +9,16 @@ from uuid import uuid4
 
 from threadwise.adapters.store import (
     claims,
+    firing,
     intake,
     locks,
     memory,
     progress,
     queue,
+    reading,
     retention,
     seats,
     transcripts,
-    writing,
 )
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Database, Mode, T, Transaction
@@ -25,10 +26,11 @@ from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.leases import lease_seconds
 from threadwise.domain.jobs.queueing import plan_send
 from threadwise.domain.jobs.sharing import Offer
-from threadwise.domain.jobs.writes import NewJob, turn_lane
+from threadwise.domain.jobs.writes import NewJob
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
@@ -90,7 +92,7 @@ class SqlStore:
         self._timer_watchers[account] = on_change
 
     async def fire_timers(self, account: str) -> float | None:
-        return await self._transact(lambda tx: writing.fire_timers(tx, account))
+        return await self._transact(lambda tx: firing.fire_timers(tx, account))
 
     async def take_seat(self, account: str) -> bool:
         take = seats.keep if self._is_seated.get(account) else seats.take
@@ -188,7 +190,7 @@ class SqlStore:
             remembered = memory.StoredMemory(tx, account)
             to = resolve(remembered)
             send, earlier = plan_send(
-                job_id, account, answer, to, tx.now, queue.StoredQueue(tx, account)
+                job_id, account, answer, to, tx.now, reading.StoredQueue(tx, account)
             )
             queue.add(tx, account, send)
             if earlier:

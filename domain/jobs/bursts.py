@@ -11,7 +11,7 @@ from datetime import datetime
 from attrs import evolve
 
 from threadwise.domain.conversation.history import with_file_names
-from threadwise.domain.jobs.writes import UntriedTurn
+from threadwise.domain.jobs.reads import UntriedTurn
 from threadwise.domain.routing.effects import Request
 
 MAX_PARTS = 20

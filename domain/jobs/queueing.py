@@ -15,7 +15,6 @@ When messages are gathered is in bursts.py, and what follows a choice in sequels
 
 import json
 from contextlib import suppress
-from typing import Literal
 
 from attrs import evolve, frozen
 
@@ -23,36 +22,22 @@ from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import Answer, BadOutput, joined
 from threadwise.domain.jobs import bursts, sequels
 from threadwise.domain.jobs.job import Ending
+from threadwise.domain.jobs.lanes import SCHEDULED, state_on_entering, turn_lane
+from threadwise.domain.jobs.reads import Queue, WaitingSend
 from threadwise.domain.jobs.writes import (
     CancelTurn,
     GatherTurn,
     Kind,
     NewJob,
-    Queue,
     Remark,
     StopTurn,
-    WaitingSend,
     Write,
-    state_on_entering,
-    turn_lane,
 )
-from threadwise.domain.routing.effects import (
-    Amend,
-    Ask,
-    Bounce,
-    Choose,
-    Effect,
-    Request,
-    Reset,
-    Say,
-    Stop,
-)
+from threadwise.domain.routing.effects import Ask, Bounce, Choose, Effect, Reset, Say, Stop
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.targets import Destination
 
 MAX_WAITING = 10_000
-SCHEDULED = "scheduled "
-"""How the lane of a send for a later time begins."""
 
 
 @frozen
@@ -178,31 +163,6 @@ def plan_send(
             both = evolve(earlier, answer=joined(earlier.answer, answer), due_at=due_at)
             return evolve(send, state="done", answer=None, folded_into=earlier.id), both
     return send, None
-
-
-def as_edited(request: Request, edit: Amend) -> Request:
-    if request.trigger != "message" or request.message.sender != edit.sender:
-        return request
-    text = edit.text if edit.whole_text is None else edit.whole_text
-    return evolve(request, message=evolve(request.message, text=text))
-
-
-def on_retraction(
-    kind: Kind, state: str, request: Request | None, *, is_tried: bool, has_answer: bool
-) -> Literal["drop", "mark"] | None:
-    """What becomes of a deleted message's job. One that is marked goes on, but leaves no history."""
-    if kind != "turn":
-        return None if is_tried else "drop"
-    if request is None or request.trigger != "message":  # a decision stands
-        return None
-    if state == "running":
-        return "mark"
-    return None if has_answer and state != "failed" else "drop"
-
-
-def due_on_becoming_first(due_at: float, now: float) -> float:
-    """Behind what is due in other lanes, so that a flood in one starves none."""
-    return max(due_at, now)
 
 
 def clears_history(kind: Kind, ending: Ending) -> bool:

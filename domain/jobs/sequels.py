@@ -18,17 +18,9 @@ from threadwise.domain.conversation.wishes import MAX_PENDING, Question, Wishes
 from threadwise.domain.inputs.text import utc_time
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.job import Asking, Job, Timer
-from threadwise.domain.jobs.writes import (
-    CloseQuestion,
-    DelayTimer,
-    EndTimer,
-    NewJob,
-    Pending,
-    Queue,
-    Write,
-    state_on_entering,
-    turn_lane,
-)
+from threadwise.domain.jobs.lanes import state_on_entering, turn_lane
+from threadwise.domain.jobs.reads import Pending, Queue
+from threadwise.domain.jobs.writes import CloseQuestion, DelayTimer, EndTimer, NewJob, Write
 from threadwise.domain.routing.effects import Choose, Request
 from threadwise.domain.routing.keys import digest
 

@@ -14,7 +14,8 @@ from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.jobs import bursts
 from threadwise.domain.jobs.queueing import Cause, plan
-from threadwise.domain.jobs.writes import GatherTurn, NewJob, UntriedTurn
+from threadwise.domain.jobs.reads import UntriedTurn
+from threadwise.domain.jobs.writes import GatherTurn, NewJob
 
 SECONDS, MOST = 2, 4
 ROUTER = ChatRouter(ChatPolicy(name="chat", allow=["ann", "bo"], gather_seconds=SECONDS))

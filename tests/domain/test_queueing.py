@@ -12,7 +12,8 @@ from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, Answer
 from threadwise.domain.jobs import queueing
 from threadwise.domain.jobs.queueing import Cause, plan, plan_send
-from threadwise.domain.jobs.writes import CancelTurn, NewJob, StopTurn, WaitingSend
+from threadwise.domain.jobs.reads import WaitingSend
+from threadwise.domain.jobs.writes import CancelTurn, NewJob, StopTurn
 from threadwise.domain.routing.effects import Ask, Reset, Say, Stop
 from threadwise.domain.routing.targets import Destination, Fold
 

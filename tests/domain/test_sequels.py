@@ -12,8 +12,9 @@ from threadwise.domain.conversation.answer import BadOutput, Revision
 from threadwise.domain.conversation.turn import Choice, File
 from threadwise.domain.conversation.wishes import MAX_PENDING, Later, Question, Wishes
 from threadwise.domain.jobs import sequels
+from threadwise.domain.jobs.reads import Pending
 from threadwise.domain.jobs.sequels import HOUR, MAX_IN_A_ROW, Decider
-from threadwise.domain.jobs.writes import CloseQuestion, DelayTimer, EndTimer, NewJob, Pending
+from threadwise.domain.jobs.writes import CloseQuestion, DelayTimer, EndTimer, NewJob
 from threadwise.domain.routing.effects import Choose
 
 BO = evolve(REQUEST.message, id="answer", sender="bo", sender_name="Bo", text="1")

@@ -23,7 +23,7 @@ from tests.simulation.troubles import (
 )
 from tests.simulation.world import simulate
 from threadwise import Gateway, State
-from threadwise.adapters.store import claims, progress, queue, transcripts
+from threadwise.adapters.store import claims, edits, parts, progress, queue, transcripts
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.sql import SqlStore
@@ -172,7 +172,7 @@ def edits_change_nothing(patch):
 
 
 def a_deleted_message_is_answered(patch):
-    patch.setattr(queue, "retract", lambda *_: None)
+    patch.setattr(edits, "retract", lambda *_: None)
 
 
 def attachments_are_not_fetched(patch):
@@ -369,11 +369,11 @@ def a_command_in_a_burst_is_one_of_its_lines(patch):
 
 
 def a_burst_keeps_only_its_last_line(patch):
-    patch.setattr(queue, "parts_of", lambda *_: [])
+    patch.setattr(parts, "parts_of", lambda *_: [])
 
 
 def a_burst_goes_with_its_last_line(patch):
-    patch.setattr(queue, "_hand_over", lambda *_: None)
+    patch.setattr(parts, "pass_on", lambda *_: None)
 
 
 def calm(*troubles, **more):

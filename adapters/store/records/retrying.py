@@ -1,13 +1,13 @@
 """Putting failed turns and sends back into the queue."""
 
-from threadwise.adapters.store import progress, queue
+from threadwise.adapters.store import progress, queue, reading
 from threadwise.adapters.store.codec import UNDECODABLE, load
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.records import rows
 from threadwise.domain.audit.records import JobRecord
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.delivery.reconcile import for_retry
-from threadwise.domain.jobs.writes import state_on_entering
+from threadwise.domain.jobs.lanes import state_on_entering
 from threadwise.ports.store import StoreError
 
 _FAILED = "error IS NOT NULL AND state = 'failed'"
@@ -32,7 +32,7 @@ def put_back(tx: Transaction, job_id: str) -> bool:
             answer, steps = for_retry(before, queue.steps_of(tx, job_id))
         except UNDECODABLE:
             raise StoreError(f"the stored job {job_id} cannot be read") from None
-        state = state_on_entering(lane, queue.StoredQueue(tx, jobs[0].account))
+        state = state_on_entering(lane, reading.StoredQueue(tx, jobs[0].account))
         values = (*kept, stored if answer else None, state, tx.now, tx.now)
         tx.run(
             f"""INSERT INTO jobs ({_KEPT}, answer, state, due_at, created_at)

@@ -9,7 +9,7 @@ from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
 from threadwise.adapters.store.records import rows
 from threadwise.domain.audit.records import AccountStatus, Troubles, Unauthenticated
-from threadwise.domain.jobs.queueing import SCHEDULED
+from threadwise.domain.jobs.lanes import SCHEDULED
 
 _ACTIVE = "state IN ('ready', 'running')"
 _IS_FOR_LATER = f"lane LIKE '{SCHEDULED}%' AND fence = 0 AND due_at > ?"

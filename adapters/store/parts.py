@@ -1,0 +1,34 @@
+"""The jobs of a burst's earlier messages, which the job of its last one carries."""
+
+from threadwise.adapters.store.codec import load_with_files
+from threadwise.adapters.store.database import Transaction
+from threadwise.domain.routing.effects import Request
+
+
+def gather(tx: Transaction, job_id: str, into: str) -> None:
+    """A part keeps its request until the job that carries it has an answer."""
+    sql = "UPDATE jobs SET state = 'done', folded_into = ? WHERE id = ? OR folded_into = ?"
+    tx.write(sql, into, job_id, job_id)
+
+
+def parts_of(tx: Transaction, job_id: str) -> list[Request]:
+    sql = "SELECT id, request FROM jobs WHERE folded_into = ? AND request IS NOT NULL ORDER BY seq"
+    return [load_with_files(tx, part, stored, Request) for part, stored in tx.rows(sql, job_id)]
+
+
+def drop_parts(tx: Transaction, job_id: str) -> None:
+    tx.write("DELETE FROM files WHERE job IN (SELECT id FROM jobs WHERE folded_into = ?)", job_id)
+    tx.write("UPDATE jobs SET request = NULL WHERE folded_into = ?", job_id)
+
+
+def pass_on(tx: Transaction, job_id: str, heir_seq: int) -> None:
+    """The latest of a job's parts takes its place, and carries the others."""
+    tx.write(
+        """UPDATE jobs SET folded_into = NULL, (state, due_at, error, is_stopped) = (
+               SELECT state, due_at, error, is_stopped FROM jobs AS carrier WHERE carrier.id = ?)
+           WHERE seq = ?""",
+        *(job_id, heir_seq),
+    )
+    heir = "(SELECT id FROM jobs AS heir WHERE heir.seq = ?)"
+    tx.write(f"UPDATE jobs SET folded_into = {heir} WHERE folded_into = ?", heir_seq, job_id)
+    tx.announce()

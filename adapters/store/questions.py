@@ -1,0 +1,74 @@
+"""Questions, open and closed. They are under the account's lock."""
+
+import json
+
+from threadwise.adapters.store.codec import dump
+from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.domain.conversation.answer import Revision
+from threadwise.domain.conversation.turn import Choice
+from threadwise.domain.delivery.steps import Delivered, Step
+from threadwise.domain.inputs.text import encodable
+from threadwise.domain.jobs.job import Asking, Job, Timer
+from threadwise.domain.jobs.writes import CloseQuestion
+
+
+def add(
+    tx: Transaction, job: Job, expiry: Timer, question: Asking, message_seq: int | None
+) -> None:
+    tx.write(
+        f"""INSERT INTO questions
+            (id, account, session, channel, thread, options, who, created_at, expires_at,
+             asked_by, message_seq)
+            VALUES ({placeholders(11)}) ON CONFLICT DO NOTHING""",
+        *(expiry.id, job.account, job.session, question.channel, question.thread),
+        *(dump(question.options), dump(question.who), tx.now, tx.now + expiry.seconds),
+        *(expiry.request.message.sender, message_seq),
+    )
+
+
+def close(tx: Transaction, closed: CloseQuestion) -> None:
+    choice = closed.choice
+    option = choice.option and encodable(choice.option)
+    tx.write(
+        """UPDATE questions
+           SET closing = ?, closed_at = ?, chosen = ?, chosen_by = ?, chosen_by_name = ?
+           WHERE id = ?""",
+        *(closed.closing, closed.at, option, choice.by, choice.by_name, closed.id),
+    )
+
+
+def note_post(tx: Transaction, step: Step) -> tuple[CloseQuestion, Revision] | None:
+    """Returns the question's closing, if that came before its post's receipt."""
+    post_id = step.outcome.message_id if isinstance(step.outcome, Delivered) else None
+    for closing, at, option, by, by_name in tx.rows(
+        """UPDATE questions
+           SET asked_at = COALESCE(asked_at, ?), step_key = ?, post_id = ?, post_text = ?
+           WHERE id = ? RETURNING closing, closed_at, chosen, chosen_by, chosen_by_name""",
+        *(tx.now, step.key, post_id, step.part.text, step.job_id),
+    ):
+        if closing and post_id:
+            choice = Choice(option=option, by=by, by_name=by_name)
+            return CloseQuestion(step.job_id, closing, at, choice), Revision(
+                post_id, step.part.text
+            )
+    return None
+
+
+def open_questions(tx: Transaction, account: str, channel: str, thread: str, post: str) -> str:
+    """As the JSON of the memory's entry."""
+    rows = tx.rows(
+        """SELECT id, session, options, who, asked_at, expires_at, step_key, post_id FROM questions
+           WHERE account = ? AND channel = ? AND closing IS NULL AND asked_at IS NOT NULL
+             AND (thread = ? OR post_id = ?) ORDER BY asked_at, id""",
+        *(account, channel, thread, post),
+    )
+    return dump(
+        [
+            {
+                **{"id": id_, "session": session, "asked_at": asked_at, "expires_at": expires_at},
+                **{"options": json.loads(options), "who": json.loads(who)},
+                "posts": list(filter(None, posts)),
+            }
+            for id_, session, options, who, asked_at, expires_at, *posts in rows
+        ]
+    )

@@ -1,0 +1,75 @@
+"""Answering what the queue's rules ask."""
+
+from contextlib import suppress
+
+from attrs import frozen
+
+from threadwise.adapters.store import locks, timers
+from threadwise.adapters.store.codec import UNDECODABLE, load_if_whole, load_with_files
+from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.queue import OPEN
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.jobs.reads import Pending, UntriedTurn, WaitingSend
+from threadwise.domain.routing.effects import Request
+
+
+@frozen
+class StoredQueue:
+    """A lane is locked as it is asked about, so the answer holds until the commit."""
+
+    tx: Transaction
+    account: str
+
+    def length(self, lane: str, at_most: int, /) -> int:
+        locks.lane(self.tx, self.account, lane)
+        some = f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT ?"
+        return int(self.tx.value(f"SELECT COUNT(*) FROM ({some}) AS waiting", lane, at_most))
+
+    def unanswered_turns(self, lane: str, also_of: tuple[str, str] | None, /) -> dict[str, bool]:
+        theirs = """account = ? AND EXISTS (SELECT 1 FROM messages
+                    WHERE messages.seq = jobs.message_seq AND sender = ? AND channel = ?)"""
+        whose, values = (
+            ("lane = ?", [lane])
+            if not also_of
+            else (f"(lane = ? OR {theirs})", [lane, self.account, *also_of])
+        )
+        locks.lanes_of(self.tx, where := f"{OPEN} AND {whose} AND answer IS NULL", *values)
+        rows = self.tx.rows(f"SELECT id, state FROM jobs WHERE {where}", *values)
+        return {job_id: state != "queued" for job_id, state in rows}
+
+    def untried_turn(self, lane: str, /) -> UntriedTurn | None:
+        locks.lane(self.tx, self.account, lane)
+        for job_id, fence, state, stored in self.tx.rows(
+            f"""SELECT id, fence + is_stopped, state, request FROM jobs WHERE lane = ? AND {OPEN}
+                ORDER BY seq DESC LIMIT 1 {locks.for_update(self.tx)}""",
+            lane,
+        ):
+            if not fence and (request := load_if_whole(stored, Request)):
+                return UntriedTurn(job_id, request, is_first=state == "ready")
+        return None
+
+    def timers(self, session: str, also_of: tuple[str, str] | None, /) -> list[Pending]:
+        theirs = "OR (timers.account = ? AND sender = ? AND timers.channel = ?)" if also_of else ""
+        values = (self.account, *also_of) if also_of else ()
+        return timers.pending(self.tx, f"(timers.session = ? {theirs})", session, *values)
+
+    def timer(self, timer_id: str, /) -> Pending | None:
+        return next(iter(timers.pending(self.tx, "timers.id = ?", timer_id)), None)
+
+    def fired_since(self, session: str, since: float, /) -> list[float]:
+        sql = "SELECT fired_at FROM timers WHERE session = ? AND fired_at > ? ORDER BY fired_at"
+        return [at for (at,) in self.tx.rows(sql, session, since)]
+
+    def untried_send(self, lane: str, /) -> WaitingSend | None:
+        locks.lane(self.tx, self.account, lane)
+        for job_id, session, answer, *times in self.tx.rows(
+            f"""SELECT id, session, answer, created_at, due_at FROM jobs
+                WHERE lane = ? AND {OPEN} AND fence = 0 ORDER BY seq DESC LIMIT 1
+                {locks.for_update(self.tx)}""",
+            lane,
+        ):
+            with suppress(*UNDECODABLE):
+                return WaitingSend(
+                    job_id, session, load_with_files(self.tx, job_id, answer, Answer), *times
+                )
+        return None
