@@ -49,6 +49,6 @@ __all__ = [
     "Step", "Action", "Envelope", "Outcome", "Delivered", "NotSent", "Rejected", "Unknown",
     "Store", "StoreError", "LeaseLost", "Job", "Claims", "Claimable", "Renewal",
     "Change", "Answered", "Stepped", "Postponed", "Ended", "Ending",
-    "Asks", "KnowsPeople", "Decider", "Choose", "Choice", "Revision", "Timer", "Asking", "State",
+    "Asks", "KnowsPeople", "Decider", "Choose", "Choice", "Revision", "Timer", "NewQuestion", "State",
     "Platform", "Finding", "Interview", "Table", "ask_allow", "Reader", "UnreadableInput",
 ]  # fmt: skip

@@ -8,12 +8,12 @@ from threadwise.domain.conversation.answer import Revision
 from threadwise.domain.conversation.turn import Choice
 from threadwise.domain.delivery.steps import Delivered, Step
 from threadwise.domain.inputs.text import encodable
-from threadwise.domain.jobs.job import Asking, Job, Timer
+from threadwise.domain.jobs.job import Job, NewQuestion, Timer
 from threadwise.domain.jobs.writes import CloseQuestion
 
 
 def add(
-    tx: Transaction, job: Job, expiry: Timer, question: Asking, message_seq: int | None
+    tx: Transaction, job: Job, expiry: Timer, question: NewQuestion, message_seq: int | None
 ) -> None:
     tx.write(
         f"""INSERT INTO questions

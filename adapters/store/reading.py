@@ -9,7 +9,7 @@ from threadwise.adapters.store.codec import UNDECODABLE, load_if_whole, load_wit
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
 from threadwise.domain.conversation.answer import Answer
-from threadwise.domain.jobs.reads import Pending, UntriedTurn, WaitingSend
+from threadwise.domain.jobs.reads import StoredTimer, UntriedTurn, WaitingSend
 from threadwise.domain.routing.effects import Request
 
 
@@ -39,22 +39,22 @@ class StoredQueue:
 
     def untried_turn(self, lane: str, /) -> UntriedTurn | None:
         locks.lane(self.tx, self.account, lane)
-        for job_id, fence, state, stored in self.tx.rows(
-            f"""SELECT id, fence + is_stopped, state, request FROM jobs WHERE lane = ? AND {OPEN}
-                ORDER BY seq DESC LIMIT 1 {locks.for_update(self.tx)}""",
+        for job_id, is_untouched, state, stored in self.tx.rows(
+            f"""SELECT id, fence = 0 AND is_stopped = 0, state, request FROM jobs
+                WHERE lane = ? AND {OPEN} ORDER BY seq DESC LIMIT 1 {locks.for_update(self.tx)}""",
             lane,
         ):
-            if not fence and (request := load_if_whole(stored, Request)):
+            if is_untouched and (request := load_if_whole(stored, Request)):
                 return UntriedTurn(job_id, request, is_first=state == "ready")
         return None
 
-    def timers(self, session: str, also_of: tuple[str, str] | None, /) -> list[Pending]:
+    def timers(self, session: str, also_of: tuple[str, str] | None, /) -> list[StoredTimer]:
         theirs = "OR (timers.account = ? AND sender = ? AND timers.channel = ?)" if also_of else ""
         values = (self.account, *also_of) if also_of else ()
-        return timers.pending(self.tx, f"(timers.session = ? {theirs})", session, *values)
+        return timers.unfired(self.tx, f"(timers.session = ? {theirs})", session, *values)
 
-    def timer(self, timer_id: str, /) -> Pending | None:
-        return next(iter(timers.pending(self.tx, "timers.id = ?", timer_id)), None)
+    def timer(self, timer_id: str, /) -> StoredTimer | None:
+        return next(iter(timers.unfired(self.tx, "timers.id = ?", timer_id)), None)
 
     def fired_since(self, session: str, since: float, /) -> list[float]:
         sql = "SELECT fired_at FROM timers WHERE session = ? AND fired_at > ? ORDER BY fired_at"

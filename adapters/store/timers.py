@@ -8,7 +8,7 @@ from threadwise.adapters.store.codec import dump, load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.conversation.answer import Revision
 from threadwise.domain.jobs.job import Job, Timer
-from threadwise.domain.jobs.reads import Pending
+from threadwise.domain.jobs.reads import StoredTimer
 from threadwise.domain.jobs.writes import CloseQuestion, EndTimer
 from threadwise.domain.routing.effects import Request
 
@@ -28,7 +28,7 @@ def add(tx: Transaction, job: Job, timer: Timer, message_seq: int | None) -> Non
         questions.add(tx, job, timer, question, message_seq)
 
 
-def pending(tx: Transaction, where: str, *parameters: Any) -> list[Pending]:
+def unfired(tx: Transaction, where: str, *parameters: Any) -> list[StoredTimer]:
     """`where` is SQL of ours. One that cannot be read is deleted, or it would be due for ever."""
     found = []
     for timer_id, session, address, stored, post_id, post_text in tx.rows(
@@ -44,7 +44,9 @@ def pending(tx: Transaction, where: str, *parameters: Any) -> list[Pending]:
             end(tx, EndTimer(timer_id))
             continue
         post = Revision(post_id, post_text) if post_id else None
-        found.append(Pending(id=timer_id, session=session, address=to, request=request, post=post))
+        found.append(
+            StoredTimer(id=timer_id, session=session, address=to, request=request, post=post)
+        )
     return found
 
 

@@ -30,7 +30,7 @@ async def finished(
         if not isinstance(rules, Asks):
             raise BadOutput(f"the rules of {at.connection.platform} take no answers to a Question")
         deciders = [await _identified(entry.strip(), at) for entry in question.who]
-        shown, expiry = sequels.asking(
+        shown, expiry = sequels.pose(
             question, deciders, job, request, address, rules.place_of(address)
         )
         answer, timers = evolve(answer, question=shown), (*timers, expiry)

@@ -61,7 +61,7 @@ class Claims:
 
 
 @frozen(kw_only=True)
-class Asking:
+class NewQuestion:
     """A question as routing needs it. `channel` and `thread` say where answers are given."""
 
     options: tuple[str, ...]
@@ -78,7 +78,7 @@ class Timer:
     seconds: float
     address: Json
     request: Request
-    question: Asking | None = None
+    question: NewQuestion | None = None
 
 
 @frozen

@@ -27,8 +27,8 @@ class UntriedTurn:
 
 
 @frozen(kw_only=True)
-class Pending:
-    """A stored timer. `post` is a question's post as it stands, once it has been delivered."""
+class StoredTimer:
+    """One that has not fired. `post` is a question's post as it stands, once it has been delivered."""
 
     id: str
     session: str
@@ -46,14 +46,14 @@ class Queue(Protocol):
         """By id, whether each is first in its lane."""
 
     def untried_turn(self, lane: str, /) -> UntriedTurn | None:
-        """The lane's last job, if that is a turn and was never claimed."""
+        """The lane's last job, if that is a turn and was never claimed or stopped."""
 
     def untried_send(self, lane: str, /) -> WaitingSend | None:
         """The latest that was never claimed."""
 
-    def timers(self, session: str, also_of: tuple[str, str] | None, /) -> Sequence[Pending]: ...
+    def timers(self, session: str, also_of: tuple[str, str] | None, /) -> Sequence[StoredTimer]: ...
 
-    def timer(self, timer_id: str, /) -> Pending | None: ...
+    def timer(self, timer_id: str, /) -> StoredTimer | None: ...
 
     def fired_since(self, session: str, since: float, /) -> Sequence[float]:
         """When the session's timers fired, oldest first."""

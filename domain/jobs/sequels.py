@@ -17,9 +17,9 @@ from threadwise.domain.conversation.turn import Choice, Trigger
 from threadwise.domain.conversation.wishes import MAX_PENDING, Question, Wishes
 from threadwise.domain.inputs.text import utc_time
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.jobs.job import Asking, Job, Timer
+from threadwise.domain.jobs.job import Job, NewQuestion, Timer
 from threadwise.domain.jobs.lanes import state_on_entering, turn_lane
-from threadwise.domain.jobs.reads import Pending, Queue
+from threadwise.domain.jobs.reads import Queue, StoredTimer
 from threadwise.domain.jobs.writes import CloseQuestion, DelayTimer, EndTimer, NewJob, Write
 from threadwise.domain.routing.effects import Choose, Request
 from threadwise.domain.routing.keys import digest
@@ -54,7 +54,7 @@ def timers_for(wishes: Wishes, job: Job, request: Request, address: Json) -> tup
     )
 
 
-def asking(
+def pose(
     question: Question,
     deciders: Sequence[Decider],
     job: Job,
@@ -70,7 +70,7 @@ def asking(
         seconds=question.expires_seconds,
         address=address,
         request=evolve(_following(request, "choice", ""), choice=Choice(data=question.data)),
-        question=Asking(options=question.options, who=who, channel=place[0], thread=place[1]),
+        question=NewQuestion(options=question.options, who=who, channel=place[0], thread=place[1]),
     )
 
 
@@ -99,11 +99,11 @@ def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]
     return [*_close(timer, closing, now), EndTimer(timer.id), _turn(job_id, decided, now, queue)]
 
 
-def withdraw(timer: Pending, now: float) -> list[Write]:
+def withdraw(timer: StoredTimer, now: float) -> list[Write]:
     return [*_close(timer, CloseQuestion(timer.id, "withdrawn", now), now), EndTimer(timer.id)]
 
 
-def fire(timer: Pending, now: float, queue: Queue) -> list[Write]:
+def fire(timer: StoredTimer, now: float, queue: Queue) -> list[Write]:
     fired = queue.fired_since(timer.session, now - HOUR)
     if len(fired) >= MAX_PER_HOUR:
         return [DelayTimer(timer.id, fired[-MAX_PER_HOUR] + HOUR + 1)]
@@ -116,7 +116,7 @@ def fire(timer: Pending, now: float, queue: Queue) -> list[Write]:
     ]
 
 
-def _close(timer: Pending, closing: CloseQuestion, now: float) -> list[Write]:
+def _close(timer: StoredTimer, closing: CloseQuestion, now: float) -> list[Write]:
     if timer.request.choice is None:
         return []
     if timer.post is None:  # whoever stores the post's receipt revises it then
@@ -128,7 +128,7 @@ def revision_id(question_id: str) -> str:
     return digest(question_id, "revision")
 
 
-def erasing(timer: Pending, now: float) -> NewJob | None:
+def erasing(timer: StoredTimer, now: float) -> NewJob | None:
     """The revision for a question that is forgotten. It holds neither its words nor its session."""
     if timer.post is None:
         return None
@@ -157,7 +157,7 @@ def revising(
     )
 
 
-def _turn(job_id: str, timer: Pending, now: float, queue: Queue) -> NewJob:
+def _turn(job_id: str, timer: StoredTimer, now: float, queue: Queue) -> NewJob:
     return NewJob(
         id=job_id,
         kind="turn",

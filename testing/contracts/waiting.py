@@ -10,7 +10,7 @@ from threadwise.domain.conversation.turn import Choice, Conversation, Message
 from threadwise.domain.conversation.wishes import State
 from threadwise.domain.delivery.layout import Part, PartKind
 from threadwise.domain.delivery.steps import Action, Delivered, Step
-from threadwise.domain.jobs.job import Asking, Timer
+from threadwise.domain.jobs.job import NewQuestion, Timer
 from threadwise.domain.routing.effects import Ask, Choose, Effect, Request, Reset, Routed, Stop
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.questions import open_at
@@ -69,7 +69,7 @@ async def _ask(store: Store, expires_seconds: float) -> str:
         seconds=expires_seconds,
         address={"to": "c"},
         request=_request("", trigger="choice", choice=Choice(data={"call": 7})),
-        question=Asking(options=("yes", "no"), who=("ann",), channel="c", thread="t"),
+        question=NewQuestion(options=("yes", "no"), who=("ann",), channel="c", thread="t"),
     )
     part = Part(slot="question.0", kind=PartKind.CONTENT, text="Sure?", asks=True)
     post = Step(job_id=job.id, number=0, action=Action.POST, part=part, outcome=Delivered("post"))

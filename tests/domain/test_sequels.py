@@ -12,7 +12,7 @@ from threadwise.domain.conversation.answer import BadOutput, Revision
 from threadwise.domain.conversation.turn import Choice, File
 from threadwise.domain.conversation.wishes import MAX_PENDING, Later, Question, Wishes
 from threadwise.domain.jobs import sequels
-from threadwise.domain.jobs.reads import Pending
+from threadwise.domain.jobs.reads import StoredTimer
 from threadwise.domain.jobs.sequels import HOUR, MAX_IN_A_ROW, Decider
 from threadwise.domain.jobs.writes import CloseQuestion, DelayTimer, EndTimer, NewJob
 from threadwise.domain.routing.effects import Choose
@@ -34,7 +34,7 @@ class Timers(dict):
         return [at for at in self.fired if at > since]
 
     def add(self, timer, post=None):
-        self[timer.id] = Pending(
+        self[timer.id] = StoredTimer(
             id=timer.id, session="s", address=timer.address, request=timer.request, post=post
         )
 
@@ -51,7 +51,7 @@ class Timers(dict):
 @given(st.lists(st.sampled_from(list(OUTCOMES)), min_size=1), st.booleans(), st.integers(0, 2))
 def test_a_question_closes_once_and_a_turn_follows_unless_it_is_withdrawn(events, is_shown, ahead):
     asked = evolve(REQUEST, timers_in_a_row=3, gather_seconds=1)
-    text, expiry = sequels.asking(Question("Sure?", data=7), [], JOB, asked, {}, ("c", "t"))
+    text, expiry = sequels.pose(Question("Sure?", data=7), [], JOB, asked, {}, ("c", "t"))
     timers = Timers(ahead)
     timers.add(expiry, Revision("post", text) if is_shown else None)
     for number, event in enumerate(events):
@@ -77,7 +77,7 @@ def test_a_question_closes_once_and_a_turn_follows_unless_it_is_withdrawn(events
 
 @given(st.lists(st.sampled_from([Decider("bo", "@bo"), Decider("*")]), unique=True))
 def test_a_question_is_for_those_named_or_else_for_who_wrote(deciders):
-    text, expiry = sequels.asking(Question("Sure?"), deciders, JOB, REQUEST, {}, ("c", "t"))
+    text, expiry = sequels.pose(Question("Sure?"), deciders, JOB, REQUEST, {}, ("c", "t"))
     assert list(expiry.question.who) == ([each.id for each in deciders] or ["ann"])
     assert ("@bo" in text) == (Decider("bo", "@bo") in deciders)
 

@@ -55,7 +55,7 @@ def erase(found: Erasable, tx: Transaction) -> None:
 def _withdraw(tx: Transaction, names: frozenset[str], question_id: str) -> None:
     """Its post is revised, unless that would take a job that names them."""
     account = tx.value("SELECT account FROM questions WHERE id = ?", question_id)
-    for timer in timers.pending(tx, "timers.id = ?", question_id):
+    for timer in timers.unfired(tx, "timers.id = ?", question_id):
         revision = sequels.erasing(timer, tx.now)
         if revision and erasure.without(names, "", timer.address) == timer.address:
             queue.add(tx, account, revision)
