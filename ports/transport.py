@@ -37,7 +37,8 @@ class Batch(Generic[E_co]):
     events: Sequence[E_co]
     cursor: Json
     is_behind: bool = False
-    """It is part of a catch-up, and another batch follows at once. No question expires meanwhile."""
+    """It is part of a catch-up, and another batch follows at once. No timer fires meanwhile, and
+    after a start no turn begins."""
 
 
 class Rules(Protocol[E_contra]):

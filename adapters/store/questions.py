@@ -10,6 +10,7 @@ from threadwise.domain.delivery.steps import Delivered, Step
 from threadwise.domain.inputs.text import encodable
 from threadwise.domain.jobs.job import Job, NewQuestion, Timer
 from threadwise.domain.jobs.writes import CloseQuestion
+from threadwise.domain.routing.questions import ANY_THREAD
 
 
 def add(
@@ -55,20 +56,25 @@ def note_post(tx: Transaction, step: Step) -> tuple[CloseQuestion, Revision] | N
 
 
 def open_questions(tx: Transaction, account: str, channel: str, thread: str, post: str) -> str:
-    """As the JSON of the memory's entry."""
+    """As the JSON of the memory's entry. Beside open ones comes a closed one with that post."""
+    select = """SELECT id, session, thread, options, who, asked_at,
+                       CASE WHEN closing IS NULL THEN expires_at ELSE 0 END, step_key, post_id
+                FROM questions WHERE account = ? AND channel = ? AND asked_at IS NOT NULL"""
     rows = tx.rows(
-        """SELECT id, session, options, who, asked_at, expires_at, step_key, post_id FROM questions
-           WHERE account = ? AND channel = ? AND closing IS NULL AND asked_at IS NOT NULL
-             AND (thread = ? OR post_id = ?) ORDER BY asked_at, id""",
+        f"""{select} AND closing IS NULL AND (? IN (thread, '{ANY_THREAD}') OR post_id = ?)
+            ORDER BY asked_at, id""",
         *(account, channel, thread, post),
     )
+    if rows and post:
+        sql = f"{select} AND closing IS NOT NULL AND post_id = ?"
+        rows = [*rows, *tx.rows(sql, account, channel, post)]
     return dump(
         [
             {
-                **{"id": id_, "session": session, "asked_at": asked_at, "expires_at": expires_at},
-                **{"options": json.loads(options), "who": json.loads(who)},
+                **{"id": id_, "session": session, "thread": where, "asked_at": asked_at},
+                **{"options": json.loads(options), "who": json.loads(who), "expires_at": until},
                 "posts": list(filter(None, posts)),
             }
-            for id_, session, options, who, asked_at, expires_at, *posts in rows
+            for id_, session, where, options, who, asked_at, until, *posts in rows
         ]
     )

@@ -54,11 +54,13 @@ class Connection:
         self.rules: Rules | None = None
         """None until the bot knows its own identity."""
         self.status = Status.STARTING
+        self.is_catching_up = False
+        """Its jobs wait meanwhile: one may have been edited, deleted or stopped since."""
         self.problem: str | None = "starting"
         """None while this gateway listens, or stands by for the one that does."""
 
-    def become(self, status: Status) -> None:
-        self.status, self.problem = status, None
+    def become(self, status: Status, *, is_catching_up: bool = False) -> None:
+        self.status, self.problem, self.is_catching_up = status, None, is_catching_up
 
     def go_down(self, problem: str) -> str:
         """Returns the problem as it may be stored."""

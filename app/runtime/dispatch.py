@@ -107,7 +107,9 @@ class Dispatcher:
         rules = {
             name: connection.rules
             for name, connection in self._connections.items()
-            if connection.status is Status.WORKING and connection.rules
+            if connection.status is Status.WORKING
+            and connection.rules
+            and not connection.is_catching_up
         }
         workers, agents = self._capacity.free_workers(rules), self._capacity.free_agents()
         if not workers:

@@ -64,10 +64,13 @@ async def _receive(
     async with aclosing(connection.transport.receive(cursor)) as batches:
         if first := await anext(batches, None):
             await recorder.record(first)
-            connection.become(Status.WORKING)
+            connection.become(Status.WORKING, is_catching_up=first.is_behind)
             log(logging.INFO, "listening", account=connection.name, identity=rules.identity)
             on_stored([])
             async with recorder.listening():
                 async for batch in batches:
                     await recorder.record(batch)
+                    if connection.is_catching_up and not batch.is_behind:
+                        connection.become(Status.WORKING)
+                        on_stored([])
     raise TransportError("the connection ended")

@@ -1,10 +1,12 @@
 """A person's burst at a channel's top level, where only one of its lines need mention the bot.
 
 1. A line that follows their answered one within `gather_seconds` belongs to that one's thread.
-2. Files that they posted within that time before their mention come with it.
+2. Files that they posted within that time before their mention come with it, unless deleted.
 """
 
-from attrs import asdict, evolve
+from typing import Any
+
+from attrs import Factory, asdict, evolve, frozen
 
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
@@ -17,6 +19,18 @@ from threadwise.domain.routing.memory import Memory
 _MAX_FILES = 20
 
 
+@frozen
+class _Line:
+    at: float
+    was_answered: bool = False
+    root: str | None = None
+    files: list[list[Any]] = Factory(list)
+    """Those that no turn has had, each after its message's id."""
+
+
+_LATEST = slots.GATHERING.holding(_Line)
+
+
 def applies(message: ChatMessage, policy: ChatPolicy) -> bool:
     is_top_level = message.thread is None and not message.is_direct and message.parent is None
     return bool(policy.gather_seconds) and is_top_level and not command_in(message.text)
@@ -26,22 +40,34 @@ def in_its_burst(
     message: ChatMessage, policy: ChatPolicy, memory: Memory, at: float
 ) -> tuple[ChatMessage, bool]:
     """The message as it counts, and whether it follows one that is being answered."""
-    latest = slots.GATHERING.get(memory, message.channel, message.sender)
-    if not latest or not 0 <= at - latest["at"] <= policy.gather_seconds:
+    if not (latest := _latest(message, policy, memory, at)):
         return message, False
-    if latest["root"] is None:
-        earlier = tuple(RemoteFile(**file) for file in latest["files"])
+    if not latest.was_answered:
+        earlier = tuple(RemoteFile(**file) for _, file in latest.files)
         return evolve(message, files=earlier + message.files), False
     if message.mentions_others and not message.mentions_bot:
         return message, False
-    return evolve(message, thread=latest["root"] or None), True
+    return evolve(message, thread=latest.root), True
 
 
-def note(message: ChatMessage, at: float, *, root: str | None) -> Json:
-    """`root` is None if it was not answered, and empty if the answer has no thread."""
-    files = [] if root is not None else [asdict(file) for file in message.files[-_MAX_FILES:]]
-    if root is None and not files:
+def note_answered(message: ChatMessage, at: float, root: str | None) -> Json:
+    return _LATEST.put(message.channel, message.sender, value=_Line(at, True, root))
+
+
+def note_unanswered(message: ChatMessage, policy: ChatPolicy, memory: Memory, at: float) -> Json:
+    latest = _latest(message, policy, memory, at)
+    files = [*(latest.files if latest else ()), *([message.id, asdict(f)] for f in message.files)]
+    line = _Line(at, files=files[-_MAX_FILES:])
+    return _LATEST.put(message.channel, message.sender, value=line) if files else {}
+
+
+def note_deletion(channel: str, author: str, message_id: str, memory: Memory) -> Json:
+    if not ((latest := _LATEST.get(memory, channel, author)) and latest.files):
         return {}
-    return slots.GATHERING.put(
-        message.channel, message.sender, value={"at": at, "root": root, "files": files}
-    )
+    files = [each for each in latest.files if each[0] != message_id]
+    return _LATEST.put(channel, author, value=evolve(latest, files=files))
+
+
+def _latest(message: ChatMessage, policy: ChatPolicy, memory: Memory, at: float) -> _Line | None:
+    latest = _LATEST.get(memory, message.channel, message.sender)
+    return latest if latest and 0 <= at - latest.at <= policy.gather_seconds else None

@@ -12,7 +12,13 @@ from threadwise.domain.conversation import commands
 from threadwise.domain.routing import hooks
 from threadwise.domain.routing.effects import Choose, Observe, Routed, Say, command_in
 from threadwise.domain.routing.memory import Memory
-from threadwise.domain.routing.questions import Ruling, judge_answer, open_at
+from threadwise.domain.routing.questions import (
+    ANY_THREAD,
+    Ruling,
+    StoredQuestion,
+    asked_in,
+    judge_answer,
+)
 from threadwise.domain.routing.verdict import Reason, Verdict, answer, ignore, observe
 
 
@@ -56,7 +62,8 @@ def route_answer(
         return None
     parent, thread = message.parent, message.thread or ""
     post = parent.id if parent else thread
-    if not (questions := open_at(memory, message.channel, thread, post)):
+    asked = asked_in(memory, message.channel, ANY_THREAD if message.is_direct else thread, post)
+    if not (questions := _within_reach([*asked.values()], message, post)):
         return None
     ruling = judge_answer(
         questions,
@@ -68,11 +75,27 @@ def route_answer(
         replies_to=[name for name in (post, parent.step_key if parent else None) if name],
         mentions=message.mention_names,
     )
-    return _decide(message, ruling, now) if ruling and is_heard(message, policy) else None
+    if ruling and is_heard(message, policy):
+        return _decide(message, asked[ruling.question.id], ruling, now)
+    return None
 
 
-def _decide(message: ChatMessage, ruling: Ruling, now: float) -> Routed:
-    question = ruling.question
+def _within_reach(
+    asked: list[StoredQuestion], message: ChatMessage, post: str
+) -> list[StoredQuestion]:
+    """Those that it can be meant for."""
+    parent, thread = message.parent, message.thread or ""
+    if parent and parent.author != "self" and not (thread or message.is_direct):
+        return []  # talk between people in a channel
+    if message.mentions_others and not message.mentions_bot:
+        asked = [each for each in asked if each.options]
+    # A thread goes on under a closed question, so only a real reply is meant for one.
+    asked = [each for each in asked if parent or not each.is_closed]
+    here = [each for each in asked if each.thread == thread or post in each.posts]
+    return here or [each for each in asked if each.options]  # elsewhere in a direct chat
+
+
+def _decide(message: ChatMessage, question: StoredQuestion, ruling: Ruling, now: float) -> Routed:
     # A reaction cannot be replied to, so the post that it is on stands in for it.
     anchor = message.parent.id if message.reaction and message.parent else message.id
     address = asdict(ChatAddress(channel=message.channel, thread=message.thread, anchor=anchor))
@@ -86,6 +109,7 @@ def _decide(message: ChatMessage, ruling: Ruling, now: float) -> Routed:
         message=as_message(message),
         at=message.sent_at or now,
         address=address,
+        remote_files=message.files,
     )
     routed = routed_as(message, answer(Reason.CHOICE), choose, session=question.session)
     return routed.noting(question=question.id)

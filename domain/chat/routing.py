@@ -61,7 +61,7 @@ class ChatRouter:
 
     def route(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         if message.deletes:
-            return routed_as(message, ignore(Reason.DELETION), Retract(message_id=message.deletes))
+            return self._route_deletion(message, message.deletes, memory)
         if message.edits:
             return self._route_edit(message, message.edits, memory, now)
         if message.reaction:
@@ -100,8 +100,10 @@ class ChatRouter:
             routed = self._answer(counted, answer(Reason.GATHERED), memory, now, joins_thread=False)
         else:
             routed = self._route_message(message if follows else counted, memory, now)
-        root = (routed.thread or "") if routed.decision.verdict is Verdict.ANSWER else None
-        noted = gathering.note(counted, at, root=root)
+        if routed.decision.verdict is Verdict.ANSWER:
+            noted = gathering.note_answered(message, at, routed.thread)
+        else:
+            noted = gathering.note_unanswered(message, self.policy, memory, at)
         facts = {name: fact for name, fact in routed.facts.items() if name != "thread"}
         routed = evolve(routed, facts=facts, remember={**routed.remember, **noted})
         return routed.noting(sent_at=message.sent_at, has_files=bool(message.files))
@@ -207,6 +209,15 @@ class ChatRouter:
         text = context_line("ambient", edit).text
         amend = Amend(message_id=original_id, sender=edit.sender, text=text, whole_text=edit.text)
         return routed_as(edit, ignore(Reason.EDIT), amend)
+
+    def _route_deletion(self, deletion: ChatMessage, deleted_id: str, memory: Memory) -> Routed:
+        channel, remember = deletion.channel, {}
+        if self.policy.gather_seconds and (
+            original := _UNANSWERED.get(memory, channel, deleted_id)
+        ):
+            remember = gathering.note_deletion(channel, original.sender, deleted_id, memory)
+        retract = Retract(message_id=deleted_id)
+        return routed_as(deletion, ignore(Reason.DELETION), retract, remember=remember)
 
     def _channel_scope(self, message: ChatMessage) -> str:
         return join_key(self.policy.name, "ambient", message.channel)

@@ -24,17 +24,27 @@ OUTCOME_UNKNOWN = (
 )
 MAY_NOT_DECIDE = "That question is not yours to decide, so it stays open."
 HOW_TO_CHOOSE = "Reply with an option or its number."
+HOW_TO_PICK = "Reply with an option."
 HOW_TO_ANSWER = "Reply with your answer."
 EXPIRED = "Expired without an answer."
 WITHDRAWN = "Withdrawn."
 
 
+def numbered(options: Sequence[str]) -> dict[str, str]:
+    """The options by their numbers. There are none if one option is another's number."""
+    by_number = {str(number): option for number, option in enumerate(options, start=1)}
+    is_clear = all(by_number.get(option.strip(), option) == option for option in options)
+    return by_number if is_clear else {}
+
+
 def question(text: str, options: Sequence[str], deciders: Sequence[str]) -> str:
+    lines = [f"{number}. {option}" for number, option in numbered(options).items()]
+    how = HOW_TO_CHOOSE if lines else HOW_TO_PICK if options else HOW_TO_ANSWER
     paragraphs = [
         text.strip(),
-        "\n".join(f"{number}. {option}" for number, option in enumerate(options, start=1)),
+        "\n".join(lines or (f"- {option}" for option in options)),
         f"For {' or '.join(deciders)} to decide." if deciders else "",
-        HOW_TO_CHOOSE if options else HOW_TO_ANSWER,
+        how,
     ]
     return "\n\n".join(filter(None, paragraphs))
 
@@ -47,5 +57,6 @@ def chosen(option: str | None, by_name: str) -> str:
 
 def closed(shown: str, outcome: str) -> str:
     """A question's post, with what became of it in place of how to answer."""
-    question = shown.removesuffix(HOW_TO_CHOOSE).removesuffix(HOW_TO_ANSWER).rstrip()
-    return f"{question}\n\n{outcome}".lstrip()
+    for how in (HOW_TO_CHOOSE, HOW_TO_PICK, HOW_TO_ANSWER):
+        shown = shown.removesuffix(how)
+    return f"{shown.rstrip()}\n\n{outcome}".lstrip()

@@ -82,10 +82,13 @@ def _question(question: Question) -> Question:
         raise BadOutput("a question's text is empty")
     for name, most in (("options", MAX_OPTIONS), ("who", MAX_DECIDERS)):
         entries = getattr(question, name)
-        if len(entries) > most or not all(
-            isinstance(each, str) and each.strip() for each in entries
-        ):
-            raise BadOutput(f"a question's {name} must be at most {most} texts, none of them empty")
+        if len(entries) > most:
+            raise BadOutput(
+                f"a question's {name} has {len(entries)} entries, and at most {most} fit"
+            )
+        if odd := [each for each in entries if not (isinstance(each, str) and each.strip())]:
+            found = one_line(repr(odd[0]), 40)
+            raise BadOutput(f"a question's {name} must be texts that are not empty, unlike {found}")
     options = question.options
     if any(
         one_line(each, MAX_OPTION_CHARACTERS) != " ".join(each.split()) or "\n" in each
@@ -110,7 +113,7 @@ def _seconds(what: str, seconds: object) -> float:
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise BadOutput(f"{what} must be a number, not {type(seconds).__name__}")
     if not 0 <= seconds <= MAX_SECONDS:
-        fault = "is negative" if seconds < 0 else "is more than a year"
+        fault = "is negative" if seconds < 0 else "is more than a year" if seconds > 0 else "is NaN"
         raise BadOutput(f"{what} {fault}; it must be from 0 to {MAX_SECONDS:,}")
     return seconds
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
-from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.turn import Context, Conversation, Message
 from threadwise.domain.delivery.layout import LetterLayout
 from threadwise.domain.delivery.steps import Envelope, Step
@@ -16,24 +15,15 @@ from threadwise.domain.email.facts import facts_of
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import reply_to
+from threadwise.domain.email.responses import route_answer
 from threadwise.domain.inputs.text import one_line, shorten, utc_time
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import hooks, slots
-from threadwise.domain.routing.effects import (
-    Ask,
-    Bounce,
-    Choose,
-    Request,
-    Routed,
-    Say,
-    command_in,
-    command_or,
-)
+from threadwise.domain.routing.effects import Ask, Bounce, Request, Routed, Say, command_or
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory, Updates
-from threadwise.domain.routing.questions import Ruling, judge_answer, open_at
 from threadwise.domain.routing.targets import Destination, Target
-from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore
+from threadwise.domain.routing.verdict import Decision, Reason, Verdict, ignore
 
 MAX_QUOTE_CHARACTERS = 20_000
 _HOUR = 3600
@@ -126,27 +116,10 @@ class EmailRules:
         ask = Ask(
             session=session, address=address, request=_request(mail, routed.id), not_before=due
         )
-        if ruling := self._ruling(mail, memory, now):
-            return _decided(routed, ask, ruling, mail.arrived_at or now)
-        return evolve(routed, effects=(command_or(ask),))
-
-    def _ruling(self, mail: Mail, memory: Memory, now: float) -> Ruling | None:
-        """Whatever a policy of the user's own admits, only mail that ours would can decide."""
-        questions = open_at(memory, "", mail.thread or "")
-        if (
-            not questions
-            or command_in(mail.text)
-            or admit(mail, self.policy).verdict is not Verdict.ANSWER
-        ):
-            return None
-        return judge_answer(
-            questions,
-            self.policy,
-            sender=mail.sender,
-            at=mail.arrived_at or now,
-            text=mail.text,
-            replies_to=mail.references[-1:],
-        )
+        # Whatever a policy of the user's own admits, only mail that ours would can decide.
+        may_decide = admit(mail, policy).verdict is Verdict.ANSWER
+        decided = may_decide and route_answer(mail, routed, ask, policy, memory, now)
+        return decided or evolve(routed, effects=(command_or(ask),))
 
     def place_of(self, address: Json) -> tuple[str, str]:
         return "", address["place"]["thread"]
@@ -188,24 +161,6 @@ class EmailRules:
     def thread_context(self, thread: Sequence[Mail], before: str) -> tuple[Context, ...]:
         """A mail brings its own context, as quotes."""
         return ()
-
-
-def _decided(routed: Routed, ask: Ask, ruling: Ruling, at: float) -> Routed:
-    question, routed = ruling.question, routed.noting(question=ruling.question.id)
-    if not ruling.may_decide:
-        told = Say(session=ask.session, address=ask.address, text=commands.MAY_NOT_DECIDE)
-        return evolve(routed, decision=ignore(Reason.MAY_NOT_DECIDE), effects=(told,))
-    choose = Choose(
-        question_id=question.id,
-        option=ruling.option,
-        message=ask.request.message,
-        at=at,
-        # Someone else's mail must not take the session's answers to other recipients.
-        address=ask.address if ask.session == question.session else None,
-    )
-    return evolve(
-        routed, decision=answer(Reason.CHOICE), session=question.session, effects=(choose,)
-    )
 
 
 def _record_id(mail: Mail, fingerprint: str) -> str:

@@ -93,7 +93,13 @@ def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]
     choice = evolve(
         timer.request.choice, option=choose.option, by=message.sender, by_name=message.sender_name
     )
-    request = evolve(timer.request, message=message, choice=choice, timers_in_a_row=0)
+    request = evolve(
+        timer.request,
+        message=message,
+        remote_files=choose.remote_files,
+        choice=choice,
+        timers_in_a_row=0,
+    )
     decided = evolve(timer, request=request, address=choose.address or timer.address)
     closing = CloseQuestion(timer.id, "decided", choose.at, choice)
     return [*_close(timer, closing, now), EndTimer(timer.id), _turn(job_id, decided, now, queue)]

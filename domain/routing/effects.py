@@ -95,6 +95,7 @@ class Choose:
     message: Message
     at: float
     address: Json | None = None
+    remote_files: tuple[RemoteFile, ...] = ()
 
 
 @frozen(kw_only=True)

@@ -5,8 +5,8 @@
 2. On the question's post, thumbs up or a tick is "yes", thumbs down or a cross "no", and a digit
    that option.
 3. It counts by when it was given: after the question was shown, and before it expired.
-4. Of several questions, it is for the one whose post it replies to; else for the only one that it
-   fits; else for the only one of those that its sender may decide; else for none.
+4. Of several questions, it is for the one whose post it replies to, even if that is closed; else
+   for the only one that it fits; else for the only one of those that its sender may decide.
 5. `who` narrows `allow`, and never widens it.
 """
 
@@ -18,14 +18,16 @@ from typing import Protocol
 
 from attrs import field, frozen
 
+from threadwise.domain.conversation.commands import numbered
 from threadwise.domain.inputs.settings import as_tuple
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.memory import Memory
 
+ANY_THREAD = "*"
 _CLOCK_SKEW_SECONDS = 5
 _MAX_ANSWER_CHARACTERS = 2_000
-_MENTION = re.compile(r"\[[^\]\n]{0,200}\]\(https://matrix\.to/[^)\s]{0,500}\)|(?<!\w)@\S+")
-_AROUND = " \t\r\n.,;:!?…。、*_`\"'“”‘’()"
+_MENTION = re.compile(r"\[[^\]\n]{0,200}\]\(https://matrix\.to/[^)\s]{0,500}\)|(?<!\w)@[^\s,]+")
+_AROUND = " \t\r\n.,;:!?…。、؟،।*_`\"'“”‘’()"
 _EMOJI_STYLES = re.compile("[\ufe0e\ufe0f\u20e3\U0001f3fb-\U0001f3ff]")
 _EMOJI = {"👍": "yes", "✅": "yes", "👎": "no", "❌": "no", "🔟": "10"}
 
@@ -44,9 +46,20 @@ class OpenQuestion:
     who: tuple[str, ...] = field(converter=as_tuple)
     options: tuple[str, ...] = field(default=("yes", "no"), converter=as_tuple)
     posts: tuple[str, ...] = field(default=(), converter=as_tuple)
-    session: str = ""
     asked_at: float = -inf
     expires_at: float = inf
+
+
+@frozen(kw_only=True)
+class StoredQuestion(OpenQuestion):
+    """A closed one has expired for all time."""
+
+    session: str = ""
+    thread: str = ""
+
+    @property
+    def is_closed(self) -> bool:
+        return not self.expires_at
 
 
 @frozen
@@ -77,7 +90,7 @@ def judge_answer(
     if not policy.allows(sender):
         return None
     pointed_at = [
-        each for each in questions if not set(each.posts).isdisjoint(as_tuple(replies_to))
+        each for each in questions if not set(each.posts).isdisjoint(as_tuple(replies_to or ()))
     ]
     rulings = [
         Ruling(each, option, policy.covers(each.who, sender))
@@ -86,7 +99,7 @@ def judge_answer(
         and (
             option := _by_emoji(emoji, each.options)
             if emoji
-            else _by_text(text, each.options, mentions)
+            else _by_text(text, each.options, as_tuple(mentions))
         )
     ]
     if theirs := [ruling for ruling in rulings if ruling.may_decide]:
@@ -95,11 +108,10 @@ def judge_answer(
     return next((ruling for ruling in rulings if ruling.question.options), None)
 
 
-def open_at(memory: Memory, channel: str, thread: str, post: str = "") -> list[OpenQuestion]:
-    """Those in that thread, and the one with that post."""
-    return [
-        OpenQuestion(**each) for each in slots.QUESTIONS.get(memory, channel, thread, post) or ()
-    ]
+def asked_in(memory: Memory, channel: str, thread: str, post: str) -> dict[str, StoredQuestion]:
+    """By id: the open ones of that thread, or of `ANY_THREAD`, and the one with that post."""
+    found = slots.QUESTIONS.get(memory, channel, thread, post) or ()
+    return {each["id"]: StoredQuestion(**each) for each in found}
 
 
 def _by_text(text: str, options: Sequence[str], mentions: Collection[str]) -> str | None:
@@ -124,8 +136,7 @@ def _by_emoji(emoji: str, options: Sequence[str]) -> str | None:
     if sign not in _EMOJI and not sign.isdecimal():
         return None
     meaning = _EMOJI.get(sign, sign)
-    numbered = {str(number): option for number, option in enumerate(options, start=1)}
-    return (numbered | {_plain(option): option for option in options}).get(meaning)
+    return (numbered(options) | {_plain(option): option for option in options}).get(meaning)
 
 
 def _plain(words: str) -> str:

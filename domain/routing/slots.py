@@ -46,7 +46,7 @@ DIRECT = Slot[str]("direct", ("channel",), whose=("channel", "value"))
 GATHERING = Slot[Json](
     "gathering",
     ("channel", "sender"),
-    ("at", "root", "files"),
+    ("at", "was_answered", "root", "files"),
     whose=("channel", "sender"),
     lifetime=lambda *_: "record",
 )

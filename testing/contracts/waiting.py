@@ -13,7 +13,7 @@ from threadwise.domain.delivery.steps import Action, Delivered, Step
 from threadwise.domain.jobs.job import NewQuestion, Timer
 from threadwise.domain.routing.effects import Ask, Choose, Effect, Request, Reset, Routed, Stop
 from threadwise.domain.routing.memory import Memory
-from threadwise.domain.routing.questions import open_at
+from threadwise.domain.routing.questions import asked_in
 from threadwise.domain.routing.verdict import answer
 from threadwise.ports.store import Answered, Ended, Job, KeepsTimers, Stepped, Store
 from threadwise.testing.contracts.jobs import asking, claimed
@@ -82,7 +82,7 @@ async def _open_questions(store: Store) -> list[str]:
     found: list[str] = []
 
     def look(memory: Memory) -> Routed:
-        found[:] = [question.id for question in open_at(memory, "c", "t")]
+        found[:] = asked_in(memory, "c", "t", "")
         return Routed(id="look", sender="ann", channel="c", decision=answer("direct"))
 
     await store.ingest("a", "bot", [look], {})

@@ -214,3 +214,11 @@ def test_a_burst_that_runs_again_does_so_without_its_deleted_last_line(platform,
             "one\ntwo",
             "re: one\ntwo",
         ]
+
+
+def test_a_file_that_was_deleted_before_the_mention_stays_out(platform):
+    with Sandbox(echo, platform, gather_seconds=5) as bot:
+        posts = [bot.say("ann", "", files=[File(name, b"x")], wait=False) for name in "ab"]
+        bot.delete(posts[0], wait=False)
+        turn = bot.say("ann", "look", mention=True).turn
+        assert [file.name for file in turn.message.files] == ["b"]

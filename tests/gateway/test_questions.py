@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.agents import texts
-from threadwise import AgentAway, Question, State
+from threadwise import AgentAway, File, Question, State
 from threadwise.domain.conversation import commands
 from threadwise.testing import Sandbox
 
@@ -197,3 +197,69 @@ def test_a_mail_answers_by_its_new_text_and_never_by_what_it_quotes():
         bot.say("ann", "> yes", reply_to=question)
         bot.say("ann", "No\n\nOn Monday, <bot@example.org> wrote:\n> 1. yes", reply_to=question)
         assert choices(bot) == ["no"]
+
+
+@pytest.mark.parametrize("where", ["matrix", "email"])
+def test_a_reply_to_a_closed_question_decides_no_other(where):
+    with Sandbox(asking(), where) as bot:
+        root = bot.say("ann", "deploy staging", mention=True)
+        bot.say("ann", "deploy production", thread=root)
+        for _ in range(2):
+            again = bot.say("ann", "yes", thread=root, reply_to=root.answer)
+        assert (again.answer.text, choices(bot)) == ("re: yes", ["yes"])
+        assert bot.say("ann", "no", thread=root).answer.text == "no deploy production"
+
+
+def test_talk_between_people_in_a_channel_answers_nothing():
+    with Sandbox(asking(), "matrix", auto_thread=False) as bot:
+        bot.say("ann", "deploy", mention=True)
+        bot.say("ann", "yes", reply_to=bot.say("bo", "lunch?"))
+        assert choices(bot) == []
+        bot.say("ann", "yes")
+        assert choices(bot) == ["yes"]
+
+
+def test_any_text_is_not_one_for_others_and_brings_its_files(platform):
+    with Sandbox(asking(options=()), platform) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        bot.say("ann", "lunch?", thread=root, mentions=["bo"])
+        turn = bot.say("ann", "here", thread=root, files=[File("a.log", b"log")]).turn
+        assert (choices(bot), [file.data for file in turn.message.files]) == (["here"], [b"log"])
+
+
+@pytest.mark.parametrize(("options", "chosen"), [(("yes", "no"), ["yes"]), ((), [])])
+def test_an_option_counts_anywhere_in_a_direct_chat(platform, options, chosen):
+    with Sandbox(asking(options=options), platform) as bot:
+        request = bot.say("ann", "deploy", direct=True)
+        bot.say("ann", "yes", thread=request)
+        assert choices(bot) == chosen
+
+
+def test_options_that_are_each_other_s_numbers_are_not_numbered():
+    with Sandbox(asking(options=("2", "4")), "mattermost") as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        assert root.answer.text == f"deploy?\n\n- 2\n- 4\n\n{commands.HOW_TO_PICK}"
+        for text in ("1", "2"):
+            bot.say("ann", text, thread=root)
+        assert (choices(bot), root.answer.text) == (
+            ["2"],
+            "deploy?\n\n- 2\n- 4\n\nann chose **2**.",
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("On Monday, Bot wrote:\n> deploy?\n>\n> 2. no\n\nyes", True),
+        ("Hi,\n\nYes.\n\nThanks,\nAnn", True),
+        ("Dear bot,\r\nyes\r\n\r\nBest regards", True),
+        ("Yes\n\nbut not today\nAnn", False),
+        ("Yes\n\nNot today,\nAnn", False),
+        ("Bot wrote:\n> yes\n\nThanks", False),
+        ("Only if this holds:\n\n> tests pass\n\nthen\nyes", False),
+    ],
+)
+def test_a_mail_answers_without_its_courtesies_and_quotes(text, counts):
+    with Sandbox(asking(), "email") as bot:
+        bot.say("ann", text, thread=bot.say("ann", "deploy"))
+        assert choices(bot) == ["yes"] * counts

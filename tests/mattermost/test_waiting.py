@@ -85,6 +85,24 @@ async def test_what_is_answered_while_the_gateway_is_down_counts_by_when_it_was_
     assert messages(answers) == ["chosen: yes", "chosen: no", "chosen: None"]
 
 
+async def test_what_waits_at_a_start_runs_as_it_was_changed_meanwhile(cast, tmp_path):
+    ann, asker, account = cast.ann, Asker(), cast.account(gather_seconds=1)
+    channels = [await cast.channel() for _ in range(5)]
+    async with serving(asker.agent, account, store=tmp_path):
+        posts = [await ann.say(channel, f"{cast.at} restart production") for channel in channels]
+        await ann.say(channels[0], f"{cast.at} !help")
+        await has_said(cast, channels[0], "Write to me")
+    for post in posts[:3]:
+        await ann.call("DELETE", f"posts/{post}")
+    await ann.say(channels[3], "!stop", posts[3])
+    await ann.call("PUT", f"posts/{posts[4]}/patch", {"message": f"{cast.at} restart staging"})
+    await asyncio.sleep(1)  # until they are due
+    async with serving(asker.agent, account, store=tmp_path):
+        await has_said(cast, channels[4], "re: restart")
+        await has_said(cast, channels[3], commands.STOPPED)
+    assert texts(turn.message for turn in asker.turns) == ["restart staging"]
+
+
 async def test_a_reaction_is_found_in_a_channel_that_has_long_been_quiet(
     cast, stand_in, tmp_path, monkeypatch
 ):
