@@ -29,6 +29,7 @@ from threadwise.domain.delivery.steps import (
     Step,
     Unknown,
 )
+from threadwise.domain.inputs.text import shorten
 
 THREAD_GONE = "*The thread for this answer is no longer available.*"
 MAX_STREAM_EDITS = 30
@@ -164,7 +165,10 @@ def _differs(shown: Part, part: Part) -> bool:
 def _revising(job_id: str, revision: Revision, layout: Layout) -> Step | None:
     if not isinstance(layout, ChatLayout):
         return None
-    part = Part(slot="revision", kind=PartKind.CONTENT, text=layout.escape(revision.text))
+    *earlier, outcome = layout.escape(revision.text).rsplit("\n\n", 1)
+    room = max(layout.max_characters - len(outcome) - 2, 1)
+    text = "\n\n".join([*(shorten(each, room) for each in earlier), outcome])
+    part = Part(slot="revision", kind=PartKind.CONTENT, text=text)
     return Step(
         job_id=job_id, number=0, action=Action.EDIT, part=part, message_id=revision.message_id
     )

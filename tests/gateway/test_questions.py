@@ -263,3 +263,12 @@ def test_a_mail_answers_without_its_courtesies_and_quotes(text, counts):
     with Sandbox(asking(), "email") as bot:
         bot.say("ann", text, thread=bot.say("ann", "deploy"))
         assert choices(bot) == ["yes"] * counts
+
+
+def test_a_closed_question_still_fits_its_message(platform):
+    option = "go " * 30 + "on"
+    with Sandbox(asking(options=[option]), platform, max_message_length=200) as bot:
+        root = bot.say("ann", "deploy " + "x" * 55, mention=True)
+        bot.say("ann", "1", thread=root)
+        shown = root.answer.text
+        assert (len(shown), shown.endswith(f" chose **{option}**.")) == (200, True)
