@@ -12,6 +12,7 @@ from threadwise.adapters.store.codec import UNDECODABLE, load_with_files
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.jobs.bursts import gathered
+from threadwise.domain.jobs.edits import is_called_off
 from threadwise.domain.jobs.lanes import SCHEDULED
 from threadwise.domain.jobs.sharing import Offer
 from threadwise.domain.routing.effects import Request
@@ -106,7 +107,7 @@ def _take(
                 strikes = strikes + CASE WHEN answer IS NULL THEN 1 ELSE 0 END
             WHERE {locks.unless_locked(tx, still_due)}
             RETURNING id, fence, account, session, message_id, error, attempts, strikes,
-                      is_stopped, is_retracted, message_seq, address, request, answer""",
+                      is_stopped, is_retracted, caused_by, message_seq, address, request, answer""",
         *(tx.now + lease_seconds, *job_ids, until),
     )
     by_id = {row[0]: row for row in rows}
@@ -120,12 +121,12 @@ def _read(tx: Transaction, row: Any) -> Callable[[], Job]:
     would stop every later one too.
     """
     job_id, fence, account, session, message_id, error, attempt, strikes, stop = row[:9]
-    is_retracted, message_seq, address, request, answer = row[9:]
+    is_retracted, caused_by, message_seq, address, request, answer = row[9:]
     fields: dict[str, Any] = {
         **{"id": job_id, "fence": fence, "account": account, "session": session, "error": error},
         **{"message_id": message_id, "attempt": attempt, "strikes": strikes},
         **{"address": {}, "request": None, "answer": Answer()},
-        "stop_requested": bool(stop or is_retracted),
+        "stop_requested": bool(stop) or is_called_off(caused_by, is_marked=bool(is_retracted)),
         **{"steps": (), "history": (), "observed": (), "notes": (), "is_new_session": False},
     }
     try:

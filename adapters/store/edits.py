@@ -3,14 +3,9 @@
 from contextlib import suppress
 
 from threadwise.adapters.store import locks, parts, queue
-from threadwise.adapters.store.codec import (
-    UNDECODABLE,
-    dump_with_files,
-    load_if_whole,
-    load_with_files,
-)
+from threadwise.adapters.store.codec import UNDECODABLE, dump_with_files, load_with_files
 from threadwise.adapters.store.database import Transaction
-from threadwise.domain.jobs.edits import as_edited, on_retraction
+from threadwise.domain.jobs.edits import Drop, JobOfMessage, Mark, as_edited, on_retraction
 from threadwise.domain.routing.effects import Amend, Request
 
 
@@ -26,23 +21,34 @@ def amend(tx: Transaction, account: str, edit: Amend) -> None:
 
 
 def retract(tx: Transaction, account: str, message_id: str) -> None:
+    for job in _jobs_of(tx, account, message_id):
+        match on_retraction(job):
+            case Mark():
+                tx.write("UPDATE jobs SET is_retracted = 1 WHERE id = ?", job.id)
+            case Drop(heir):
+                if heir:
+                    parts.pass_on(tx, job.id, heir)
+                tx.write("UPDATE jobs SET is_retracted = 1, error = NULL WHERE id = ?", job.id)
+                queue.end(tx, job.id, "cancelled")
+
+
+def _jobs_of(tx: Transaction, account: str, message_id: str) -> list[JobOfMessage]:
     its = f"account = ? AND message_id = ? AND (kind = 'turn' OR {queue.OPEN})"
     locks.lanes_of(tx, its, account, message_id)
-    for job_id, kind, state, fence, has_answer, stored, heir in tx.rows(
-        f"""SELECT id, kind, state, fence, answer IS NOT NULL, request,
-                   (SELECT MAX(seq) FROM jobs AS part
-                    WHERE part.folded_into = jobs.id AND part.request IS NOT NULL)
-            FROM jobs WHERE {its} {locks.for_update(tx)}""",
-        *(account, message_id),
-    ):
-        request = load_if_whole(stored, Request)
-        match on_retraction(
-            kind, state, request, is_tried=bool(fence), has_answer=bool(has_answer)
-        ):
-            case "mark":
-                tx.write("UPDATE jobs SET is_retracted = 1 WHERE id = ?", job_id)
-            case "drop":
-                if heir:
-                    parts.pass_on(tx, job_id, heir)
-                tx.write("UPDATE jobs SET is_retracted = 1, error = NULL WHERE id = ?", job_id)
-                queue.end(tx, job_id, "cancelled")
+    return [
+        JobOfMessage(
+            id=job_id,
+            kind=kind,
+            caused_by=caused_by,
+            state=state,
+            is_tried=bool(fence),
+            has_request=bool(has_request),
+            has_answer=bool(has_answer),
+            parts=parts.ids_of(tx, job_id),
+        )
+        for job_id, kind, caused_by, state, fence, has_request, has_answer in tx.rows(
+            f"""SELECT id, kind, caused_by, state, fence, request IS NOT NULL, answer IS NOT NULL
+                FROM jobs WHERE {its} {locks.for_update(tx)}""",
+            *(account, message_id),
+        )
+    ]

@@ -4,6 +4,8 @@ from threadwise.adapters.store.codec import load_with_files
 from threadwise.adapters.store.database import Transaction
 from threadwise.domain.routing.effects import Request
 
+_CARRIED = "jobs WHERE folded_into = ? AND request IS NOT NULL ORDER BY seq"
+
 
 def gather(tx: Transaction, job_id: str, into: str) -> None:
     """A part keeps its request until the job that carries it has an answer."""
@@ -12,8 +14,12 @@ def gather(tx: Transaction, job_id: str, into: str) -> None:
 
 
 def parts_of(tx: Transaction, job_id: str) -> list[Request]:
-    sql = "SELECT id, request FROM jobs WHERE folded_into = ? AND request IS NOT NULL ORDER BY seq"
-    return [load_with_files(tx, part, stored, Request) for part, stored in tx.rows(sql, job_id)]
+    rows = tx.rows(f"SELECT id, request FROM {_CARRIED}", job_id)
+    return [load_with_files(tx, part, stored, Request) for part, stored in rows]
+
+
+def ids_of(tx: Transaction, job_id: str) -> tuple[str, ...]:
+    return tuple(part for (part,) in tx.rows(f"SELECT id FROM {_CARRIED}", job_id))
 
 
 def drop_parts(tx: Transaction, job_id: str) -> None:
@@ -21,14 +27,13 @@ def drop_parts(tx: Transaction, job_id: str) -> None:
     tx.write("UPDATE jobs SET request = NULL WHERE folded_into = ?", job_id)
 
 
-def pass_on(tx: Transaction, job_id: str, heir_seq: int) -> None:
-    """The latest of a job's parts takes its place, and carries the others."""
+def pass_on(tx: Transaction, job_id: str, heir: str) -> None:
+    """One of a job's parts takes its place, and carries the others."""
     tx.write(
         """UPDATE jobs SET folded_into = NULL, (state, due_at, error, is_stopped) = (
                SELECT state, due_at, error, is_stopped FROM jobs AS carrier WHERE carrier.id = ?)
-           WHERE seq = ?""",
-        *(job_id, heir_seq),
+           WHERE id = ?""",
+        *(job_id, heir),
     )
-    heir = "(SELECT id FROM jobs AS heir WHERE heir.seq = ?)"
-    tx.write(f"UPDATE jobs SET folded_into = {heir} WHERE folded_into = ?", heir_seq, job_id)
+    tx.write("UPDATE jobs SET folded_into = ? WHERE folded_into = ?", heir, job_id)
     tx.announce()

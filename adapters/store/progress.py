@@ -161,7 +161,7 @@ class Advance:
             timers.add(tx, job, timer, message_seq)
         sql = f"SELECT 1 FROM jobs WHERE lane = ? AND {queue.OPEN} AND kind = 'reset' LIMIT 1"
         if held.is_stopped or (held.is_followed and tx.value(sql, held.lane)):
-            for pending in reading.StoredQueue(tx, job.account).timers(str(job.session), None):
+            for pending in reading.StoredQueue(tx, job.account).timers(str(job.session)):
                 for write in sequels.withdraw(pending, tx.now):
                     writing.write(tx, job.account, message_seq, write)
         tx.announce(_TIMERS)

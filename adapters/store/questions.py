@@ -2,13 +2,13 @@
 
 import json
 
-from threadwise.adapters.store.codec import dump
+from threadwise.adapters.store.codec import dump, load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.domain.conversation.answer import Revision
 from threadwise.domain.conversation.turn import Choice
 from threadwise.domain.delivery.steps import Delivered, Step
 from threadwise.domain.inputs.text import encodable
 from threadwise.domain.jobs.job import Job, NewQuestion, Timer
+from threadwise.domain.jobs.reads import QuestionPost
 from threadwise.domain.jobs.writes import CloseQuestion
 from threadwise.domain.routing.questions import ANY_THREAD
 
@@ -38,20 +38,23 @@ def close(tx: Transaction, closed: CloseQuestion) -> None:
     )
 
 
-def note_post(tx: Transaction, step: Step) -> tuple[CloseQuestion, Revision] | None:
+def post(post_id: str, text: str, stored_options: str) -> QuestionPost:
+    return QuestionPost(post_id, text, has_options=bool(load_if_whole(stored_options, list)))
+
+
+def note_post(tx: Transaction, step: Step) -> tuple[CloseQuestion, QuestionPost] | None:
     """Returns the question's closing, if that came before its post's receipt."""
     post_id = step.outcome.message_id if isinstance(step.outcome, Delivered) else None
-    for closing, at, option, by, by_name in tx.rows(
+    for options, closing, at, option, by, by_name in tx.rows(
         """UPDATE questions
            SET asked_at = COALESCE(asked_at, ?), step_key = ?, post_id = ?, post_text = ?
-           WHERE id = ? RETURNING closing, closed_at, chosen, chosen_by, chosen_by_name""",
+           WHERE id = ? RETURNING options, closing, closed_at, chosen, chosen_by, chosen_by_name""",
         *(tx.now, step.key, post_id, step.part.text, step.job_id),
     ):
         if closing and post_id:
             choice = Choice(option=option, by=by, by_name=by_name)
-            return CloseQuestion(step.job_id, closing, at, choice), Revision(
-                post_id, step.part.text
-            )
+            closed = CloseQuestion(step.job_id, closing, at, choice)
+            return closed, post(post_id, step.part.text, options)
     return None
 
 

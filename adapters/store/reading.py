@@ -9,7 +9,7 @@ from threadwise.adapters.store.codec import UNDECODABLE, load_if_whole, load_wit
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
 from threadwise.domain.conversation.answer import Answer
-from threadwise.domain.jobs.reads import StoredTimer, UntriedTurn, WaitingSend
+from threadwise.domain.jobs.reads import StoredTimer, UnansweredTurn, UntriedTurn, WaitingSend
 from threadwise.domain.routing.effects import Request
 
 
@@ -25,17 +25,15 @@ class StoredQueue:
         some = f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT ?"
         return int(self.tx.value(f"SELECT COUNT(*) FROM ({some}) AS waiting", lane, at_most))
 
-    def unanswered_turns(self, lane: str, also_of: tuple[str, str] | None, /) -> dict[str, bool]:
-        theirs = """account = ? AND EXISTS (SELECT 1 FROM messages
-                    WHERE messages.seq = jobs.message_seq AND sender = ? AND channel = ?)"""
-        whose, values = (
-            ("lane = ?", [lane])
-            if not also_of
-            else (f"(lane = ? OR {theirs})", [lane, self.account, *also_of])
-        )
+    def unanswered_turns(
+        self, lane: str, also_of: tuple[str, str] | None, /
+    ) -> list[UnansweredTurn]:
+        whose, values = "lane = ?", [lane]
+        if also_of:
+            whose, values = f"(lane = ? OR {_theirs('jobs')})", [lane, self.account, *also_of]
         locks.lanes_of(self.tx, where := f"{OPEN} AND {whose} AND answer IS NULL", *values)
-        rows = self.tx.rows(f"SELECT id, state FROM jobs WHERE {where}", *values)
-        return {job_id: state != "queued" for job_id, state in rows}
+        rows = self.tx.rows(f"SELECT id, session, state FROM jobs WHERE {where}", *values)
+        return [UnansweredTurn(id_, session, state != "queued") for id_, session, state in rows]
 
     def untried_turn(self, lane: str, /) -> UntriedTurn | None:
         locks.lane(self.tx, self.account, lane)
@@ -48,10 +46,12 @@ class StoredQueue:
                 return UntriedTurn(job_id, request, is_first=state == "ready")
         return None
 
-    def timers(self, session: str, also_of: tuple[str, str] | None, /) -> list[StoredTimer]:
-        theirs = "OR (timers.account = ? AND sender = ? AND timers.channel = ?)" if also_of else ""
-        values = (self.account, *also_of) if also_of else ()
-        return timers.unfired(self.tx, f"(timers.session = ? {theirs})", session, *values)
+    def timers(self, session: str, /) -> list[StoredTimer]:
+        return timers.unfired(self.tx, "timers.session = ?", session)
+
+    def questions_of(self, sender: str, channel: str, /) -> list[StoredTimer]:
+        where = f"questions.id IS NOT NULL AND {_theirs('timers')}"
+        return timers.unfired(self.tx, where, self.account, sender, channel)
 
     def timer(self, timer_id: str, /) -> StoredTimer | None:
         return next(iter(timers.unfired(self.tx, "timers.id = ?", timer_id)), None)
@@ -73,3 +73,10 @@ class StoredQueue:
                     job_id, session, load_with_files(self.tx, job_id, answer, Answer), *times
                 )
         return None
+
+
+def _theirs(table: str) -> str:
+    """A condition that takes an account, a sender and a channel."""
+    return f"""{table}.account = ? AND EXISTS (
+        SELECT 1 FROM messages WHERE messages.seq IN ({table}.message_seq, {table}.origin_seq)
+        AND messages.sender = ? AND messages.channel = ?)"""

@@ -100,6 +100,7 @@ MIGRATIONS = (
     ALTER TABLE jobs RENAME COLUMN stop_requested TO is_stopped;
     ALTER TABLE jobs ADD COLUMN is_retracted INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE jobs ADD COLUMN caused_by TEXT NOT NULL DEFAULT 'message';
+    ALTER TABLE jobs ADD COLUMN origin_seq BIGINT;
     CREATE INDEX jobs_of_timers ON jobs (message_seq) WHERE caused_by IN ('timer', 'expiry');
     CREATE INDEX jobs_folded ON jobs (folded_into) WHERE folded_into IS NOT NULL;
 
@@ -110,7 +111,7 @@ MIGRATIONS = (
 
     CREATE TABLE timers (
         id TEXT PRIMARY KEY, account TEXT NOT NULL, session TEXT NOT NULL, due_at {time} NOT NULL,
-        fired_at {time}, message_seq BIGINT, sender TEXT NOT NULL, channel TEXT NOT NULL,
+        fired_at {time}, message_seq BIGINT, origin_seq BIGINT, sender TEXT NOT NULL,
         address TEXT NOT NULL, request TEXT
     );
     CREATE INDEX timers_due ON timers (account, due_at) WHERE fired_at IS NULL;

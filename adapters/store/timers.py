@@ -6,7 +6,6 @@ from typing import Any
 from threadwise.adapters.store import questions
 from threadwise.adapters.store.codec import dump, load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.domain.conversation.answer import Revision
 from threadwise.domain.jobs.job import Job, Timer
 from threadwise.domain.jobs.reads import StoredTimer
 from threadwise.domain.jobs.writes import CloseQuestion, EndTimer
@@ -17,12 +16,13 @@ logger = logging.getLogger(__name__)
 
 def add(tx: Transaction, job: Job, timer: Timer, message_seq: int | None) -> None:
     request, due_at = timer.request, tx.now + timer.seconds
+    origin = "(SELECT COALESCE(origin_seq, message_seq) FROM jobs WHERE id = ?)"
     tx.write(
         f"""INSERT INTO timers
-            (id, account, session, due_at, message_seq, sender, channel, address, request)
-            VALUES ({placeholders(9)}) ON CONFLICT DO NOTHING""",
+            (id, account, session, due_at, message_seq, sender, address, request, origin_seq)
+            VALUES ({placeholders(8)}, {origin}) ON CONFLICT DO NOTHING""",
         *(timer.id, job.account, job.session, due_at, message_seq, request.message.sender),
-        *(request.conversation.id, dump(timer.address), dump(request)),
+        *(dump(timer.address), dump(request), job.id),
     )
     if question := timer.question:
         questions.add(tx, job, timer, question, message_seq)
@@ -31,8 +31,8 @@ def add(tx: Transaction, job: Job, timer: Timer, message_seq: int | None) -> Non
 def unfired(tx: Transaction, where: str, *parameters: Any) -> list[StoredTimer]:
     """`where` is SQL of ours. One that cannot be read is deleted, or it would be due for ever."""
     found = []
-    for timer_id, session, address, stored, post_id, post_text in tx.rows(
-        f"""SELECT timers.id, timers.session, address, request, post_id, post_text
+    for timer_id, session, address, stored, origin, post_id, post_text, options in tx.rows(
+        f"""SELECT timers.id, timers.session, address, request, origin_seq, post_id, post_text, options
             FROM timers LEFT JOIN questions ON questions.id = timers.id
             WHERE fired_at IS NULL AND {where} ORDER BY due_at, timers.id""",
         *parameters,
@@ -43,9 +43,11 @@ def unfired(tx: Transaction, where: str, *parameters: Any) -> list[StoredTimer]:
             questions.close(tx, CloseQuestion(timer_id, "withdrawn", tx.now))
             end(tx, EndTimer(timer_id))
             continue
-        post = Revision(post_id, post_text) if post_id else None
+        post = questions.post(post_id, post_text, options) if post_id else None
         found.append(
-            StoredTimer(id=timer_id, session=session, address=to, request=request, post=post)
+            StoredTimer(
+                id=timer_id, session=session, address=to, request=request, origin=origin, post=post
+            )
         )
     return found
 

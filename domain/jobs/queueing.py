@@ -5,15 +5,18 @@
 3. A turn that has to wait says so, if its account wants that.
 4. At `MAX_WAITING` a session is full. A further turn is recorded as failed, with one notice an hour.
 5. A stop ends every turn of the session that has no answer. It and a reset withdraw its timers.
+   One at a channel's top level also ends its sender's turns there, and withdraws the timers of
+   their sessions. If it finds no turn, it withdraws its sender's questions there instead.
 6. A send that folds joins the latest one of its lane, if that is untried and both fit one message.
 7. A send for a later time has a lane of its own, and enters the history when it has left.
-8. A turn that waits runs as its message was edited. If that is deleted, it does not run again.
-9. A reset clears the history when its turn in the lane comes, unless it is cancelled.
+8. A reset clears the history when its turn in the lane comes, unless it is cancelled.
 
-When messages are gathered is in bursts.py, and what follows a choice in sequels.py.
+When messages are gathered is in bursts.py, what follows a choice in sequels.py, and what an edit
+or a deletion does in edits.py.
 """
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 
 from attrs import evolve, frozen
@@ -23,7 +26,7 @@ from threadwise.domain.conversation.answer import Answer, BadOutput, joined
 from threadwise.domain.jobs import bursts, sequels
 from threadwise.domain.jobs.job import Ending
 from threadwise.domain.jobs.lanes import SCHEDULED, state_on_entering, turn_lane
-from threadwise.domain.jobs.reads import Queue, WaitingSend
+from threadwise.domain.jobs.reads import Queue, StoredTimer, WaitingSend
 from threadwise.domain.jobs.writes import (
     CancelTurn,
     GatherTurn,
@@ -63,7 +66,7 @@ def plan(effect: Effect, cause: Cause, queue: Queue) -> list[Write]:
         case Say():
             return [_notice(effect, effect.text, cause, queue)]
         case Reset():
-            withdrawn = _withdrawing(effect.session, None, cause, queue)
+            withdrawn = _withdrawing(queue.timers(effect.session), cause.now)
             return [*withdrawn, _notice(effect, commands.RESET_DONE, cause, queue)]
         case Stop():
             return _stop(effect, cause, queue)
@@ -106,19 +109,21 @@ def _turn(ask: Ask, cause: Cause, queue: Queue) -> list[Write]:
 
 def _stop(stop: Stop, cause: Cause, queue: Queue) -> list[Write]:
     turns = queue.unanswered_turns(turn_lane(stop.session), stop.also_of)
-    writes: list[Write] = [
-        StopTurn(id_) if is_first else CancelTurn(id_) for id_, is_first in turns.items()
+    sessions = sorted({stop.session, *(turn.session for turn in turns)})
+    timers = {timer.id: timer for session in sessions for timer in queue.timers(session)}
+    if stop.also_of and not turns:
+        timers |= {question.id: question for question in queue.questions_of(*stop.also_of)}
+    return [
+        *(StopTurn(turn.id) if turn.is_first else CancelTurn(turn.id) for turn in turns),
+        *_withdrawing(timers.values(), cause.now),
+        _notice(
+            stop, commands.STOPPED if turns or timers else commands.NOTHING_TO_STOP, cause, queue
+        ),
     ]
-    writes += _withdrawing(stop.session, stop.also_of, cause, queue)
-    text = commands.STOPPED if writes else commands.NOTHING_TO_STOP
-    return [*writes, _notice(stop, text, cause, queue)]
 
 
-def _withdrawing(
-    session: str, also_of: tuple[str, str] | None, cause: Cause, queue: Queue
-) -> list[Write]:
-    timers = queue.timers(session, also_of)
-    return [write for timer in timers for write in sequels.withdraw(timer, cause.now)]
+def _withdrawing(timers: Iterable[StoredTimer], now: float) -> list[Write]:
+    return [write for timer in timers for write in sequels.withdraw(timer, now)]
 
 
 def _notice(effect: Ask | Say | Reset | Stop, text: str, cause: Cause, queue: Queue) -> NewJob:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from attrs import frozen
 
-from threadwise.domain.conversation.answer import Answer, Revision
+from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Request
 
@@ -26,24 +26,44 @@ class UntriedTurn:
     is_first: bool
 
 
+@frozen
+class UnansweredTurn:
+    id: str
+    session: str
+    is_first: bool
+
+
+@frozen
+class QuestionPost:
+    """As it was delivered."""
+
+    id: str
+    text: str
+    has_options: bool
+
+
 @frozen(kw_only=True)
 class StoredTimer:
-    """One that has not fired. `post` is a question's post as it stands, once it has been delivered."""
+    """One that has not fired. A question's has a `post` once that has been delivered."""
 
     id: str
     session: str
     address: Json
     request: Request
-    post: Revision | None = None
+    origin: int | None = None
+    """The record of the message that began it all, however many timers and choices ago."""
+    post: QuestionPost | None = None
 
 
 class Queue(Protocol):
-    """`also_of` is a sender and a channel, whose jobs or timers count besides the session's."""
+    """A turn or a question is a person's if they sent its message, or the one at its origin."""
 
     def length(self, lane: str, at_most: int, /) -> int: ...
 
-    def unanswered_turns(self, lane: str, also_of: tuple[str, str] | None, /) -> dict[str, bool]:
-        """By id, whether each is first in its lane."""
+    def unanswered_turns(
+        self, lane: str, also_of: tuple[str, str] | None, /
+    ) -> Sequence[UnansweredTurn]:
+        """`also_of` is a sender and a channel, whose turns count besides the lane's."""
 
     def untried_turn(self, lane: str, /) -> UntriedTurn | None:
         """The lane's last job, if that is a turn and was never claimed or stopped."""
@@ -51,7 +71,9 @@ class Queue(Protocol):
     def untried_send(self, lane: str, /) -> WaitingSend | None:
         """The latest that was never claimed."""
 
-    def timers(self, session: str, also_of: tuple[str, str] | None, /) -> Sequence[StoredTimer]: ...
+    def timers(self, session: str, /) -> Sequence[StoredTimer]: ...
+
+    def questions_of(self, sender: str, channel: str, /) -> Sequence[StoredTimer]: ...
 
     def timer(self, timer_id: str, /) -> StoredTimer | None: ...
 

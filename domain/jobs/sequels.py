@@ -19,7 +19,7 @@ from threadwise.domain.inputs.text import utc_time
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.job import Job, NewQuestion, Timer
 from threadwise.domain.jobs.lanes import state_on_entering, turn_lane
-from threadwise.domain.jobs.reads import Queue, StoredTimer
+from threadwise.domain.jobs.reads import QuestionPost, Queue, StoredTimer
 from threadwise.domain.jobs.writes import CloseQuestion, DelayTimer, EndTimer, NewJob, Write
 from threadwise.domain.routing.effects import Choose, Request
 from threadwise.domain.routing.keys import digest
@@ -143,11 +143,10 @@ def erasing(timer: StoredTimer, now: float) -> NewJob | None:
 
 
 def revising(
-    closing: CloseQuestion, post: Revision, session: str, address: Json, now: float
+    closing: CloseQuestion, post: QuestionPost, session: str, address: Json, now: float
 ) -> NewJob:
     if closing.closing == "decided":
-        is_option = not post.text.endswith(commands.HOW_TO_ANSWER)
-        option = closing.choice.option if is_option else None
+        option = closing.choice.option if post.has_options else None
         outcome = commands.chosen(option, closing.choice.by_name or "")
     else:
         outcome = commands.EXPIRED if closing.closing == "expired" else commands.WITHDRAWN
@@ -159,7 +158,7 @@ def revising(
         address=address,
         state="ready",
         due_at=now,
-        answer=Answer(revision=evolve(post, text=commands.closed(post.text, outcome))),
+        answer=Answer(revision=Revision(post.id, commands.closed(post.text, outcome))),
     )
 
 
@@ -174,4 +173,5 @@ def _turn(job_id: str, timer: StoredTimer, now: float, queue: Queue) -> NewJob:
         due_at=now,
         request=timer.request,
         message_id=timer.request.message.id,
+        origin=timer.origin,
     )

@@ -29,6 +29,8 @@ class NewJob:
     message_id: str | None = None
     error: str | None = None
     folded_into: str | None = None
+    origin: int | None = None
+    """That of the timer or question which it follows."""
 
     @property
     def caused_by(self) -> str:

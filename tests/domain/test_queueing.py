@@ -12,7 +12,7 @@ from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import MAX_CHARACTERS, Answer
 from threadwise.domain.jobs import queueing
 from threadwise.domain.jobs.queueing import Cause, plan, plan_send
-from threadwise.domain.jobs.reads import WaitingSend
+from threadwise.domain.jobs.reads import UnansweredTurn, WaitingSend
 from threadwise.domain.jobs.writes import CancelTurn, NewJob, StopTurn
 from threadwise.domain.routing.effects import Ask, Reset, Say, Stop
 from threadwise.domain.routing.targets import Destination, Fold
@@ -30,9 +30,10 @@ class Lanes(dict):
         return min(len(self.open(lane)), at_most)
 
     def unanswered_turns(self, lane, also_of):
-        return {job.id: job.state == "ready" for job in self.open(lane) if job.kind == "turn"}
+        turns = [job for job in self.open(lane) if job.kind == "turn"]
+        return [UnansweredTurn(job.id, job.session, job.state == "ready") for job in turns]
 
-    def timers(self, session, also_of):
+    def timers(self, session):
         return []
 
     def untried_send(self, lane):

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.domain.jobs import JOB, REQUEST
-from threadwise.domain.conversation.answer import BadOutput, Revision
+from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.conversation.turn import Choice, File
 from threadwise.domain.conversation.wishes import MAX_PENDING, Later, Question, Wishes
 from threadwise.domain.jobs import sequels
-from threadwise.domain.jobs.reads import StoredTimer
+from threadwise.domain.jobs.reads import QuestionPost, StoredTimer
 from threadwise.domain.jobs.sequels import HOUR, MAX_IN_A_ROW, Decider
 from threadwise.domain.jobs.writes import CloseQuestion, DelayTimer, EndTimer, NewJob
 from threadwise.domain.routing.effects import Choose
@@ -53,7 +53,7 @@ def test_a_question_closes_once_and_a_turn_follows_unless_it_is_withdrawn(events
     asked = evolve(REQUEST, timers_in_a_row=3, gather_seconds=1)
     text, expiry = sequels.pose(Question("Sure?", data=7), [], JOB, asked, {}, ("c", "t"))
     timers = Timers(ahead)
-    timers.add(expiry, Revision("post", text) if is_shown else None)
+    timers.add(expiry, QuestionPost("post", text, has_options=True) if is_shown else None)
     for number, event in enumerate(events):
         if event == "decided":
             choose = Choose(question_id=expiry.id, option="yes", message=BO, at=0)

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.agents import texts
-from threadwise import AgentAway, File, Question, State
+from threadwise import AgentAway, File, Later, Question, State
 from threadwise.domain.conversation import commands
 from threadwise.testing import Sandbox
 
@@ -272,3 +272,71 @@ def test_a_closed_question_still_fits_its_message(platform):
         bot.say("ann", "1", thread=root)
         shown = root.answer.text
         assert (len(shown), shown.endswith(f" chose **{option}**.")) == (200, True)
+
+
+@pytest.mark.parametrize("stopper", ["ann", "bo", "cy"])
+@pytest.mark.parametrize("is_put_off", [False, True])
+def test_what_follows_an_approval_is_stopped_from_the_top_level_by_its_asker_or_decider(
+    platform, stopper, is_put_off
+):
+    async def agent(turn):
+        if turn.trigger == "message":
+            return Question("Deploy?", who=["bo"])
+        if turn.choice and is_put_off:
+            return Later(1, "now")
+        await asyncio.sleep(30)
+        return "deployed"
+
+    with Sandbox(agent, platform) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        bot.say("bo", "yes", thread=root, wait=False)
+        bot.wait(5)
+        bot.say(stopper, "!stop", mention=True)
+        told = [commands.NOTHING_TO_STOP, "deployed"] if stopper == "cy" else [commands.STOPPED]
+        assert texts(bot.sent[1:]) == told
+
+
+def test_a_stop_at_the_top_level_withdraws_its_senders_questions_only_if_it_finds_no_turn(platform):
+    with Sandbox(asking(acts=hangs), platform) as bot:
+        mine = bot.say("ann", "deploy a", mention=True)
+        others = [
+            bot.say("bo", "deploy b", mention=True),
+            bot.say("ann", "deploy c", mention=True, channel="other"),
+        ]
+        bot.say("ann", "yes", thread=bot.say("ann", "deploy d", mention=True), wait=False)
+        bot.wait(1)
+        for is_withdrawn in (False, True):
+            assert bot.say("ann", "!stop", mention=True).answer.text == commands.STOPPED
+            assert mine.answer.text.endswith(commands.WITHDRAWN) == is_withdrawn
+        assert not any(root.answer.text.endswith(commands.WITHDRAWN) for root in others)
+
+
+@pytest.mark.parametrize("when", ["queued", "running"])
+def test_a_deleted_answer_stands_but_leaves_the_history(platform, when):
+    async def agent(turn):
+        if turn.message.text == "ask":
+            yield Later(1, "busy")
+            yield Question("Password?", options=[])
+        elif turn.message.text != "next":
+            await asyncio.sleep(30)
+            yield f"got {len(turn.choice.option)}" if turn.choice else "done"
+
+    with Sandbox(agent, platform) as bot:
+        bot.say("ann", "ask", direct=True, wait=False)
+        bot.wait(5)
+        answer = bot.say("ann", "secret", direct=True, wait=False)
+        bot.wait(1 if when == "queued" else 40)
+        bot.delete(answer)
+        history = texts(bot.say("ann", "next", direct=True).turn.history)
+        assert (history[-3:], texts(bot.sent)[-1]) == (["busy", "done", "got 6"], "got 6")
+
+
+def test_a_free_answer_is_not_repeated_in_a_post_that_an_earlier_version_worded(
+    platform, monkeypatch
+):
+    with Sandbox(asking(options=[]), platform) as bot:
+        root = bot.say("ann", "deploy", mention=True)
+        monkeypatch.setattr(commands, "HOW_TO_ANSWER", "Just say.")
+        bot.say("ann", "secret", thread=root)
+        assert "Answered by" in bot.sent[0].text
+        assert "secret" not in bot.sent[0].text

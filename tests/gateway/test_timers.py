@@ -9,7 +9,12 @@ from tests.released.a0df553.dict_store import DictStore
 from tests.support.agents import echo, texts
 from tests.support.running import serving
 from threadwise import Later, Question, React, State
-from threadwise.domain.conversation.commands import FAILED, OUTCOME_UNKNOWN
+from threadwise.domain.conversation.commands import (
+    FAILED,
+    NOTHING_TO_STOP,
+    OUTCOME_UNKNOWN,
+    STOPPED,
+)
 from threadwise.testing import FakeClock, MemoryAccount, Sandbox
 
 PLATFORMS = ["matrix", "mattermost", "email"]
@@ -143,3 +148,27 @@ def test_a_send_for_later_holds_up_no_other_and_outlasts_a_shutdown(where):
         bot.wait(2)
         assert bot.sent[-1].text == "later"
         assert bot.say("ann", "after", thread=root).turn.history[-1].text == "later"
+
+
+@pytest.mark.parametrize("is_at_work", [False, True])
+def test_a_stop_at_the_top_level_leaves_the_timers_of_threads_where_it_stops_no_turn(
+    platform, is_at_work
+):
+    async def agent(turn):
+        await asyncio.sleep(30 if turn.message.text == "hold" else 0)
+        async for output in reminds(turn):
+            yield output
+
+    with Sandbox(agent, platform) as bot:
+        idle, other = (bot.say("ann", "remind", mention=True) for _ in range(2))
+        if is_at_work:
+            bot.say("ann", "hold", thread=other, wait=False)
+            bot.wait(1)
+        told = bot.say("ann", "!stop", mention=True).answer.text
+        bot.wait(6000)
+        reminded = {turn.session for turn in bot.turns if turn.trigger == "timer"}
+        assert (told, reminded) == (
+            (STOPPED, {idle.session})
+            if is_at_work
+            else (NOTHING_TO_STOP, {idle.session, other.session})
+        )

@@ -57,6 +57,11 @@ class Ledger:
 
     def _withdraw(self, account, message_id):
         """A turn that is running goes on, but does not run again."""
+        for response in self.responses:
+            response.is_unsaid |= (response.account, response.withdrawn_with) == (
+                account,
+                message_id,
+            )
         for response in self._caused_by(account, message_id):
             response.is_deleted, lane = True, self._open[response.lane]
             is_waiting = response.kind == "turn" and not (response.is_held or response.is_answered)
@@ -75,7 +80,7 @@ class Ledger:
         is_top_level = self.platforms[act.account].is_top_level(act.post)
 
         def is_meant(turn):
-            return turn.session == session or (is_top_level and turn.act.whose == act.whose)
+            return turn.session == session or (is_top_level and turn.is_of(act.whose))
 
         waiting = [each for lane in self._open.values() for each in lane if each.kind == "turn"]
         turns = [turn for turn in waiting if not turn.is_answered and is_meant(turn)]
@@ -84,10 +89,16 @@ class Ledger:
                 turn.stopped_at = turn.stopped_at or self._now
             else:
                 turn.cancel()
-        return self._withdraw_timers(is_meant) or bool(turns)
+        sessions = {session, *(turn.session for turn in turns)}
+
+        def goes_too(timer):
+            is_instead = not turns and timer.is_question and is_meant(timer.set_by)
+            return is_instead or timer.set_by.session in sessions
+
+        return self._withdraw_timers(goes_too) or bool(turns)
 
     def _withdraw_timers(self, is_meant):
-        timers = [timer for timer in self.timers if timer.is_open and is_meant(timer.set_by)]
+        timers = [timer for timer in self.timers if timer.is_open and is_meant(timer)]
         for timer in timers:
             timer.withdraw()
         return bool(timers)
@@ -98,7 +109,7 @@ class Ledger:
             case "!help":
                 self._add(owe("notice", commands.HELP))
             case "!reset":
-                self._withdraw_timers(lambda turn: turn.session == session)
+                self._withdraw_timers(lambda timer: timer.set_by.session == session)
                 self._add(owe("reset", commands.RESET_DONE))
             case "!stop":
                 text = commands.STOPPED if self._stop(act, session) else commands.NOTHING_TO_STOP
@@ -134,7 +145,7 @@ class Ledger:
         follows = session != asker.session  # another's mail must not change the recipients
         place = asker.place if follows else place
         turn = _response(entry, event_id, act, asker.session, place, "turn")
-        choice = question.choice(option, post.sender)
+        turn.origin, choice = asker.origin or asker.act, question.choice(option, post.sender)
         return self._add(evolve(turn, trigger="choice", choice=choice, follows=follows))
 
     def _set(self, entry):
@@ -164,6 +175,7 @@ class Ledger:
                 place=cause.place,
                 lane=cause.lane,
                 act=cause.act,
+                origin=cause.origin,
                 position=cause.position,
                 asked="" if timer.is_question else timer.wish.note,
                 trigger="choice" if timer.is_question else "timer",

@@ -28,6 +28,8 @@ class Response:
     choice: Choice | None = None
     message: tuple | None = None
     """The id and the sender that the agent is given."""
+    origin: Act | None = None
+    """What began the timers and questions that it follows."""
     earlier: list["Response"] = field(factory=list)
     """The turns that were gathered into it."""
     given: list[tuple] = field(factory=list)
@@ -55,6 +57,8 @@ class Response:
     """By a gateway, which may have died."""
     is_answered: bool = False
     is_deleted: bool = False
+    is_unsaid: bool = False
+    """Its message is deleted, even if that leaves its decision standing."""
     is_cancelled: bool = False
     stopped_at: float | None = None
     shown: dict = field(factory=dict)
@@ -69,6 +73,9 @@ class Response:
     @property
     def parts(self):
         return [each for each in (*self.earlier, self) if not each.is_deleted]
+
+    def is_of(self, whose):
+        return whose in (self.act.whose, (self.origin or self.act).whose)
 
     def cancel(self):
         self.ending, self.closing, self.is_cancelled = "cancelled", "", True

@@ -108,7 +108,7 @@ class Transcripts:
             for each in context
             if each.kind != "ambient" or each.id in self._overheard
         ]
-        texts = {part.withdrawn_with: text for part, text in turn.given if not part.is_deleted}
+        texts = {part.withdrawn_with: text for part, text in turn.given if not part.is_unsaid}
         self._histories[turn.session].append(Entry("user", texts, current))
         self._mark_told(turn)
 
