@@ -22,6 +22,13 @@ def ids_of(tx: Transaction, job_id: str) -> tuple[str, ...]:
     return tuple(part for (part,) in tx.rows(f"SELECT id FROM {_CARRIED}", job_id))
 
 
+def undeleted(tx: Transaction, job_id: str) -> dict[str, int]:
+    """The record of each message of the job's burst that is still there, by the message's id."""
+    sql = """SELECT message_id, message_seq FROM jobs
+             WHERE (id = ? OR folded_into = ?) AND is_retracted = 0"""
+    return dict(tx.rows(sql, job_id, job_id))
+
+
 def drop_parts(tx: Transaction, job_id: str) -> None:
     tx.write("DELETE FROM files WHERE job IN (SELECT id FROM jobs WHERE folded_into = ?)", job_id)
     tx.write("UPDATE jobs SET request = NULL WHERE folded_into = ?", job_id)

@@ -23,10 +23,9 @@ from threadwise.domain.conversation.history import as_history
 from threadwise.domain.conversation.turn import HistoryEntry
 from threadwise.domain.delivery.reconcile import compacted, repeats
 from threadwise.domain.delivery.steps import Step
-from threadwise.domain.jobs import sequels
+from threadwise.domain.jobs import aftermath, sequels
 from threadwise.domain.jobs.job import Timer
-from threadwise.domain.jobs.lanes import SCHEDULED, turn_lane
-from threadwise.domain.jobs.queueing import clears_history
+from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.writes import Kind
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Answered, Change, Ended, Job, LeaseLost, Postponed, Stepped
@@ -91,8 +90,6 @@ class Advance:
         memory.save()
         if isinstance(release, Ended):
             self._clear_up(release, held, steps)
-            if release.ending == "failed" and held.is_retracted and job.message_id:
-                edits.retract(tx, job.account, job.message_id)  # while it ran, it was only marked
         return Progress(steps[-1] if steps else None, bool(held.is_followed))
 
     def _update(self, assignments: str, *values: Any, condition: str = "") -> _Held | None:
@@ -126,44 +123,37 @@ class Advance:
             if answered.state:
                 transcripts.save_state(tx, job.account, job.session, answered.state.value)
             if answered.timers:
-                self._set_timers(answered.timers, held, held.message_seq)
+                self._set_timers(answered.timers, job.session, held, held.message_seq)
         return held
 
     def _remember(
         self, said: Sequence[HistoryEntry], session: str, request: Request, held: _Held, seq: int
     ) -> None:
         tx, job = self.tx, self.job
-        is_written = request.trigger == "message" or bool(request.choice and request.choice.by)
-        messages: list[tuple[str | None, int | None, str | None]] = []
         if request.parts:
-            sql = """SELECT message_id, message_seq FROM jobs
-                     WHERE (id = ? OR folded_into = ?) AND is_retracted = 0"""
-            kept = dict(tx.rows(sql, job.id, job.id))
-            messages = [
-                (part.id, kept[part.id], part.text) for part in request.parts if part.id in kept
-            ]
-        elif not held.is_retracted:
-            messages = [(request.message.id if is_written else "", seq, None)]
+            undeleted = parts.undeleted(tx, job.id)
+        else:  # known without a further statement
+            undeleted = {} if held.is_retracted else {request.message.id: seq}
         transcripts.append(
             *(tx, job.account, session, said),
             asked_by=request.message.sender,
             message_seq=seq,
-            messages=messages,
+            sources=aftermath.sources(request, undeleted),
         )
         if len(job.history) + len(said) > self.history_length - _SENT_MEANWHILE:
             transcripts.trim(tx, session, self.history_length)
         transcripts.mark_told(tx, job.account, session, seq)
 
-    def _set_timers(self, new: Sequence[Timer], held: _Held, message_seq: int) -> None:
-        """A stop or a reset that came while the agent worked is for these too."""
+    def _set_timers(self, new: Sequence[Timer], session: str, held: _Held, seq: int) -> None:
         tx, job = self.tx, self.job
         for timer in new:
-            timers.add(tx, job, timer, message_seq)
-        sql = f"SELECT 1 FROM jobs WHERE lane = ? AND {queue.OPEN} AND kind = 'reset' LIMIT 1"
-        if held.is_stopped or (held.is_followed and tx.value(sql, held.lane)):
-            for pending in reading.StoredQueue(tx, job.account).timers(str(job.session)):
-                for write in sequels.withdraw(pending, tx.now):
-                    writing.write(tx, job.account, message_seq, write)
+            timers.add(tx, job, timer, seq)
+        for write in aftermath.on_setting_timers(
+            *(session, tx.now, reading.StoredQueue(tx, job.account)),
+            is_stopped=held.is_stopped,
+            is_followed=held.is_followed,
+        ):
+            writing.write(tx, job.account, seq, write)
         tx.announce(_TIMERS)
 
     def _release(self, release: Postponed | Ended) -> _Held | None:
@@ -201,24 +191,26 @@ class Advance:
 
     def _clear_up(self, ended: Ended, held: _Held, steps: Sequence[Step]) -> None:
         tx, job = self.tx, self.job
-        if ended.ending != "failed":
+        after = aftermath.on_ending(ended.ending, held.kind, held.lane, is_marked=held.is_retracted)
+        if not after.is_kept_for_retry:
             if (held.last_number or 0) > 1:
                 self._compact()
             if held.has_files or any(step.part.files for step in steps):
                 tx.write("DELETE FROM files WHERE job = ?", job.id)
-        if clears_history(held.kind, ended.ending) and job.session and held.message_seq is not None:
+        if after.clears_history and job.session and held.message_seq is not None:
             transcripts.clear(tx, job.session)
             transcripts.mark_told(tx, job.account, job.session, held.message_seq)
-        if held.lane.startswith(SCHEDULED):  # its record's age counts from now
+        if after.ages_from_now:
             tx.write("UPDATE jobs SET due_at = ? WHERE id = ?", tx.now, job.id)
-        has_left_late = held.lane.startswith(SCHEDULED) and ended.ending == "done"
-        if has_left_late and job.session and job.answer:
+        if after.enters_history and job.session and job.answer:
             locks.require_account(tx, job.account, is_usual=False)
             locks.lane(tx, job.account, turn_lane(job.session))  # its turns write the history too
             transcripts.append(tx, job.account, job.session, as_history(job.answer))
             transcripts.trim(tx, job.session, self.history_length)
         if held.is_followed:
             queue.promote(tx, job.account, held.lane)
+        if after.is_retracted_now and job.message_id:
+            edits.retract(tx, job.account, job.message_id)
 
     def _compact(self) -> None:
         rows = self.tx.rows("SELECT step FROM steps WHERE job = ? ORDER BY number", self.job.id)

@@ -25,6 +25,11 @@ class StoredQueue:
         some = f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} LIMIT ?"
         return int(self.tx.value(f"SELECT COUNT(*) FROM ({some}) AS waiting", lane, at_most))
 
+    def has_reset(self, lane: str, /) -> bool:
+        locks.lane(self.tx, self.account, lane)
+        sql = f"SELECT 1 FROM jobs WHERE lane = ? AND {OPEN} AND kind = 'reset' LIMIT 1"
+        return bool(self.tx.value(sql, lane))
+
     def unanswered_turns(
         self, lane: str, also_of: tuple[str, str] | None, /
     ) -> list[UnansweredTurn]:

@@ -16,6 +16,7 @@ from threadwise.adapters.store.codec import UNDECODABLE, dump, load_if_whole, pa
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.history import MAX_OBSERVED_LINES
 from threadwise.domain.conversation.turn import Context, HistoryEntry
+from threadwise.domain.jobs.aftermath import Source
 from threadwise.domain.routing.effects import Amend, Note, Observe, Request
 
 logger = logging.getLogger(__name__)
@@ -107,12 +108,11 @@ def append(
     *,
     asked_by: str | None = None,
     message_seq: int | None = None,
-    messages: Sequence[tuple[str | None, int | None, str | None]] = (),
+    sources: Sequence[Source] = (),
 ) -> None:
     """An answer is filed under whoever asked for it.
 
-    `messages` are the id, record and text of each that the user's entry is made of. Each gets a
-    row, so that a deletion can find it. A text of None is the entry's own.
+    Each of the user's `sources` gets a row, so that a deletion can find it.
     """
     # An overheard message may have been edited or deleted while the agent worked.
     sql = "SELECT entry FROM observed WHERE account = ? AND message_id = ?"
@@ -128,19 +128,11 @@ def append(
         bare = evolve(entry, context=()) if entry.context else entry
         if entry.role != "user":
             rows.append((message_seq, entry.role, None, asked_by, dump(bare)))
-        for number, (message_id, seq, text) in enumerate(
-            messages if entry.role == "user" else (), 1
-        ):
-            role = "user" if number == len(messages) else "part"
-            rows.append(
-                (
-                    seq,
-                    role,
-                    message_id,
-                    asked_by,
-                    dump(bare if text is None else evolve(bare, text=text)),
-                )
-            )
+            continue
+        for number, source in enumerate(sources, 1):
+            role = "user" if number == len(sources) else "part"
+            own = bare if source.text is None else evolve(bare, text=source.text)
+            rows.append((source.record, role, source.message_id, asked_by, dump(own)))
     if rows:
         tx.write(
             f"""INSERT INTO history

@@ -8,15 +8,13 @@
    One at a channel's top level also ends its sender's turns there, and withdraws the timers of
    their sessions. If it finds no turn, it withdraws its sender's questions there instead.
 6. A send that folds joins the latest one of its lane, if that is untried and both fit one message.
-7. A send for a later time has a lane of its own, and enters the history when it has left.
-8. A reset clears the history when its turn in the lane comes, unless it is cancelled.
+7. A send for a later time has a lane of its own.
 
-When messages are gathered is in bursts.py, what follows a choice in sequels.py, and what an edit
-or a deletion does in edits.py.
+When messages are gathered is in bursts.py, what follows a choice in sequels.py, what an edit
+or a deletion does in edits.py, and what a job leaves behind in aftermath.py.
 """
 
 import json
-from collections.abc import Iterable
 from contextlib import suppress
 
 from attrs import evolve, frozen
@@ -24,18 +22,9 @@ from attrs import evolve, frozen
 from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import Answer, BadOutput, joined
 from threadwise.domain.jobs import bursts, sequels
-from threadwise.domain.jobs.job import Ending
 from threadwise.domain.jobs.lanes import SCHEDULED, state_on_entering, turn_lane
-from threadwise.domain.jobs.reads import Queue, StoredTimer, WaitingSend
-from threadwise.domain.jobs.writes import (
-    CancelTurn,
-    GatherTurn,
-    Kind,
-    NewJob,
-    Remark,
-    StopTurn,
-    Write,
-)
+from threadwise.domain.jobs.reads import Queue, WaitingSend
+from threadwise.domain.jobs.writes import CancelTurn, GatherTurn, NewJob, Remark, StopTurn, Write
 from threadwise.domain.routing.effects import Ask, Bounce, Choose, Effect, Reset, Say, Stop
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.targets import Destination
@@ -66,7 +55,7 @@ def plan(effect: Effect, cause: Cause, queue: Queue) -> list[Write]:
         case Say():
             return [_notice(effect, effect.text, cause, queue)]
         case Reset():
-            withdrawn = _withdrawing(queue.timers(effect.session), cause.now)
+            withdrawn = sequels.withdraw_all(queue.timers(effect.session), cause.now)
             return [*withdrawn, _notice(effect, commands.RESET_DONE, cause, queue)]
         case Stop():
             return _stop(effect, cause, queue)
@@ -115,15 +104,11 @@ def _stop(stop: Stop, cause: Cause, queue: Queue) -> list[Write]:
         timers |= {question.id: question for question in queue.questions_of(*stop.also_of)}
     return [
         *(StopTurn(turn.id) if turn.is_first else CancelTurn(turn.id) for turn in turns),
-        *_withdrawing(timers.values(), cause.now),
+        *sequels.withdraw_all(timers.values(), cause.now),
         _notice(
             stop, commands.STOPPED if turns or timers else commands.NOTHING_TO_STOP, cause, queue
         ),
     ]
-
-
-def _withdrawing(timers: Iterable[StoredTimer], now: float) -> list[Write]:
-    return [write for timer in timers for write in sequels.withdraw(timer, now)]
 
 
 def _notice(effect: Ask | Say | Reset | Stop, text: str, cause: Cause, queue: Queue) -> NewJob:
@@ -168,7 +153,3 @@ def plan_send(
             both = evolve(earlier, answer=joined(earlier.answer, answer), due_at=due_at)
             return evolve(send, state="done", answer=None, folded_into=earlier.id), both
     return send, None
-
-
-def clears_history(kind: Kind, ending: Ending) -> bool:
-    return kind == "reset" and ending != "cancelled"

@@ -60,6 +60,8 @@ class Queue(Protocol):
 
     def length(self, lane: str, at_most: int, /) -> int: ...
 
+    def has_reset(self, lane: str, /) -> bool: ...
+
     def unanswered_turns(
         self, lane: str, also_of: tuple[str, str] | None, /
     ) -> Sequence[UnansweredTurn]:

@@ -7,7 +7,7 @@
 5. After `MAX_IN_A_ROW` turns that no person caused, a turn may set no further one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve, frozen
 
@@ -107,6 +107,10 @@ def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]
 
 def withdraw(timer: StoredTimer, now: float) -> list[Write]:
     return [*_close(timer, CloseQuestion(timer.id, "withdrawn", now), now), EndTimer(timer.id)]
+
+
+def withdraw_all(timers: Iterable[StoredTimer], now: float) -> list[Write]:
+    return [write for timer in timers for write in withdraw(timer, now)]
 
 
 def fire(timer: StoredTimer, now: float, queue: Queue) -> list[Write]:

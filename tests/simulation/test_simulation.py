@@ -317,7 +317,7 @@ def questions_expire_before_the_news_is_read(patch):
 
 
 def nothing_is_withdrawn(patch):
-    patch.setattr(queueing, "_withdrawing", lambda *_: [])
+    patch.setattr(sequels, "withdraw_all", lambda *_: [])
 
 
 def a_questions_post_is_not_revised(patch):
