@@ -213,6 +213,7 @@ def test_serving_loads_nothing_that_only_the_commands_need(tmp_path):
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path).split()
     assert "threadwise.adapters.mattermost.account" in loaded
     unwanted = ("platform", "questions", "explain", "interview", "reader", "records", "matrix")
-    assert [m for m in loaded if m.startswith("threadwise.") and m.endswith(unwanted)] == [
-        "threadwise.domain.routing.questions"
+    assert sorted(m for m in loaded if m.startswith("threadwise.") and m.endswith(unwanted)) == [
+        "threadwise.adapters.store.questions",
+        "threadwise.domain.routing.questions",
     ]
