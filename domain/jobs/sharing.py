@@ -15,7 +15,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from math import inf
-from operator import attrgetter
 
 from attrs import frozen
 
@@ -147,7 +146,7 @@ def choose(
 def _in_fair_order(offers: Sequence[Offer], served: Collection[Holding]) -> list[Offer]:
     if len(offers) < 2:
         return list(offers)
-    turns = Counter(map(attrgetter("account", "sender"), served))
+    turns = Counter((each.account, each.sender) for each in served)
 
     def turns_with(offer: Offer) -> int:
         turns[offer.account, offer.sender] += 1
