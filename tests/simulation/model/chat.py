@@ -48,9 +48,18 @@ class Chat:
         parent = self.quoted_by(act)
         return act.post.reacts_to or (parent.id if parent else self.thread_of(act.post))
 
-    def is_near(self, act, response):
-        place = Place(act.post.channel, self.thread_of(act.post))
-        return place == evolve(response.place, trigger=None)
+    def is_reply(self, act):
+        return bool(self.quoted_by(act))
+
+    def nearby(self, act, questions):
+        """Those of its thread, or else of its direct chat. A reply to a person is for that person."""
+        post, parent = act.post, self.quoted_by(act)
+        thread, is_direct = self.thread_of(post), "direct" in post.channel
+        if parent and "bot" not in parent.sender and not (thread or is_direct):
+            return []
+        in_channel = [each for each in questions if each.set_by.place.channel == post.channel]
+        in_thread = [each for each in in_channel if each.set_by.place.thread == thread]
+        return in_thread or (in_channel if is_direct else [])
 
     def take_answer(self, act, asker):
         """The session and the place of the response to it."""

@@ -160,9 +160,10 @@ class Ledger:
         timer, machine = self._timer(entry.subject), self._world.all_machines[entry.machine]
         assert entry.at >= timer.due_at - 0.001, f"{timer} went off early"
         cause, platform = timer.set_by, self.platforms[timer.set_by.account]
+        closed = [each for each in self.timers if not each.is_open]
         for act in self.unreceived.values():
             if timer.is_question and act.post.sent_at < machine.started_at:
-                is_answer = sequels.answered_by(act, [timer], platform)
+                is_answer = sequels.answered_by(act, [timer, *closed], platform)
                 assert not (is_answer and timer.may_decide(act.post.sender)), (
                     f"{timer} expired with its answer unread"
                 )

@@ -58,8 +58,11 @@ class Mail:
     def pointed_at(self, act):
         return act.post.reply_to
 
-    def is_near(self, act, response):
-        return self._thread(act.post) == response.session[2]
+    def is_reply(self, act):
+        return bool(act.post.reply_to)
+
+    def nearby(self, act, questions):
+        return [each for each in questions if each.set_by.session[2] == self._thread(act.post)]
 
     def take_answer(self, act, asker):
         return self.admit(act, None)

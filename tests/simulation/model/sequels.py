@@ -72,10 +72,12 @@ def answered_by(act, timers, platform):
     """The question that it is an answer to, whether or not its sender may decide."""
     if act.change != "posted":
         return None
-    shown = [t for t in timers if t.is_open and t.asked_at and t.set_by.account == act.account]
-    pointed_at = [t for t in shown if t.post and t.post.id == platform.pointed_at(act)]
-    nearby = [t for t in shown if not act.post.reacts_to and platform.is_near(act, t.set_by)]
-    fitting = [each for each in pointed_at or nearby if each.is_answered_by(act.post)]
+    asked = [t for t in timers if t.asked_at and t.set_by.account == act.account]
+    shown = [t for t in asked if t.is_open]
+    may_be_meant = asked if platform.is_reply(act) else shown
+    pointed_at = [t for t in may_be_meant if t.post and t.post.id == platform.pointed_at(act)]
+    nearby = [] if act.post.reacts_to else platform.nearby(act, shown)
+    fitting = [t for t in pointed_at or nearby if t.is_open and t.is_answered_by(act.post)]
     if theirs := [each for each in fitting if each.may_decide(act.post.sender)]:
         return theirs[0] if len(theirs) == 1 else None
     return min(fitting, key=lambda each: (each.asked_at, each.id), default=None)
