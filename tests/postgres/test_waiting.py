@@ -11,8 +11,8 @@ from tests.operating.asking import Asker, has_shown
 from tests.operating.site import Site
 from tests.support.running import process, serving, write_config
 from tests.support.waiting import eventually
-from threadwise import Later, Limits
-from threadwise.domain.conversation.commands import OUTCOME_UNKNOWN
+from threadwise import Later, Limits, Question
+from threadwise.domain.conversation.commands import OUTCOME_UNKNOWN, WITHDRAWN
 
 ACTS = """
 import asyncio
@@ -66,6 +66,27 @@ async def test_a_question_closes_once_when_two_answers_and_its_expiry_meet(cast,
             text for text in messages(await cast.bot.posts(channel)) if f"**{option}**" in text
         ]
         assert len(shown) == agent.choices.count(option)
+
+
+async def test_a_stop_at_the_top_level_finds_an_approved_turn_and_then_an_open_question(cast, url):
+    channel, is_acting = await cast.channel(), asyncio.Event()
+
+    async def agent(turn):
+        if turn.choice:
+            is_acting.set()
+            await asyncio.sleep(600)
+        return Question("Sure?", who=[cast.bo.id])
+
+    async with serving(agent, cast.account(), store=url):
+        roots = [await cast.ann.say(channel, f"{cast.at} ask") for _ in range(2)]
+        await eventually(lambda: count(url, "questions WHERE post_id != ''") == 2)
+        await cast.bo.say(channel, "yes", roots[0])
+        await eventually(is_acting.is_set)
+        await cast.ann.say(channel, f"{cast.at} !stop")
+        await eventually(lambda: count(url, "jobs WHERE state = 'cancelled'"))
+        assert count(url, "questions WHERE closing IS NULL") == 1
+        await cast.ann.say(channel, f"{cast.at} !stop")
+        await has_shown(cast.bot, channel, WITHDRAWN)
 
 
 async def test_timers_set_through_a_follower_fire_once_through_whoever_listens(cast, url):
