@@ -4,6 +4,7 @@ A turn leaves two messages: the question, and the echo of the answer. The big st
 page cache. Its long thread is long in the store only; a turn never reads it from the server.
 """
 
+import asyncio
 import sys
 import time
 from pathlib import Path
@@ -25,6 +26,7 @@ async def measure(rig: Rig) -> list[Row]:
         async with server.threadwise("big") as big:
             long = await _fill_a_history(big)
             short = await talk(big, TURNS_IN_A_THREAD, pause=0.1)
+            await asyncio.sleep(1)  # until the last echo has been stored
         _grow(rig.state_of("big") / "state.db", short, sessions, long, thread_length)
         async with (
             server.threadwise("big") as big,
