@@ -1,12 +1,12 @@
 """What an agent may ask for besides its answer. It happens as the answer is stored, or not at all."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 from attrs import evolve, field, frozen
 
 from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.inputs.settings import as_tuple
 from threadwise.domain.inputs.text import encodable, one_line
 
 MAX_JSON_BYTES = 2**20
@@ -18,10 +18,6 @@ MAX_DECIDERS = 50
 MAX_SECONDS = 365 * 86_400
 MAX_PENDING = 100
 """Timers and open questions of one session."""
-
-
-def _as_tuple(entries: Iterable[str]) -> tuple[str, ...]:
-    return (entries,) if isinstance(entries, str) else tuple(entries)
 
 
 @frozen
@@ -40,8 +36,8 @@ class Question:
     """
 
     text: str
-    options: tuple[str, ...] = field(default=("yes", "no"), converter=_as_tuple)
-    who: tuple[str, ...] = field(default=(), converter=_as_tuple)
+    options: tuple[str, ...] = field(default=("yes", "no"), converter=as_tuple)
+    who: tuple[str, ...] = field(default=(), converter=as_tuple)
     expires_seconds: float = 86_400
     data: Any = None
 
