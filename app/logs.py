@@ -10,6 +10,8 @@ from functools import partial
 
 from attrs import frozen
 
+from threadwise.domain.inputs.settings import redacted
+
 logger = logging.getLogger("threadwise")
 
 _PLAIN_VALUE = re.compile(r'[^\s"]+')
@@ -41,12 +43,6 @@ def log(level: int, name: str, /, *, trace: BaseException | None = None, **field
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def redacted(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "[secret]")
-    return text
 
 
 def _quoted(value: object) -> str:

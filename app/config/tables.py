@@ -15,7 +15,8 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 from attrs import NOTHING, Factory, define, field, fields, resolve_types
 from cattrs import Converter
 
-from threadwise.domain.inputs.settings import Fault, Settings
+from threadwise.domain.inputs.settings import VERBATIM, Fault, Settings
+from threadwise.domain.inputs.text import one_line
 
 S = TypeVar("S", bound=Settings)
 
@@ -73,15 +74,19 @@ class TableReader:
         for key in islice((key for key in table if key not in known), _NAMED_UNKNOWN_KEYS):
             what = "key in a variable" if type(table[key]) is _FromEnvironment else "key"
             faults.append((key, unknown(what, key, known)))
-        values = {}
+        values: dict[str, Any] = {}
         for key, attribute in known.items():
             try:
                 if table.get(key) and not (attribute.repr or with_secrets):
                     values[key] = "unread"
+                elif key in table and attribute.metadata.get(VERBATIM):
+                    values[key] = _verbatim_texts(self.expand(table[key]))
                 elif key in table:
                     values[key] = self._structure(self.expand(table[key]), attribute.type)
                 elif attribute.default is NOTHING:
                     raise _Unusable("is required")
+                elif isinstance(attribute.default, Path):
+                    values[key] = self.directory / attribute.default
                 elif not isinstance(attribute.default, Factory):  # type: ignore[arg-type]
                     values[key] = attribute.default
             except _Unusable as problem:
@@ -112,6 +117,8 @@ class TableReader:
 
         if isinstance(value, list):
             return [self.expand(item) for item in value]
+        if isinstance(value, dict):
+            return {k: self.expand(v) if isinstance(v, str) else v for k, v in value.items()}
         if type(value) is str and _REFERENCE.search(value):
             return _FromEnvironment(_REFERENCE.sub(look_up, value))
         return value
@@ -190,11 +197,28 @@ def _choice(value: Any, kind: Any) -> str:
 
 
 def _texts(value: Any, _: Any) -> tuple[str, ...]:
+    if isinstance(value, _FromEnvironment) and not value.startswith("["):
+        value = value.replace(",", " ").split()
+    return tuple(item.strip() for item in _verbatim_texts(value))
+
+
+def _verbatim_texts(value: Any) -> tuple[str, ...]:
     if isinstance(value, _FromEnvironment):
-        value = _as_toml(value) if value.startswith("[") else value.replace(",", " ").split()
+        value = _as_toml(value)
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise _Unusable('must be a list of texts, such as ["a", "b"]')
-    return tuple(item.strip() for item in value)
+    return tuple(map(str, value))
+
+
+def _named_texts(value: Any, _: Any) -> dict[str, str]:
+    if isinstance(value, _FromEnvironment):
+        value = _as_toml(value)
+    if not isinstance(value, dict):
+        raise _Unusable('must be a table of texts, such as { NAME = "value" }')
+    for name, item in value.items():
+        if not isinstance(item, str):
+            raise _Unusable(f"{one_line(name, 40)} must be text in quotes")
+    return {name: str(item) for name, item in value.items()}
 
 
 def _as_toml(text: str) -> Any:
@@ -206,5 +230,6 @@ def _as_toml(text: str) -> Any:
 _converter = Converter()
 _converter.register_structure_hook_func(_is_choice, _choice)
 _converter.register_structure_hook_func(lambda kind: kind == tuple[str, ...], _texts)
+_converter.register_structure_hook_func(lambda kind: kind == Mapping[str, str], _named_texts)
 for _kind in _EXPECTED:
     _converter.register_structure_hook(_kind, _scalar)

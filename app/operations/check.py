@@ -9,11 +9,10 @@ from attrs import define, evolve, field, frozen
 
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.registry import StoreSettings, SystemClock, platforms
-from threadwise.app.logs import redacted
 from threadwise.app.operations.check_http import check_address
 from threadwise.app.runtime.connection import AccountVault
 from threadwise.app.runtime.threads import DaemonThreads
-from threadwise.domain.inputs.settings import secrets_of
+from threadwise.domain.inputs.settings import redacted, secrets_of
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.agent import Agent
 from threadwise.ports.checks import CheckedAgent, Finding

@@ -1,9 +1,8 @@
 """Queueing a send from outside the gateway, and waiting for what becomes of it."""
 
-from threadwise.app.logs import redacted
 from threadwise.app.runtime.sending import Send, enqueue, side_connection
 from threadwise.domain.audit.records import JobRecord
-from threadwise.domain.inputs.settings import secrets_of
+from threadwise.domain.inputs.settings import redacted, secrets_of
 from threadwise.ports.clock import Clock
 from threadwise.ports.records import Records
 from threadwise.ports.store import Store, StoreError

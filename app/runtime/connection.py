@@ -7,10 +7,10 @@ from typing import Any
 
 from attrs import frozen
 
-from threadwise.app.logs import redacted
 from threadwise.app.runtime.metrics import AccountMetrics
 from threadwise.app.runtime.plug_ins import offers
 from threadwise.domain.delivery.pacing import Pace
+from threadwise.domain.inputs.settings import redacted
 from threadwise.domain.inputs.text import one_line
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store, Unhurried

@@ -10,6 +10,8 @@ from attrs import fields, frozen, has
 Fault = tuple[str, str]
 """A key and what is wrong with its value."""
 
+VERBATIM = "verbatim"
+"""In a field's metadata: the items of this list are neither split nor stripped."""
 
 PolicyFunction = Callable[[Any, Any], Any]
 """A pure function of a message and the policy."""
@@ -117,4 +119,12 @@ def secrets_of(*tables: Any) -> set[str]:
     hidden = [
         getattr(t, f.name) for t in tables if has(type(t)) for f in fields(type(t)) if not f.repr
     ]
+    # A table of variables also holds the likes of "1" and "debug", which would garble every error.
+    hidden += [v for t in hidden if isinstance(t, Mapping) for v in t.values() if len(str(v)) > 5]
     return {value for value in hidden if isinstance(value, str) and value}
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text
