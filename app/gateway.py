@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 from threadwise.adapters.clock import SystemClock
 from threadwise.adapters.store.migrate import refuse_to_leave_behind
@@ -24,6 +24,8 @@ from threadwise.app.runtime.service import Service
 from threadwise.app.runtime.threads import DaemonThreads
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.inputs.settings import ConfigError, secrets_of
+from threadwise.domain.routing.agents import Route, needs_default, routing_faults
+from threadwise.domain.routing.effects import DEFAULT_AGENT
 from threadwise.domain.routing.targets import Target
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
@@ -32,23 +34,29 @@ from threadwise.ports.transport import Account
 
 
 class Gateway:
-    """Connects an agent to accounts. `store` is a directory, a postgresql:// URL or a `Store`."""
+    """Connects agents to accounts. `store` is a directory, a postgresql:// URL or a `Store`.
+
+    The first of `routes` that a message matches names one of `agents`. The rest are for `agent`.
+    """
 
     def __init__(
         self,
         *,
-        agent: Agent,
+        agent: Agent | None = None,
         accounts: Iterable[Account],
         store: str | PathLike[str] | Store = "threadwise-state",
         limits: Limits | None = None,
         http: HttpServer | None = None,
         clock: Clock | None = None,
+        agents: Mapping[str, Agent] | None = None,
+        routes: Iterable[Route] = (),
     ) -> None:
-        accounts = list(accounts)
-        _check_names(accounts)
+        accounts, routes = list(accounts), list(routes)
+        agents = {**(agents or {}), **({} if agent is None else {DEFAULT_AGENT: agent})}
+        _check_names(accounts, agents, routes)
         limits = limits or Limits()
         clock = clock or SystemClock()
-        self._secrets = secrets_of(agent, http, *accounts)
+        self._secrets = secrets_of(*agents.values(), http, *accounts)
         self._lifespans: list[AbstractAsyncContextManager[None]] = []
         if isinstance(store, str | PathLike):
             settings = StoreSettings.at(store)
@@ -57,7 +65,7 @@ class Gateway:
             store = SqlStore(database, history_length=limits.history_length)
         elif http:
             raise ConfigError([("http", "needs `store` to be a directory or a PostgreSQL URL")])
-        self._service = Service(agent, accounts, store, clock, limits, self._secrets)
+        self._service = Service(agents, routes, accounts, store, clock, limits, self._secrets)
         if http:
             from threadwise.app.web.server import serving
 
@@ -73,7 +81,8 @@ class Gateway:
         """Read a TOML file, or raise ConfigError. `agent` takes the place of its `[agent]` table."""
         config = load_config(Path(path), agent=agent)
         gateway = cls(
-            agent=cast(Agent, config.agent),
+            agents=config.agents,
+            routes=config.routes,
             accounts=config.accounts,
             store=config.store.url or config.store.directory or "",
             limits=config.limits,
@@ -160,9 +169,14 @@ class Gateway:
             announcement.cancel()
 
 
-def _check_names(accounts: list[Account]) -> None:
+def _check_names(accounts: list[Account], agents: Mapping[str, Agent], routes: list[Route]) -> None:
     if not accounts:
         raise ConfigError([("accounts", "there are none")])
     for name, count in Counter(account.name for account in accounts).items():
         if count > 1:
             raise ConfigError([("accounts", f"{count} are named {name!r}; give each its own name")])
+    names = [account.name for account in accounts]
+    if faults := list(routing_faults(routes, agents, names)):
+        raise ConfigError(faults)
+    if DEFAULT_AGENT not in agents and needs_default(routes, names):
+        raise ConfigError([("agent", "is missing, and a message could match no route")])

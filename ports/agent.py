@@ -1,6 +1,7 @@
 """Whatever writes the answers."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Protocol, runtime_checkable
 
 from threadwise.domain.conversation.turn import File, Notice, React, Turn
 from threadwise.domain.conversation.wishes import Later, Question, State
@@ -29,3 +30,27 @@ class AgentAway(AgentError):
         self.retry_after_seconds = retry_after_seconds
         self.was_reached = was_reached
         """False if it is certain that the agent did not get the turn."""
+
+
+@runtime_checkable
+class HasApprovers(Protocol):
+    """Optional, and not public yet: who decides an agent's questions, unless they say."""
+
+    @property
+    def approvers(self) -> tuple[str, ...]:
+        """As `allow` takes them. On each account, those count that name someone there."""
+
+
+@runtime_checkable
+class HoldsQuestions(Protocol):
+    """Optional, and not public yet: an agent whose questions last only while it waits in a process.
+
+    One that it no longer holds is withdrawn, and a turn follows as if it had expired. Only the
+    gateway that listens to an account runs its turns, so a choice reaches the process that asked.
+    """
+
+    def held(self) -> Mapping[str, str]:
+        """The ids of the turns that asked, from before they yield the question, with their sessions."""
+
+    def let_go(self, question_id: str) -> None:
+        """No choice will come."""

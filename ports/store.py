@@ -14,6 +14,7 @@ from typing import Any, NoReturn, Protocol, runtime_checkable
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.holding import Awaited
 from threadwise.domain.jobs.job import (
     Answered,
     Change,
@@ -175,3 +176,8 @@ class KeepsTimers(Protocol):
 
     def watch_timers(self, account: str, on_change: Callable[[], None]) -> None:
         """Call `on_change` whenever one may have been added, through this process or another."""
+
+    async def awaited(self, agent: str) -> Awaited: ...
+
+    async def lapse(self, account: str, question_id: str) -> None:
+        """Withdraw it if it is still open, and queue the turn that would follow its expiry."""

@@ -78,6 +78,14 @@ class Asks(Protocol):
         """The address for a turn that follows, perhaps much later, the one at `address`."""
 
 
+@runtime_checkable
+class KnowsSenders(Protocol):
+    """Optional, for rules. Without it, a route's `senders` are ids, or "*"."""
+
+    def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
+        """Whether entries such as those of `allow` cover the message's sender."""
+
+
 class Vault(Protocol):
     """A transport's own lasting state, such as a login."""
 

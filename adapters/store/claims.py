@@ -15,7 +15,7 @@ from threadwise.domain.jobs.bursts import gathered
 from threadwise.domain.jobs.edits import is_called_off
 from threadwise.domain.jobs.lanes import SCHEDULED
 from threadwise.domain.jobs.sharing import Offer
-from threadwise.domain.routing.effects import Request
+from threadwise.domain.routing.effects import DEFAULT_AGENT, Request
 from threadwise.ports.store import Claimable, Claims, Job, Renewal
 
 Choose = Callable[[Sequence[Offer]], Collection[str]]
@@ -23,7 +23,7 @@ Choose = Callable[[Sequence[Offer]], Collection[str]]
 _FIRST = "state IN ('ready', 'running')"
 _RUNNING = f"{queue.OPEN} AND state = 'running'"  # spelled so that the partial index is used
 _SENDER = "(SELECT sender FROM messages WHERE messages.seq = jobs.message_seq)"
-_OFFERED = f"""due_at, id, account, {_SENDER}, answer IS NULL,
+_OFFERED = f"""due_at, id, account, {_SENDER}, answer IS NULL, agent,
                (SELECT SUM(LENGTH(data)) FROM files WHERE job = jobs.id), state, strikes, fence"""
 _MORE_OFFERED = 32  # with more due than that, a slower query looks past the first senders
 _MOST_SENDERS = 1_000
@@ -73,7 +73,8 @@ def _first_jobs(
     return tx.rows(
         f"""SELECT {_OFFERED} FROM jobs WHERE seq IN (SELECT seq FROM (
                 SELECT seq, due_at, ROW_NUMBER() OVER (
-                    PARTITION BY account, {_SENDER}, state, answer IS NULL ORDER BY due_at, seq
+                    PARTITION BY account, agent, {_SENDER}, state, answer IS NULL
+                    ORDER BY due_at, seq
                 ) AS place FROM jobs WHERE {first} AND due_at <= ?
             ) AS due WHERE place <= ? ORDER BY place, due_at LIMIT ?) ORDER BY due_at, seq""",
         *(*accounts, until, limit + 1, limit + _MOST_SENDERS),
@@ -81,12 +82,13 @@ def _first_jobs(
 
 
 def _offer(row: Any) -> Offer:
-    _, job_id, account, sender, needs_agent, file_bytes, state, strikes, claims = row
+    _, job_id, account, sender, needs_agent, agent, file_bytes, state, strikes, claims = row
     return Offer(
         id=job_id,
         account=account,
         sender=sender or "",
         needs_agent=bool(needs_agent),
+        agent=agent or DEFAULT_AGENT,
         file_bytes=file_bytes or 0,
         was_cut_off=state == "running",
         strikes=strikes,

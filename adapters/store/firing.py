@@ -20,3 +20,12 @@ def fire_timers(tx: Transaction, account: str) -> float | None:
             for each in sequels.fire(timer, tx.now, lanes):
                 writing.write(tx, account, message_seq, each)
     return 0
+
+
+def lapse(tx: Transaction, account: str, question_id: str) -> None:
+    locks.account(tx, account)
+    lanes = reading.StoredQueue(tx, account)
+    if timer := lanes.timer(question_id):
+        message_seq = tx.value("SELECT message_seq FROM timers WHERE id = ?", question_id)
+        for each in sequels.lapse(timer, tx.now, lanes):
+            writing.write(tx, account, message_seq, each)

@@ -121,7 +121,9 @@ class Advance:
             if job.request.parts and not answered.error:
                 parts.drop_parts(tx, job.id)
             if answered.state:
-                transcripts.save_state(tx, job.account, job.session, answered.state.value)
+                transcripts.save_state(
+                    tx, job.account, job.session, job.agent, answered.state.value
+                )
             if answered.timers:
                 self._set_timers(answered.timers, job.session, held, held.message_seq)
         return held

@@ -4,9 +4,11 @@ import json
 
 from threadwise.adapters.store.codec import dump, load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.adapters.store.queue import OPEN
 from threadwise.domain.conversation.turn import Choice
 from threadwise.domain.delivery.steps import Delivered, Step
 from threadwise.domain.inputs.text import encodable
+from threadwise.domain.jobs.holding import Awaited
 from threadwise.domain.jobs.job import Job, NewQuestion, Timer
 from threadwise.domain.jobs.reads import QuestionPost
 from threadwise.domain.jobs.writes import CloseQuestion
@@ -19,11 +21,11 @@ def add(
     tx.write(
         f"""INSERT INTO questions
             (id, account, session, channel, thread, options, who, created_at, expires_at,
-             asked_by, message_seq)
-            VALUES ({placeholders(11)}) ON CONFLICT DO NOTHING""",
+             asked_by, message_seq, agent)
+            VALUES ({placeholders(12)}) ON CONFLICT DO NOTHING""",
         *(expiry.id, job.account, job.session, question.channel, question.thread),
         *(dump(question.options), dump(question.who), tx.now, tx.now + expiry.seconds),
-        *(expiry.request.message.sender, message_seq),
+        *(expiry.request.message.sender, message_seq, expiry.request.agent),
     )
 
 
@@ -80,4 +82,18 @@ def open_questions(tx: Transaction, account: str, channel: str, thread: str, pos
             }
             for id_, session, where, options, who, asked_at, until, *posts in rows
         ]
+    )
+
+
+def awaited(tx: Transaction, agent: str) -> Awaited:
+    rows = tx.rows(
+        f"""SELECT 'question', id, account FROM questions WHERE closing IS NULL AND agent = ?
+            UNION ALL SELECT caused_by, id, session FROM jobs
+            WHERE {OPEN} AND answer IS NULL AND agent = ? AND (fence > 0 OR caused_by != 'message')""",
+        *(agent, agent),
+    )
+    return Awaited(
+        questions={id_: account for what, id_, account in rows if what == "question"},
+        turns={id_ for what, id_, _ in rows if what != "question"},
+        choosing={session for what, _, session in rows if what in ("choice", "expiry")},
     )

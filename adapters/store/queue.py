@@ -23,12 +23,12 @@ def add(tx: Transaction, account: str, job: NewJob, message_seq: int | None = No
         tx.announce(account)
     tx.write(
         f"""INSERT INTO jobs (id, kind, account, session, lane, message_id, message_seq, state, due_at,
-                              created_at, error, folded_into, caused_by, origin_seq, address,
-                              request, answer)
-            VALUES ({placeholders(17)}) ON CONFLICT (id) DO NOTHING""",
+                              created_at, error, folded_into, caused_by, origin_seq, agent,
+                              address, request, answer)
+            VALUES ({placeholders(18)}) ON CONFLICT (id) DO NOTHING""",
         *(job.id, job.kind, account, job.session, job.lane, job.message_id, message_seq, job.state),
         *(job.due_at, tx.now, job.error, job.folded_into, job.caused_by, job.origin),
-        dump(job.address),
+        *(job.request and job.request.agent, dump(job.address)),
         *(dump_with_files(tx, job.id, job.request), dump_with_files(tx, job.id, job.answer)),
     )
 

@@ -97,7 +97,9 @@ def sweeps(records_seconds: float, sessions_seconds: float) -> list[Sweep]:
         Sweep("observed", "seq", records_seconds, "written_at"),
         Sweep("notes", "scope, kind", records_seconds, "written_at"),
         Sweep("history", "seq", sessions_seconds, "written_at"),
-        Sweep("states", "session", sessions_seconds, _LATEST_OF_SESSION, unless=_SESSION_WAITS),
+        Sweep(
+            "states", "session, agent", sessions_seconds, _LATEST_OF_SESSION, unless=_SESSION_WAITS
+        ),
         Sweep("sessions", "key", sessions_seconds, "updated_at"),
         Sweep("memory", "account, key", sessions_seconds, "updated_at"),
         Sweep("memory", "account, key", records_seconds, "updated_at", lifetime="record"),

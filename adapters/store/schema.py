@@ -126,6 +126,20 @@ MIGRATIONS = (
     );
     CREATE INDEX questions_open ON questions (account, channel) WHERE closing IS NULL
     """,
+    """
+    ALTER TABLE jobs ADD COLUMN agent TEXT;
+    UPDATE jobs SET agent = 'default' WHERE kind = 'turn';
+    ALTER TABLE questions ADD COLUMN agent TEXT NOT NULL DEFAULT 'default';
+
+    ALTER TABLE states RENAME TO states_of_format_2;
+    CREATE TABLE states (
+        session TEXT, agent TEXT, account TEXT NOT NULL, updated_at {time} NOT NULL,
+        history_seq BIGINT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (session, agent)
+    );
+    INSERT INTO states SELECT session, 'default', account, updated_at,
+        (SELECT COALESCE(MAX(seq), 0) FROM history), value FROM states_of_format_2;
+    DROP TABLE states_of_format_2
+    """,
 )
 
 

@@ -14,6 +14,7 @@ from threadwise.adapters.store import (
     locks,
     memory,
     progress,
+    questions,
     queue,
     reading,
     retention,
@@ -26,6 +27,7 @@ from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.holding import Awaited
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.leases import lease_seconds
 from threadwise.domain.jobs.queueing import plan_send
@@ -93,6 +95,12 @@ class SqlStore:
 
     async def fire_timers(self, account: str) -> float | None:
         return await self._transact(lambda tx: firing.fire_timers(tx, account))
+
+    async def awaited(self, agent: str) -> Awaited:
+        return await self._database.read(lambda tx: questions.awaited(tx, agent))
+
+    async def lapse(self, account: str, question_id: str) -> None:
+        await self._transact(lambda tx: firing.lapse(tx, account, question_id))
 
     async def take_seat(self, account: str) -> bool:
         take = seats.keep if self._is_seated.get(account) else seats.take

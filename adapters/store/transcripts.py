@@ -7,6 +7,7 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from math import inf
 from typing import Any
 
 from attrs import evolve
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 # More than a turn gets, so that later chatter does not push out what a waiting turn is owed.
 _KEPT_LINES = MAX_OBSERVED_LINES * 10
+_ENTRIES = ("user", "assistant")
 _TABLES_WITH_CONTEXT = ("observed", "history")
 
 
@@ -35,20 +37,23 @@ def ask_context(
     answer = tx.ask(
         f"""SELECT 'history', seq, role, entry FROM history WHERE session = ?
             UNION ALL SELECT 'session', 0, '', '' FROM sessions WHERE key = ?
-            UNION ALL SELECT 'state', 0, '', value FROM states WHERE session = ?
+            UNION ALL SELECT 'state', history_seq, '', value FROM states
+                WHERE session = ? AND agent = ?
             UNION ALL SELECT 'timers', 0, '', '' FROM timers WHERE session = ? AND fired_at IS NULL
             UNION ALL SELECT 'notes', seq, '', '' FROM notes WHERE scope = ?
             UNION ALL SELECT * FROM (
                 SELECT 'observed', seq, '', entry FROM observed
                 WHERE scope IN ({scopes}) AND seq > COALESCE(({heard_to}), 0) AND seq < ?
                 ORDER BY seq DESC LIMIT ?) AS overheard""",
-        *(session, session, session, session, request.takes_notes_of, *request.overhears),
+        *(session, session, session, request.agent, session),
+        *(request.takes_notes_of, *request.overhears),
         *(session, message_seq if request.trigger == "message" else 2**62, MAX_OBSERVED_LINES),
     )
 
     def read() -> dict[str, Any]:
-        parts = defaultdict(list)
-        for part, _, role, entry in sorted(answer()):
+        parts, rows = defaultdict(list), sorted(answer())
+        saved_at = next((seq for part, seq, *_ in rows if part == "state"), inf)
+        for part, _, role, entry in rows:
             parts[part].append((role, entry))
         overheard = (load_if_whole(entry, Context) for _, entry in parts["observed"])
         return {
@@ -56,6 +61,7 @@ def ask_context(
             "observed": tuple(filter(None, overheard)),
             "notes": _lend_notes(tx, request.takes_notes_of, job_id) if parts["notes"] else (),
             "state": next((_state(value, session) for _, value in parts["state"]), None),
+            "missed": sum(seq > saved_at and role in _ENTRIES for _, seq, role, _ in rows),
             "pending": len(parts["timers"]),
             "is_new_session": not parts["session"],
         }
@@ -71,10 +77,12 @@ def _state(stored: str, session: str) -> Any:
         return None
 
 
-def save_state(tx: Transaction, account: str, session: str, value: Any) -> None:
-    tx.write("DELETE FROM states WHERE session = ?", session)
+def save_state(tx: Transaction, account: str, session: str, agent: str, value: Any) -> None:
+    tx.write("DELETE FROM states WHERE session = ? AND agent = ?", session, agent)
     if value is not None:
-        tx.write("INSERT INTO states VALUES (?, ?, ?, ?)", session, account, tx.now, dump(value))
+        latest = "(SELECT COALESCE(MAX(seq), 0) FROM history WHERE session = ?)"
+        sql = f"INSERT INTO states VALUES (?, ?, ?, ?, {latest}, ?)"
+        tx.write(sql, session, agent, account, tx.now, session, dump(value))
 
 
 def _history(rows: Sequence[tuple[str, str]], session: str) -> tuple[HistoryEntry, ...]:

@@ -20,6 +20,7 @@ from threadwise.app.config.file import load_config
 from threadwise.app.logs import printable
 from threadwise.app.operations.check import Part, check_all, count, run_blocking
 from threadwise.domain.inputs.settings import ConfigError
+from threadwise.domain.routing.agents import needs_default
 from threadwise.ports.checks import Finding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "bold red"}
@@ -46,12 +47,14 @@ def run(options: Namespace) -> int:
         for name, fix in config.ignored_variables.items()
     ]
     fix = "`threadwise run` needs one; a program that passes its own agent does not"
-    agentless = (
-        [] if config.agent else [Finding("warning", "agent", "there is no [agent] table", fix)]
-    )
+    names = [account.name for account in config.accounts]
+    is_agentless = not config.agent and needs_default(config.routes, names)
+    agentless = [Finding("warning", "agent", "there is no [agent] table", fix)] * is_agentless
     parts = [
         Part("config", [is_valid, *ignored, *agentless]),
-        *run_blocking(check_all(config.accounts, config.agent, config.store, config.http)),
+        *run_blocking(
+            check_all(config.accounts, config.agents, config.store, config.http, config.routes)
+        ),
     ]
     if options.json:
         _print_json(parts)

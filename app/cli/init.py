@@ -23,6 +23,7 @@ from threadwise.app.operations.check import check_all, count, run_blocking
 from threadwise.app.operations.init import STARTER, STARTER_FILE, ask_agent, drafted_agent
 from threadwise.domain.inputs.draft import Table, document
 from threadwise.domain.inputs.settings import ConfigError
+from threadwise.domain.routing.effects import DEFAULT_AGENT
 from threadwise.ports.interview import one_of
 
 _FLAGS = {
@@ -117,9 +118,8 @@ def _set_up(interview: TerminalInterview, path: Path, *, force: bool) -> int:
 
 def _works(interview: TerminalInterview, table: Table, agent: Table | None) -> bool:
     account = interview.read(table, cast(Any, platforms()[table.name].account))
-    parts = run_blocking(
-        check_all([account], drafted_agent(interview, agent) if agent else None, None)
-    )
+    agents = {DEFAULT_AGENT: drafted_agent(interview, agent)} if agent else {}
+    parts = run_blocking(check_all([account], agents, None))
     interview.say()
     print_table(parts)
     interview.say()

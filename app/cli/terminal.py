@@ -34,6 +34,8 @@ def job_lines(job: Json) -> Iterator[str]:
     due = f", due at {job['due_at']}" if job["due_at"] else ""
     cause = _CAUSES.get(job["caused_by"], "")
     yield f"{job['kind']} {job['id']}{cause}: {job['state']}{attempts}{due}"
+    if job["agent"]:
+        yield f"  agent: {job['agent']}"
     if job["is_message_deleted"]:
         yield "  its message was deleted"
     if job["kind"] == "send" and job["session"]:

@@ -2,31 +2,27 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, cast
 
 from attrs import evolve, frozen
 
+from threadwise.app.config.agents import no_default, read_agents, read_routes
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.limits import Limits
-from threadwise.app.config.registry import (
-    AGENTS,
-    PLATFORMS,
-    PythonAgent,
-    StoreSettings,
-    account_class,
-    plug_ins,
-)
+from threadwise.app.config.registry import PLATFORMS, StoreSettings, account_class, plug_ins
 from threadwise.app.config.tables import TableReader, read_toml, unknown
 from threadwise.app.config.variables import ignored_variables
 from threadwise.domain.inputs.settings import ConfigError
+from threadwise.domain.routing.agents import Route, needs_default, routing_faults
+from threadwise.domain.routing.effects import DEFAULT_AGENT
 from threadwise.ports.agent import Agent
 from threadwise.ports.transport import Account
 
 MAX_FILE_BYTES = 2**20
 _SINGLE_TABLES = ("agent", "store", "limits", "http")
+_TABLES = (*_SINGLE_TABLES, "agents", "route")
 
 
 @frozen(kw_only=True)
@@ -41,10 +37,15 @@ class OperatorConfig:
 
 @frozen(kw_only=True)
 class Config(OperatorConfig):
-    agent: Agent | None
+    agents: Mapping[str, Agent]
+    routes: Sequence[Route]
     http: HttpServer | None
     ignored_variables: Mapping[str, str]
     """Those that look like overrides and set nothing, each with its fix."""
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.agents.get(DEFAULT_AGENT)
 
 
 def load_config(
@@ -55,19 +56,25 @@ def load_config(
     environment: Mapping[str, str] = os.environ,
 ) -> Config:
     document, reader = _open(path, environment)
-    if not agent and ((table := _single_table(reader, document, "agent")) or needs_agent):
-        agent = _agent(reader, table)
+    agents, routes = read_agents(reader, document, default=agent), read_routes(reader, document)
     store, limits = _store_and_limits(reader, document, path)
-    table = _single_table(reader, document, "http")
+    table = reader.single_table(document, "http")
     http = reader.read(HttpServer, table, "http") if table or "http" in document else None
     accounts = _accounts(reader, document, connects=lambda _: True)
+    names = [account.name for account in accounts if account]
+    if needs_agent and DEFAULT_AGENT not in agents and needs_default(routes, names):
+        reader.faults.append(no_default(are_others=bool(agents)))
+    if not reader.faults:
+        known = sorted(agents if needs_agent else {*agents, DEFAULT_AGENT})
+        reader.faults += routing_faults(routes, known, names)
     ignored = ignored_variables(reader.variables, environment)
     if reader.faults or not (store and limits):
         # No fault by itself, but a misspelt variable may be why a key is missing.
         hints = [(name, f"sets nothing; {fix}") for name, fix in ignored.items()]
         raise ConfigError(reader.faults + hints)
     return Config(
-        agent=agent,
+        agents=cast(Mapping[str, Agent], agents),
+        routes=routes,
         accounts=accounts,
         store=store,
         limits=limits,
@@ -86,6 +93,18 @@ def load_operator_config(path: Path, *, connecting_to: str | None = None) -> Ope
     return OperatorConfig(accounts=accounts, store=store, limits=limits)
 
 
+def load_agents(path: Path) -> tuple[Mapping[str, Agent], Limits]:
+    """For commands that use no account."""
+    document, reader = _open(path, os.environ)
+    agents = read_agents(reader, document)
+    limits = reader.read(Limits, reader.single_table(document, "limits"), "limits")
+    if not agents:
+        reader.faults.append(no_default(are_others=False))
+    if reader.faults or not limits:
+        raise ConfigError(reader.faults)
+    return cast(Mapping[str, Agent], agents), limits
+
+
 def load_accounts(path: Path) -> list[Account]:
     """For commands that connect to nothing: no secret has to be set."""
     document, reader = _open(path, os.environ)
@@ -97,7 +116,7 @@ def load_accounts(path: Path) -> list[Account]:
 
 def _open(path: Path, environment: Mapping[str, str]) -> tuple[dict[str, Any], TableReader]:
     document = _parse(path)
-    valid = [*_SINGLE_TABLES, *_platforms(document)]
+    valid = [*_TABLES, *_platforms(document)]
     faults = [(name, unknown("table", name, valid)) for name in document if name not in valid]
     return document, TableReader(path.absolute().parent, environment, faults)
 
@@ -105,10 +124,10 @@ def _open(path: Path, environment: Mapping[str, str]) -> tuple[dict[str, Any], T
 def _store_and_limits(
     reader: TableReader, document: dict[str, Any], path: Path
 ) -> tuple[StoreSettings | None, Limits | None]:
-    store = reader.read(StoreSettings, _single_table(reader, document, "store"), "store")
+    store = reader.read(StoreSettings, reader.single_table(document, "store"), "store")
     if store and not store.directory:
         store = evolve(store, directory=reader.directory / f"{path.stem}-state")
-    return store, reader.read(Limits, _single_table(reader, document, "limits"), "limits")
+    return store, reader.read(Limits, reader.single_table(document, "limits"), "limits")
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -130,28 +149,9 @@ def _parse(path: Path) -> dict[str, Any]:
     raise ConfigError([(str(path), problem)])
 
 
-def _single_table(reader: TableReader, document: dict[str, Any], name: str) -> dict[str, Any]:
-    table = document.get(name, {})
-    if not isinstance(table, dict):
-        reader.faults.append((name, f"must be a table, written [{name}]"))
-        return {}
-    return table | reader.overrides(name)
-
-
-def _agent(reader: TableReader, table: dict[str, Any]) -> Agent | None:
-    kind = table.pop("kind", None)
-    if not isinstance(kind, str) or kind not in AGENTS:
-        reader.faults.append(("agent.kind", f"must be one of {', '.join(map(repr, AGENTS))}"))
-        return None
-    settings = reader.read(resolve_name(AGENTS[kind]), table, "agent")
-    if isinstance(settings, PythonAgent):
-        return settings.target
-    return cast(Agent | None, settings)
-
-
 def _platforms(document: dict[str, Any]) -> dict[str, str]:
     """Other packages' are looked for only if the file has a table that is not ours."""
-    if document.keys() <= {*_SINGLE_TABLES, *PLATFORMS}:
+    if document.keys() <= {*_TABLES, *PLATFORMS}:
         return PLATFORMS
     return plug_ins() | PLATFORMS
 

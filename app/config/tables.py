@@ -95,6 +95,13 @@ class TableReader:
         self.faults += [(f"{where}.{key}", problem) for key, problem in faults]
         return None if faults else kind(**values)
 
+    def single_table(self, document: Mapping[str, Any], name: str) -> dict[str, Any]:
+        table = document.get(name, {})
+        if not isinstance(table, dict):
+            self.faults.append((name, f"must be a table, written [{name}]"))
+            return {}
+        return table | self.overrides(name)
+
     def overrides(self, *names: str) -> dict[str, Any]:
         """What THREADWISE_<NAME>__<KEY> variables set for a table. A later name wins."""
         found = {}

@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from attrs import define, evolve, field, frozen
@@ -14,6 +14,8 @@ from threadwise.app.runtime.connection import AccountVault
 from threadwise.app.runtime.threads import DaemonThreads
 from threadwise.domain.inputs.settings import redacted, secrets_of
 from threadwise.domain.inputs.text import one_line
+from threadwise.domain.routing.agents import Route, is_open_to_all
+from threadwise.domain.routing.effects import DEFAULT_AGENT
 from threadwise.ports.agent import Agent
 from threadwise.ports.checks import CheckedAgent, Finding
 from threadwise.ports.clock import Clock
@@ -63,12 +65,13 @@ def run_blocking(work: Coroutine[Any, Any, T]) -> T:
 
 async def check_all(
     accounts: Sequence[Account],
-    agent: Agent | None,
+    agents: Mapping[str, Agent],
     store: StoreSettings | None,
     http: HttpServer | None = None,
+    routes: Sequence[Route] = (),
 ) -> list[Part]:
     clock = SystemClock()
-    secrets = secrets_of(agent, *accounts) | (store.secrets() if store else set())
+    secrets = secrets_of(*agents.values(), *accounts) | (store.secrets() if store else set())
     state: Store | None = None
 
     async def open_state() -> AsyncIterator[Finding]:
@@ -82,7 +85,13 @@ async def check_all(
 
     of_store = await part("store", open_state())  # first, since accounts read their vaults in it
     parts = [part(account.name, _account(account, state, clock)) for account in accounts]
-    parts += [part("agent", _agent(agent))] if agent else []
+    parts += [
+        part(
+            "agent" if name == DEFAULT_AGENT else f"agents.{name}",
+            _agent(name, agent, accounts, routes),
+        )
+        for name, agent in agents.items()
+    ]
     try:
         found = await asyncio.gather(*parts)
     finally:
@@ -127,7 +136,17 @@ async def _connect(account: Account, vault: Vault, clock: Clock) -> AsyncIterato
         await transport.close()
 
 
-async def _agent(agent: Agent) -> AsyncIterator[Finding]:
+async def _agent(
+    name: str, agent: Agent, accounts: Sequence[Account], routes: Sequence[Route]
+) -> AsyncIterator[Finding]:
+    if name != DEFAULT_AGENT and all(route.agent != name for route in routes):
+        yield Finding("warning", "route", "no message reaches it", "add a [[route]] that names it")
+    for account in accounts if getattr(agent, "runs_programs", False) else ():
+        if "*" in getattr(account, "allow", ()) and is_open_to_all(name, routes, account.name):
+            detail = f'allow is "*" on {account.name}, so anyone may have a shell on this machine'
+            yield Finding(
+                "warning", "allow", detail, "list only people whom you would give a login"
+            )
     yield await agent.check() if isinstance(agent, CheckedAgent) else _function(agent)
 
 

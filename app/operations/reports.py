@@ -100,6 +100,7 @@ def job(record: JobRecord) -> Json:
         "can_be_retried": record.can_be_retried,
         "sent": _sent(record.steps),
         "caused_by": record.caused_by if record.kind == "turn" else None,
+        "agent": record.agent,
         "is_message_deleted": bool(record.is_retracted),
         "question": _question(record.question),
     }

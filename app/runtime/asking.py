@@ -38,7 +38,7 @@ class AgentRun:
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self, request: Request) -> None:
-        self._resources.absence, may_ask = absence.admit(self._resources.absence, self._clock.now())
+        self._absence, may_ask = absence.admit(self._absence, self._clock.now())
         if may_ask:
             self._tasks = [asyncio.create_task(self._think(request))]
             if presence := self._connection.presence:
@@ -47,6 +47,14 @@ class AgentRun:
     @property
     def was_asked(self) -> bool:
         return self._began is not None
+
+    @property
+    def _absence(self) -> absence.Absence | None:
+        return self._resources.absences.get(self._job.agent)
+
+    @_absence.setter
+    def _absence(self, known: absence.Absence | None) -> None:
+        self._resources.absences[self._job.agent] = known
 
     def stop(self) -> None:
         self._is_stopped = True
@@ -109,8 +117,8 @@ class AgentRun:
         else:
             wait = waits.note(self._job.id, now, has_failed=False)
         return Away(
-            detail=resources.absence.detail if resources.absence else "the agent was away",
-            pause_seconds=absence.pause_seconds(resources.absence, now, wait.record),
+            detail=self._absence.detail if self._absence else "the agent was away",
+            pause_seconds=absence.pause_seconds(self._absence, now, wait.record),
             waited_seconds=wait.seconds,
             patience_seconds=resources.limits.away_wait_seconds - wait.seconds,
             was_asked=was_asked,
@@ -118,25 +126,32 @@ class AgentRun:
 
     async def _think(self, request: Request) -> None:
         resources = self._resources
+        if (agent := resources.agents.get(request.agent)) is None:
+            raise AgentRefused(f"it is for the agent {request.agent!r}, which is not configured")
         turn = self._turn = await self._builder.build(request)
+        await resources.held_questions.before_turn(request.agent, turn.session)
         await self._share.take_agent(sum(len(file.data) for file in turn.message.files))
         began = self._began = self._clock.now()
         try:
-            await self._collect(resources.agent(turn))
+            await self._collect(agent(turn))
         except AgentAway as error:
             detail, asked = self._safe(f"the agent is away: {error}"), error.retry_after_seconds
             now = self._clock.now()
-            self._was_well = resources.absence is None
-            resources.absence = absence.turned_away(
-                resources.absence, detail, asked, began=began, now=now
+            self._was_well = self._absence is None
+            self._absence = absence.turned_away(self._absence, detail, asked, began=began, now=now)
+            log(
+                logging.WARNING,
+                "agent away",
+                turn=turn.id,
+                agent=request.agent,
+                error=self._safe(str(error)),
             )
-            log(logging.WARNING, "agent away", turn=turn.id, error=self._safe(str(error)))
             raise
         except SystemExit as error:  # asyncio would let it end the process
             raise RuntimeError("the agent called exit()") from error
         finally:
             self._share.leave_agent()
-            resources.absence = absence.heard(resources.absence, began=began)
+            self._absence = absence.heard(self._absence, began=began)
         self._finished = await finished(turn, self._answer, self._wishes, request, self._builder)
 
     async def _collect(self, outputs: object) -> None:

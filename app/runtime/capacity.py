@@ -16,15 +16,16 @@ _REMEMBERED_TURNS = 32
 
 
 class Capacity:
-    def __init__(self, limits: Limits, on_freed: Callable[[], None]) -> None:
+    def __init__(self, limits: Limits, agents: Iterable[str], on_freed: Callable[[], None]) -> None:
         self.shares = Shares(
             agents=limits.concurrent_turns,
             file_bytes=limits.file_bytes_in_flight,
             attempts=limits.agent_attempts,
+            names=tuple(agents),
         )
         self.held: dict[Share, Holding] = {}
         self.lately: deque[Holding] = deque(maxlen=_REMEMBERED_TURNS)
-        self.agents = asyncio.Semaphore(limits.concurrent_turns)
+        self.agents = {name: asyncio.Semaphore(self.shares.agents) for name in self.shares.names}
         self.changed = asyncio.Event()
         self._on_freed = on_freed
         self._first_claim_at = inf
@@ -62,6 +63,7 @@ class Share:
 
     def __init__(self, capacity: Capacity, holding: Holding) -> None:
         self._capacity = capacity
+        self._agent = holding.agent
         self._has_agent = False
         capacity.held[self] = holding
 
@@ -83,12 +85,12 @@ class Share:
     async def take_agent(self, file_bytes: int) -> None:
         """`file_bytes` is what the turn has come to hold."""
         self._change(wants_agent=True, file_bytes=file_bytes)
-        self._has_agent = await self._capacity.agents.acquire()
+        self._has_agent = await self._capacity.agents[self._agent].acquire()
 
     def leave_agent(self) -> None:
         if self._has_agent:
             self._has_agent = False
-            self._capacity.agents.release()
+            self._capacity.agents[self._agent].release()
         self._change(wants_agent=False)
 
     def acquit(self) -> None:

@@ -1,6 +1,6 @@
 """An account while the gateway runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from threadwise.app.runtime.plug_ins import offers
 from threadwise.domain.delivery.pacing import Pace
 from threadwise.domain.inputs.settings import redacted
 from threadwise.domain.inputs.text import one_line
+from threadwise.domain.routing.agents import Route
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import Store, Unhurried
 from threadwise.ports.transport import (
@@ -38,15 +39,25 @@ class Status(Enum):
 
 class Connection:
     def __init__(
-        self, account: Account, store: Store, clock: Clock, secrets: Collection[str] = ()
+        self,
+        account: Account,
+        store: Store,
+        clock: Clock,
+        secrets: Collection[str] = (),
+        *,
+        routes: Sequence[Route] = (),
+        has_single_writer: bool = False,
     ) -> None:
         self.account = account
+        self.routes = routes
         self.metrics = AccountMetrics()
         self.pace = Pace()
         self._secrets = secrets
         self.name = account.name
         self.platform = account.platform
-        self.has_single_writer = offers(account, SingleWriter) and account.has_single_writer
+        self.has_single_writer = has_single_writer or (
+            offers(account, SingleWriter) and account.has_single_writer
+        )
         vault = AccountVault(store, account.name, self.has_single_writer)
         self._new_transport = partial(account.transport, vault, clock)
         self._store = store

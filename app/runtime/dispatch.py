@@ -25,7 +25,7 @@ class Dispatcher:
         self._resources = resources
         self._store, self._clock, self._limits = resources.store, resources.clock, resources.limits
         self._workers: dict[Worker, asyncio.Task[None]] = {}
-        self._capacity = Capacity(resources.limits, self._on_freed)
+        self._capacity = Capacity(resources.limits, resources.agents, self._on_freed)
         self._offers = resources.store if isinstance(resources.store, MakesOffers) else None
         self._may_have_backlog = False
         self._next_look_at = 0.0
@@ -149,7 +149,9 @@ class Dispatcher:
             )
             claims = await self._store.claim(workers.keys(), limit, only=only)
             holdings = {
-                job.id: Holding(account=job.account, sender="", wants_agent=job.answer is None)
+                job.id: Holding(
+                    account=job.account, sender="", wants_agent=job.answer is None, agent=job.agent
+                )
                 for job in claims.jobs
             }
             return claims, holdings, len(claims.jobs) == limit

@@ -72,6 +72,7 @@ class TurnBuilder:
             trigger=request.trigger,
             state=job.state,
             choice=request.choice,
+            missed=min(job.missed, len(job.history)),
         )
 
     async def _download(

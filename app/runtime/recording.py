@@ -17,13 +17,14 @@ from threadwise.app.runtime.plug_ins import consult
 from threadwise.app.runtime.rehearsal import Stale, rehearsed
 from threadwise.app.runtime.tasks import background_tasks
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.agents import assigned, is_named_in
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.hooks import PolicyError
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.verdict import Reason, ignore
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import KeepsTimers, LeaseLost, Store
-from threadwise.ports.transport import Batch, Rules
+from threadwise.ports.transport import Batch, KnowsSenders, Rules
 
 _ECHO_SECONDS = 0.5
 # What a store raises when rules give it values that are not what the port says.
@@ -69,7 +70,7 @@ class Recorder:
 
     async def record(self, batch: Batch) -> None:
         now = self._clock.now()
-        routes: list[Route] = [partial(_route, self._rules, event, now) for event in batch.events]
+        routes: list[Route] = [partial(self._route, event, now) for event in batch.events]
         async with self._in_order:
             routes = [*self._held.events, *routes] if self._held else routes
             if self._is_echo and all(map(self._is_echo, batch.events)):
@@ -80,6 +81,14 @@ class Recorder:
             if self._is_behind and not batch.is_behind:
                 self._look_at_timers.set()
             self._is_behind = batch.is_behind
+
+    def _route(self, event: Any, now: float, memory: Memory) -> Routed:
+        rules, connection = self._rules, self._connection
+        routed = _route(rules, event, now, memory)
+        if not connection.routes:
+            return routed
+        is_from = rules.is_from if isinstance(rules, KnowsSenders) else is_named_in
+        return assigned(routed, connection.routes, connection.name, is_from)
 
     async def _fire_timers(self) -> None:
         """Only the gateway that listens can know that no answer to a question is still unread."""

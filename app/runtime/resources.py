@@ -1,8 +1,11 @@
 """What all of a gateway's workers share."""
 
+from collections.abc import Mapping
+
 from attrs import Factory, define, evolve, frozen
 
 from threadwise.app.config.limits import Limits
+from threadwise.app.runtime.holding import HeldQuestions
 from threadwise.domain.jobs.absence import Absence, Record
 from threadwise.domain.jobs.backoff import MAX_RETRY_AFTER_SECONDS
 from threadwise.ports.agent import Agent
@@ -58,10 +61,12 @@ class Waits:
 
 @define
 class Resources:
-    agent: Agent
+    agents: Mapping[str, Agent]
     store: Store
     clock: Clock
     limits: Limits
-    absence: Absence | None = None
+    held_questions: HeldQuestions
+    absences: dict[str, Absence | None] = Factory(dict)
+    """By agent."""
     agent_waits: Waits = Factory(Waits)
     fetch_waits: Waits = Factory(Waits)

@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from functools import partial
 
 from threadwise.app.config.limits import Limits
 from threadwise.app.logs import log
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.dispatch import Dispatcher
+from threadwise.app.runtime.holding import HeldQuestions, holders
 from threadwise.app.runtime.leadership import lead_or_follow
 from threadwise.app.runtime.resources import Resources
 from threadwise.app.runtime.sending import Send, enqueue, side_connection
 from threadwise.app.runtime.tasks import background_tasks
+from threadwise.domain.routing.agents import Route
 from threadwise.domain.routing.effects import Routed
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
@@ -31,21 +34,22 @@ class _StoppedWhileStarting(Exception):
 class Service:
     def __init__(
         self,
-        agent: Agent,
+        agents: Mapping[str, Agent],
+        routes: Sequence[Route],
         accounts: Sequence[Account],
         store: Store,
         clock: Clock,
         limits: Limits,
         secrets: Collection[str] = (),
     ) -> None:
-        self._agent = agent
+        self._agents = agents
         self._store = store
         self._clock = clock
         self._limits = limits
-        self.connections = {
-            account.name: Connection(account, store, clock, secrets) for account in accounts
-        }
-        self.resources = Resources(agent, store, clock, limits)
+        connect = partial(Connection, routes=routes, has_single_writer=bool(holders(agents)))
+        self.connections = {each.name: connect(each, store, clock, secrets) for each in accounts}
+        self._held_questions = HeldQuestions(agents, self.connections, store)
+        self.resources = Resources(agents, store, clock, limits, self._held_questions)
         self._dispatcher = Dispatcher(self.connections, self.resources)
         self._refusals: list[str] = []
         self._is_stopped = asyncio.Event()
@@ -68,11 +72,13 @@ class Service:
                 async with background_tasks(self._end_start_when_stopped()):
                     await self._store.open()
                     stack.push_async_callback(self._close)
-                    for lifespan in (self._agent, *lifespans):
+                    each_once = {id(agent): agent for agent in self._agents.values()}
+                    for lifespan in (*each_once.values(), *lifespans):
                         if isinstance(lifespan, AbstractAsyncContextManager):
                             await stack.enter_async_context(lifespan)
                 accounts = map(self._keep_connected, self.connections.values())
-                async with background_tasks(*accounts, self._expire()):
+                holding = self._held_questions.keep_in_step(self._clock)
+                async with background_tasks(*accounts, self._expire(), holding):
                     await self._dispatcher.run()
         except _StoppedWhileStarting:
             pass

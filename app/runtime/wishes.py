@@ -5,12 +5,12 @@ from attrs import evolve
 from threadwise.app.runtime.fetching import TurnBuilder
 from threadwise.domain.conversation.answer import Answer, BadOutput
 from threadwise.domain.conversation.turn import Turn
-from threadwise.domain.conversation.wishes import Wishes
-from threadwise.domain.inputs.text import one_line
+from threadwise.domain.conversation.wishes import Question, Wishes
 from threadwise.domain.jobs import backoff, sequels
 from threadwise.domain.jobs.lifecycle import Finished
 from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.effects import Request
+from threadwise.ports.agent import HasApprovers
 from threadwise.ports.store import KeepsTimers
 from threadwise.ports.transport import Asks, KnowsPeople, TransportError
 
@@ -29,7 +29,7 @@ async def finished(
     if question := wishes.question:
         if not isinstance(rules, Asks):
             raise BadOutput(f"the rules of {at.connection.platform} take no answers to a Question")
-        deciders = [await _identified(entry.strip(), at) for entry in question.who]
+        deciders = await _deciders(question, at)
         shown, expiry = sequels.pose(
             question, deciders, job, request, address, rules.place_of(address)
         )
@@ -37,17 +37,21 @@ async def finished(
     return Finished(turn, answer, wishes.state, timers)
 
 
-async def _identified(entry: str, at: TurnBuilder) -> Decider:
+async def _deciders(question: Question, at: TurnBuilder) -> list[Decider]:
+    agent = at.resources.agents[at.job.agent]
+    entries = question.who or (agent.approvers if isinstance(agent, HasApprovers) else ())
+    found = {entry: await _identified(entry.strip(), at) for entry in entries}
+    return sequels.deciders(found, are_approvers=not question.who)
+
+
+async def _identified(entry: str, at: TurnBuilder) -> Decider | None:
     """A server that is away is waited for here, within the turn's time: the agent has done its part."""
     transport, failures = at.connection.transport, 0
     if not isinstance(transport, KnowsPeople):
         return Decider(entry)
     while True:
         try:
-            if decider := await transport.identify(entry, at.job.address):
-                return decider
-            name = one_line(entry, 100)
-            raise BadOutput(f"a question's who names {name!r}, who is unknown or not allowed")
+            return await transport.identify(entry, at.job.address)
         except TransportError:
             failures += 1
             await at.resources.clock.sleep(backoff.DOWNLOAD.after(failures))

@@ -91,7 +91,7 @@ class Monitor:
         return web.json_response(body, status=200 if is_well else 503)
 
     async def metrics(self, _: web.Request) -> web.Response:
-        states, is_away = await self._states(), self._resources.absence is not None
+        states, is_away = await self._states(), any(self._resources.absences.values())
         snapshot = _Snapshot(states, list(self._connections), self._counters, is_away)
         kind = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=generate_latest(snapshot), headers={"Content-Type": kind})
@@ -128,7 +128,7 @@ class _Snapshot:
 
     def _gauges(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("threadwise_store_up", "The store works.", int(bool(self.states)))
-        about = "This process last found the agent away."
+        about = "This process last found an agent away."
         yield GaugeMetricFamily("threadwise_agent_away", about, int(self.is_agent_away))
         listening = {state.name for state in self.states if state.health == "listening"}
         up = GaugeMetricFamily("threadwise_up", "It listens and can send.", labels=["account"])

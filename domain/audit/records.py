@@ -81,6 +81,8 @@ class JobRecord:
     steps: tuple[Step, ...]
     caused_by: str = "message"
     """Or, for a turn, "choice", "timer" or "expiry"."""
+    agent: str | None = None
+    """Of a turn."""
     is_retracted: bool = False
     """Its message was deleted before it had an answer."""
     question: QuestionRecord | None = None

@@ -44,6 +44,9 @@ class ChatRules(AsksInChat):
     def thread_context(self, thread: Sequence[ChatMessage], before: str) -> tuple[Context, ...]:
         return thread_context(thread, before, self.policy)
 
+    def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
+        return self.policy.covers(entries, routed.sender)
+
     def resolve(self, target: Target, memory: Memory, found: ChatMessage | None) -> Destination:
         router = ChatRouter(self.policy)
         if target.session:

@@ -119,3 +119,5 @@ class Turn:
     trigger: Trigger = "message"
     state: Any = None
     choice: Choice | None = None
+    missed: int = 0
+    """So many of the last entries of `history` are newer than `state`."""

@@ -149,6 +149,9 @@ class EmailRules:
             warning=warning,
         )
 
+    def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
+        return self.policy.covers(entries, routed.sender)
+
     def resolve(self, target: Target, memory: Memory, found: None) -> Destination:
         return outbound.resolve(target, self.policy, memory)
 

@@ -66,8 +66,8 @@ class AccountSettings(Settings):
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:
-        if "name" in values and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", values["name"]):
-            yield "name", "must be 1 to 64 letters, digits, dashes or underscores"
+        if "name" in values and not is_name(values["name"]):
+            yield "name", NO_NAME
         for key in ("admission", "session_key"):
             if values.get(key) is not None and not callable(values[key]):
                 yield key, "must be a function"
@@ -76,6 +76,13 @@ class AccountSettings(Settings):
                 "allow",
                 'is empty, so nobody could use the bot; list senders, or "*" for everyone',
             )
+
+
+NO_NAME = "must be 1 to 64 letters, digits, dashes or underscores"
+
+
+def is_name(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", text))
 
 
 def as_tuple(entries: Iterable[str]) -> tuple[str, ...]:

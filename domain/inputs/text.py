@@ -29,3 +29,9 @@ def utc_time(seconds: float | None) -> str | None:
         if seconds is not None:
             return f"{(_EPOCH + timedelta(seconds=seconds)).isoformat(timespec='seconds')}Z"
     return None
+
+
+def fenced(text: str) -> str:
+    """As a Markdown code block, which nothing in it can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{text}\n{fence}"

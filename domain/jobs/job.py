@@ -10,7 +10,7 @@ from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.conversation.wishes import State
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.routing.effects import Request
+from threadwise.domain.routing.effects import DEFAULT_AGENT, Request
 from threadwise.domain.routing.memory import Memory, Updates
 
 Ending = Literal["done", "failed", "cancelled"]
@@ -49,6 +49,12 @@ class Job:
     state: Any = None
     pending: int = 0
     """The session's timers and open questions."""
+    missed: int = 0
+    """So many of the last entries of `history` are newer than `state`."""
+
+    @property
+    def agent(self) -> str:
+        return self.request.agent if self.request else DEFAULT_AGENT
 
 
 @frozen

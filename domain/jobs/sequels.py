@@ -7,7 +7,7 @@
 5. After `MAX_IN_A_ROW` turns that no person caused, a turn may set no further one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import evolve, frozen
 
@@ -15,12 +15,19 @@ from threadwise.domain.conversation import commands
 from threadwise.domain.conversation.answer import Answer, BadOutput, Revision
 from threadwise.domain.conversation.turn import Choice, Trigger
 from threadwise.domain.conversation.wishes import MAX_PENDING, Question, Wishes
-from threadwise.domain.inputs.text import utc_time
+from threadwise.domain.inputs.text import one_line, utc_time
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.job import Job, NewQuestion, Timer
 from threadwise.domain.jobs.lanes import state_on_entering, turn_lane
 from threadwise.domain.jobs.reads import QuestionPost, Queue, StoredTimer
-from threadwise.domain.jobs.writes import CloseQuestion, DelayTimer, EndTimer, NewJob, Write
+from threadwise.domain.jobs.writes import (
+    CloseQuestion,
+    Closing,
+    DelayTimer,
+    EndTimer,
+    NewJob,
+    Write,
+)
 from threadwise.domain.routing.effects import Choose, Request
 from threadwise.domain.routing.keys import digest
 
@@ -35,6 +42,17 @@ class Decider:
 
     id: str
     mention: str = ""
+
+
+def deciders(found: Mapping[str, Decider | None], *, are_approvers: bool) -> list[Decider]:
+    """Raises BadOutput. An agent's approvers are listed for all platforms, so one is enough."""
+    known = list(filter(None, found.values()))
+    unknown = [one_line(entry, 100) for entry, decider in found.items() if decider is None]
+    if unknown and not are_approvers:
+        raise BadOutput(f"a question's who names {unknown[0]!r}, who is unknown or not allowed")
+    if unknown and not known:
+        raise BadOutput("none of the agent's approvers is known and allowed on this account")
+    return known
 
 
 def timers_for(wishes: Wishes, job: Job, request: Request, address: Json) -> tuple[Timer, ...]:
@@ -80,6 +98,7 @@ def _following(request: Request, trigger: Trigger, text: str) -> Request:
         message=evolve(request.message, text=text, files=()),
         overhears=request.overhears,
         takes_notes_of=request.takes_notes_of,
+        agent=request.agent,
         trigger=trigger,
         timers_in_a_row=request.timers_in_a_row + 1,
     )
@@ -117,10 +136,19 @@ def fire(timer: StoredTimer, now: float, queue: Queue) -> list[Write]:
     fired = queue.fired_since(timer.session, now - HOUR)
     if len(fired) >= MAX_PER_HOUR:
         return [DelayTimer(timer.id, fired[-MAX_PER_HOUR] + HOUR + 1)]
+    return _go_on(timer, "expired", now, queue)
+
+
+def lapse(timer: StoredTimer, now: float, queue: Queue) -> list[Write]:
+    """Its agent has stopped waiting, and may have more to say."""
+    return _go_on(timer, "withdrawn", now, queue)
+
+
+def _go_on(timer: StoredTimer, closing: Closing, now: float, queue: Queue) -> list[Write]:
     message = evolve(timer.request.message, sent_at=utc_time(now))
     due = evolve(timer, request=evolve(timer.request, message=message))
     return [
-        *_close(timer, CloseQuestion(timer.id, "expired", now), now),
+        *_close(timer, CloseQuestion(timer.id, closing, now), now),
         EndTimer(timer.id, has_fired=True),
         _turn(digest(timer.id, "due"), due, now, queue),
     ]

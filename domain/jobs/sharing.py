@@ -1,6 +1,6 @@
 """Which of the due jobs a gateway takes on, so that none holds up another.
 
-1. `agents` turns are with the agent at once. Fetching and delivering use none of those places.
+1. `agents` turns are with each agent at once. Fetching and delivering use none of those places.
 2. Each account has workers of its own, so one whose server hangs holds up only itself.
 3. The next turn is that of the sender who has had the fewest lately, and then the oldest.
 4. An account's large files share a budget of bytes, oldest first. One may always go alone.
@@ -18,6 +18,8 @@ from math import inf
 
 from attrs import frozen
 
+from threadwise.domain.routing.effects import DEFAULT_AGENT
+
 SMALL_FILES_BYTES = 2**20
 """A job with no more than this needs no share of the budget."""
 
@@ -34,6 +36,7 @@ class Offer:
     account: str
     sender: str
     needs_agent: bool
+    agent: str = DEFAULT_AGENT
     file_bytes: int = 0
     was_cut_off: bool = False
     strikes: int = 0
@@ -48,6 +51,7 @@ class Holding:
     account: str
     sender: str
     wants_agent: bool
+    agent: str = DEFAULT_AGENT
     file_bytes: int = 0
     was_cut_off: bool = False
     alone_until: float | None = None
@@ -59,19 +63,26 @@ class Shares:
     agents: int
     file_bytes: int
     attempts: int
+    names: tuple[str, ...] = (DEFAULT_AGENT,)
 
     def free_agents(self, held: Collection[Holding]) -> int:
-        return self.agents - sum(holding.wants_agent for holding in held)
+        """The places of the agent that has the most."""
+        used = _places_used(held)
+        return self.agents - min(used[name] for name in self.names)
 
     @property
     def workers(self) -> int:
         """For each account."""
-        return self.agents + _SPARE_WORKERS
+        return self.agents * len(self.names) + _SPARE_WORKERS
 
     def has_room(self, account: str, file_bytes: int, held: Collection[Holding]) -> bool:
         sizes = (holding.file_bytes for holding in held if holding.account == account)
         in_flight = sum(size for size in sizes if size > SMALL_FILES_BYTES)
         return not in_flight or in_flight + file_bytes <= self.file_bytes
+
+
+def _places_used(held: Collection[Holding]) -> Counter[str]:
+    return Counter(holding.agent for holding in held if holding.wants_agent)
 
 
 def holding(offer: Offer, shares: Shares, now: float) -> Holding:
@@ -83,6 +94,7 @@ def holding(offer: Offer, shares: Shares, now: float) -> Holding:
         account=offer.account,
         sender=offer.sender,
         wants_agent=offer.needs_agent,
+        agent=offer.agent,
         file_bytes=offer.file_bytes,
         was_cut_off=offer.was_cut_off,
         alone_until=alone_until,
@@ -119,12 +131,13 @@ def choose(
 ) -> dict[str, Holding]:
     """By job id. `offers` come oldest first; `lately` are the turns that ended last."""
     taken = list(held)
-    free_agents = shares.free_agents(held)
+    places = _places_used(held)
     workers = Counter(each.account for each in held)
     suspects = [each.alone_until for each in held if each.alone_until is not None]
     chosen, out_of_bytes = {}, set()
     for offer in _in_fair_order(offers, [*held, *lately]):
-        if workers[offer.account] >= shares.workers or (offer.needs_agent and free_agents <= 0):
+        is_agent_full = offer.needs_agent and places[offer.agent] >= shares.agents
+        if workers[offer.account] >= shares.workers or is_agent_full:
             continue
         wanted = holding(offer, shares, now)
         if wanted.alone_until and suspects and (wanted.alone_until == inf or max(suspects) > now):
@@ -137,7 +150,7 @@ def choose(
             continue
         chosen[offer.id] = wanted
         taken.append(wanted)
-        free_agents -= offer.needs_agent
+        places[offer.agent] += offer.needs_agent
         workers[offer.account] += 1
         suspects += [wanted.alone_until] if wanted.alone_until else []
     return chosen

@@ -138,6 +138,9 @@ class MatrixRules(AsksInChat):
         messages = [read_message(as_edited(e.event), e.room, self.identity) for e in thread]
         return thread_context(messages, before, self.policy)
 
+    def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
+        return self.policy.covers(entries, routed.sender)
+
     def resolve(self, target: Target, memory: Memory, found: RoomEvent | None) -> Destination:
         """`found` is the event that `target.post` names."""
         router = ChatRouter(self.policy)

@@ -21,6 +21,8 @@ from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.memory import Updates
 from threadwise.domain.routing.verdict import Decision
 
+DEFAULT_AGENT = "default"
+
 
 @frozen(kw_only=True)
 class Request:
@@ -45,6 +47,7 @@ class Request:
     """So many messages were gathered into it."""
     parts: tuple[Message, ...] = ()
     """Once it is claimed: each of those, and then its own."""
+    agent: str = DEFAULT_AGENT
 
 
 @frozen(kw_only=True)

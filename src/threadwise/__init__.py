@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from threadwise.domain.conversation.wishes import Question as Question
     from threadwise.domain.conversation.wishes import State as State
     from threadwise.domain.inputs.settings import ConfigError as ConfigError
+    from threadwise.domain.routing.agents import Route as Route
     from threadwise.domain.routing.targets import UnknownTarget as UnknownTarget
     from threadwise.ports.agent import AgentAway as AgentAway
 else:
@@ -35,6 +36,7 @@ else:
             "app.gateway": ["Gateway"],
             "app.config.limits": ["Limits"],
             "app.config.http": ["HttpServer"],
+            "domain.routing.agents": ["Route"],
             "domain.routing.targets": ["UnknownTarget"],
             "domain.inputs.settings": ["ConfigError"],
             "domain.conversation.turn": ["File", "Notice", "React", "Turn"],

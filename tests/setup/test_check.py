@@ -183,7 +183,7 @@ async def test_the_gateway_warns_of_a_misspelt_variable_too(cli, mattermost):
 
 async def test_another_package_s_platform_is_connected_to():
     account = MemoryAccount("matrix")
-    part, _ = await check.check_all([account], None, None)
+    part, _ = await check.check_all([account], {}, None)
     assert [(finding.status, finding.topic) for finding in part.findings] == [("ok", "login")]
     assert not account.sent
 
