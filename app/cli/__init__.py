@@ -20,6 +20,7 @@ COMMANDS = {
     "demo": "watch the gateway work against servers that it starts on this machine",
     "init": "ask a few questions, and write a configuration that works",
     "check": "try the configuration, and say how to fix each fault",
+    "chat": "talk to the agent in the terminal, with no account",
     "run": "serve until stopped",
     "status": "show each account's health, and what waits or has failed",
     "why": "show what became of a message, and why",

@@ -105,6 +105,15 @@ def load_agents(path: Path) -> tuple[Mapping[str, Agent], Limits]:
     return cast(Mapping[str, Agent], agents), limits
 
 
+def load_limits(path: Path) -> Limits:
+    """For a command that is given its agent, and uses no account."""
+    document, reader = _open(path, os.environ)
+    limits = reader.read(Limits, reader.single_table(document, "limits"), "limits")
+    if reader.faults or not limits:
+        raise ConfigError(reader.faults)
+    return limits
+
+
 def load_accounts(path: Path) -> list[Account]:
     """For commands that connect to nothing: no secret has to be set."""
     document, reader = _open(path, os.environ)
