@@ -53,7 +53,8 @@ def is_default(cell, default):
     if cell.startswith("`"):
         written = tomllib.loads(f"value = {cell.strip('`')}")["value"]
         return written == default and isinstance(written, bool) == isinstance(default, bool)
-    return default is attrs.NOTHING if cell == "required" else default in (None, "", ())
+    empty = (None, "", (), Path(), attrs.Factory(dict))
+    return default is attrs.NOTHING if cell == "required" else default in empty
 
 
 @pytest.mark.parametrize("table", TABLES)

@@ -27,8 +27,9 @@ class _Pipes(SubprocessStreamProtocol):
         super().__init__(MAX_LINE_BYTES, asyncio.get_running_loop())
         self.should_end = asyncio.Event()
         self.has_exited = asyncio.Event()
-        self.stderr_is_closed = asyncio.Event()
+        self.has_said_all = asyncio.Event()
         self.stderr_tail = b""
+        self._open_outputs = {1, 2}
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         if fd == 2 and isinstance(data, bytes):
@@ -38,8 +39,9 @@ class _Pipes(SubprocessStreamProtocol):
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         super().pipe_connection_lost(fd, exc)
-        if fd == 2:
-            self.stderr_is_closed.set()
+        self._open_outputs.discard(fd)
+        if not self._open_outputs:
+            self.has_said_all.set()
 
     def process_exited(self) -> None:
         super().process_exited()
@@ -48,7 +50,7 @@ class _Pipes(SubprocessStreamProtocol):
 
 
 class Child:
-    """Whoever starts one calls `end`, even if it has exited."""
+    """Once it has exited and its group is gone, `stdout` comes to its end."""
 
     def __init__(
         self,
@@ -106,10 +108,7 @@ class Child:
     async def end(self) -> None:
         """SIGTERM to the group, and a second later SIGKILL. That goes on if this is cancelled."""
         self._pipes.should_end.set()
-        try:
-            await self.wait()
-        finally:
-            self._transport.close()
+        await self.wait()
 
     def obituary(self) -> str:
         """After `wait` or `end`: how it ended, and the end of its standard error."""
@@ -130,5 +129,6 @@ class Child:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)
         await self._pipes.has_exited.wait()
-        with suppress(TimeoutError):  # a process that left the group may hold it open
-            await asyncio.wait_for(self._pipes.stderr_is_closed.wait(), _LAST_WORDS_SECONDS)
+        with suppress(TimeoutError):  # a process that left the group may hold the pipes open
+            await asyncio.wait_for(self._pipes.has_said_all.wait(), _LAST_WORDS_SECONDS)
+        self._transport.close()

@@ -25,6 +25,7 @@ PLATFORMS = {
     "email": "threadwise.adapters.email.account:EmailAccount",
 }
 AGENTS = {
+    "command": "threadwise.adapters.agents.command:CommandAgent",
     "http": "threadwise.adapters.agents.http:HttpAgent",
     "openai": "threadwise.adapters.agents.openai:OpenAIAgent",
     "python": "threadwise.app.config.registry:PythonAgent",
