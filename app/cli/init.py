@@ -28,7 +28,9 @@ from threadwise.ports.interview import one_of
 
 _FLAGS = {
     "--allow WHO...": "who may use the bot, separated by commas",
-    "--agent TARGET": "module:function or a URL; without it, my_agent.py is written",
+    "--agent TARGET": "acp, command, a2a, ag-ui, module:function or a URL; else my_agent.py is written",
+    "--program COMMAND": "what to start for acp or command, quoted as in a shell",
+    "--endpoint URL": "where an a2a or ag-ui agent is",
     "--model NAME": "makes the agent's URL an OpenAI-compatible API's",
     "--ca-file FILE": "a private certificate authority, in PEM",
 }
