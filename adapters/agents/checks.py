@@ -1,10 +1,13 @@
 """Reaching an agent without giving it a turn."""
 
+import asyncio
 import json
 from contextlib import suppress
 from difflib import get_close_matches
 
 import aiohttp
+from attrs import frozen
+from yarl import URL
 
 from threadwise.adapters.agents.endpoint import below
 from threadwise.adapters.agents.failures import is_plain
@@ -14,20 +17,35 @@ from threadwise.adapters.proxies import ProxyError
 from threadwise.domain.inputs.wire import list_at, text_at
 from threadwise.ports.checks import Finding
 
+CARD_PATHS = (".well-known/agent-card.json", ".well-known/agent.json")
+"""Where an A2A server describes itself, and where it did before 0.3."""
+
+_PROBE_SECONDS = 3  # five in a row still end within the deadline of a check
 _MAX_LIST_BYTES = 8 * 2**20
 _UNTRUSTED = "add its authority to the system's, or name the PEM file in SSL_CERT_FILE"
+
+
+@frozen
+class _Reply:
+    status: int
+    server: str
+    json: object
 
 
 async def check_http(url: str, token: str | None) -> Finding:
     """Turns are posted, so a HEAD is none. Many agents answer it with 404, 405 or 501."""
     try:
-        status, _ = await _ask("HEAD", url, token)
+        head = await _ask("HEAD", url, token)
     except aiohttp.ClientError as error:
-        return _unreachable(error, "url")
-    detail = f"it answers HEAD with HTTP {status}"
-    if problem := _problem(status, detail, "url", "token"):
-        return problem
-    if status == 404:
+        return unreachable(error, "url")
+    detail = f"it answers HEAD with HTTP {head.status}"
+    found = problem(head.status, detail, "url", "token")
+    if found and found.status == "fault":
+        return found
+    others = await asyncio.gather(*(probe(url, token, head) for probe in (_a2a, _openai, _ag_ui)))
+    if found := next(filter(None, others), found):
+        return found
+    if head.status == 404:
         fix = "see that the path in url is right; some servers say 404 to all but POST"
         return Finding("warning", "connection", detail, fix)
     return Finding("ok", "connection", "it answers; no turn was sent")
@@ -35,15 +53,13 @@ async def check_http(url: str, token: str | None) -> Finding:
 
 async def check_openai(base_url: str, api_key: str | None, model: str) -> Finding:
     try:
-        status, body = await _ask("GET", below(base_url, "models"), api_key)
+        reply = await _ask("GET", below(base_url, "models"), api_key)
     except aiohttp.ClientError as error:
-        return _unreachable(error, "base_url")
-    detail = f"it answers /models with HTTP {status}"
-    if problem := _problem(status, detail, "base_url", "api_key"):
-        return problem
-    models = []
-    with suppress(ValueError, RecursionError):
-        models = [text_at(entry, "id") for entry in list_at(json.loads(body), "data")]
+        return unreachable(error, "base_url")
+    detail = f"it answers /models with HTTP {reply.status}"
+    if found := problem(reply.status, detail, "base_url", "api_key"):
+        return found
+    models = [text_at(entry, "id") for entry in list_at(reply.json, "data")]
     if not models:
         fix = "see that base_url is the part before /chat/completions; most end in /v1"
         return Finding("warning", "connection", f"{detail}, and lists none", fix)
@@ -55,16 +71,79 @@ async def check_openai(base_url: str, api_key: str | None, model: str) -> Findin
     return Finding("warning", "model", f"the server does not list {model}", fix)
 
 
-async def _ask(method: str, url: str, token: str | None) -> tuple[int, bytes]:
+async def _a2a(url: str, token: str | None, head: _Reply) -> Finding | None:
+    """A card counts only if it is about this address: one server may have several agents."""
+    here = URL(url)
+    bases = dict.fromkeys([url, str(here.with_path("/").with_query(here.query))])
+    addresses = [url] * here.path.endswith(".json")
+    for address in addresses + [below(base, path) for base in bases for path in CARD_PATHS]:
+        card = await _probe("GET", address, token)
+        named = [text_at(each, "url") for each in list_at(card, "supportedInterfaces")]
+        named += [text_at(card, "url")] if text_at(card, "name") else []
+        with suppress(ValueError):
+            paths = [URL(each).path.rstrip("/") for each in named if each]
+            if here.path.rstrip("/") in paths or (paths and (head.status == 404 or address == url)):
+                return _other_kind("an A2A", 'set kind = "a2a"')
+    return None
+
+
+async def _openai(url: str, token: str | None, head: _Reply) -> Finding | None:
+    here = URL(url)
+    base = here.path.rstrip("/").removesuffix("/chat/completions")
+    if base == here.path.rstrip("/") and head.status in (405, 501):
+        return None  # it takes posts at this very address, which a model's server does not
+    for path in (base, f"{base}/v1"):
+        listing = await _probe("GET", str(here.with_path(f"{path}/models", keep_query=True)), token)
+        if any(text_at(entry, "id") for entry in list_at(listing, "data")):
+            fix = f'set kind = "openai", with a model, and a base_url whose path is {path or "/"}'
+            return _other_kind("an OpenAI-compatible", fix)
+    return None
+
+
+async def _ag_ui(url: str, token: str | None, head: _Reply) -> Finding | None:
+    """AG-UI has no card. What gives it away is a schema, or a complaint, that names its fields."""
+    if head.status != 405 or head.server != "uvicorn":
+        return None
+    here = URL(url)
+    schema = await _probe("GET", str(here.with_path("/openapi.json", keep_query=True)), token)
+    body = ("paths", here.path, "post", "requestBody", "content", "application/json", "schema")
+    is_ag_ui = "RunAgentInput" in text_at(schema, *body, "$ref")
+    # No body is no turn. Only a server that has shown that it validates by a model gets "{}".
+    match None if is_ag_ui else await _probe("POST", url, token):
+        case [{"type": "json_invalid"}]:
+            complaint = json.dumps(await _probe("POST", url, token, b"{}"))
+            is_ag_ui = '"threadId"' in complaint and '"runId"' in complaint
+    return _other_kind("an AG-UI", 'set kind = "ag-ui"') if is_ag_ui else None
+
+
+def _other_kind(kind: str, fix: str) -> Finding:
+    return Finding("fault", "protocol", f"it is {kind} server, which does not take our turns", fix)
+
+
+async def _probe(method: str, url: str, token: str | None, body: bytes = b"") -> object:
+    """The JSON of the answer, if any. An agent need not answer what is no turn."""
+    with suppress(aiohttp.ClientError, TimeoutError):
+        async with asyncio.timeout(_PROBE_SECONDS):
+            return (await _ask(method, url, token, body)).json
+    return None
+
+
+async def _ask(method: str, url: str, token: str | None, body: bytes = b"") -> _Reply:
     headers = {"Authorization": f"Bearer {token}"} if token else {}
+    headers |= {"Content-Type": "application/json"} if method == "POST" else {}
     async with (
         new_session(timeout=aiohttp.ClientTimeout(sock_connect=10)) as session,
-        session.request(method, url, headers=headers, allow_redirects=False) as response,
+        session.request(
+            method, url, data=body or None, headers=headers, allow_redirects=False
+        ) as response,
     ):
-        return response.status, await read_up_to(response, _MAX_LIST_BYTES) or b""
+        value = None
+        with suppress(ValueError, RecursionError):
+            value = json.loads(await read_up_to(response, _MAX_LIST_BYTES) or b"")
+        return _Reply(response.status, response.headers.get("Server", ""), value)
 
 
-def _problem(status: int, detail: str, url_key: str, token_key: str) -> Finding | None:
+def problem(status: int, detail: str, url_key: str, token_key: str) -> Finding | None:
     if status in (401, 403):
         # 403 may mean that the token is good for turns and nothing else.
         fix = f"set {token_key} to the one that the agent expects"
@@ -77,7 +156,7 @@ def _problem(status: int, detail: str, url_key: str, token_key: str) -> Finding 
     return None
 
 
-def _unreachable(error: aiohttp.ClientError, key: str) -> Finding:
+def unreachable(error: aiohttp.ClientError, key: str) -> Finding:
     shown = error if is_plain(error) else aiohttp.ClientError(f"no answer: {type(error).__name__}")
     fix = f"correct the scheme, host and port in {key}"
     if isinstance(error, ProxyError):

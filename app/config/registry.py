@@ -25,6 +25,7 @@ PLATFORMS = {
     "email": "threadwise.adapters.email.account:EmailAccount",
 }
 AGENTS = {
+    "a2a": "threadwise.adapters.agents.a2a.agent:A2aAgent",
     "command": "threadwise.adapters.agents.command:CommandAgent",
     "http": "threadwise.adapters.agents.http:HttpAgent",
     "openai": "threadwise.adapters.agents.openai:OpenAIAgent",

@@ -1,7 +1,6 @@
 """Running every check, each under a deadline of its own."""
 
 import asyncio
-import inspect
 from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +8,7 @@ from attrs import define, evolve, field, frozen
 
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.registry import StoreSettings, SystemClock, platforms
+from threadwise.app.operations.check_function import check_function
 from threadwise.app.operations.check_http import check_address
 from threadwise.app.runtime.connection import AccountVault
 from threadwise.app.runtime.threads import DaemonThreads
@@ -147,23 +147,7 @@ async def _agent(
             yield Finding(
                 "warning", "allow", detail, "list only people whom you would give a login"
             )
-    yield await agent.check() if isinstance(agent, CheckedAgent) else _function(agent)
-
-
-def _function(agent: Agent) -> Finding:
-    name = getattr(agent, "__name__", type(agent).__name__)
-    fix = "write it as `async def agent(turn)`"
-    try:
-        inspect.signature(agent).bind("turn")
-    except TypeError as error:
-        return Finding("fault", "function", f"{name} cannot be called with a turn: {error}", fix)
-    if inspect.isgeneratorfunction(agent):
-        return Finding("fault", "function", f"{name} is not async", fix)
-    calls = (agent, type(agent).__call__)
-    if any(inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in calls):
-        return Finding("ok", "function", f"{name} loads; it was not called")
-    detail = f"{name} is not async, so it works only if it returns something that is"
-    return Finding("warning", "function", detail, fix)
+    yield await agent.check() if isinstance(agent, CheckedAgent) else check_function(agent)
 
 
 def _safe(finding: Finding, secrets: Iterable[str]) -> Finding:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from threadwise.domain.exports import lazy
 
 if TYPE_CHECKING:
+    from threadwise.adapters.agents.a2a.agent import A2aAgent as A2aAgent
     from threadwise.adapters.agents.command import CommandAgent as CommandAgent
     from threadwise.adapters.agents.http import HttpAgent as HttpAgent
     from threadwise.adapters.agents.openai import OpenAIAgent as OpenAIAgent
@@ -29,6 +30,7 @@ else:
     __all__, __getattr__ = lazy(
         __name__,
         {
+            "adapters.agents.a2a.agent": ["A2aAgent"],
             "adapters.agents.command": ["CommandAgent"],
             "adapters.agents.http": ["HttpAgent"],
             "adapters.agents.openai": ["OpenAIAgent"],

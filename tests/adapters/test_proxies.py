@@ -94,7 +94,7 @@ async def test_an_agent_is_reached_through_the_proxy(proxy, site, monkeypatch, t
     agent = HttpAgent(url=f"http://agent.test:{site.port}/", token="t")
     assert await outputs(agent) == ["hi"]
     assert (await agent.check()).detail == "it answers; no turn was sent"
-    assert [LOGIN in head for head in proxy.heads] == [True, True]
+    assert {LOGIN in head for head in proxy.heads} == {True}
     assert site.headers[0]["Authorization"] == "Bearer t"
 
 

@@ -65,7 +65,8 @@ async def test_an_http_agent_gets_no_turn(cli, mattermost, status, problems):
     async with web_server(agent) as url:
         table = {"kind": "http", "url": url, "token": "hunter2"}
         assert (await cli.check(mattermost=mattermost.table(), agent=table)).problems == problems
-    assert requests == [("HEAD", "Bearer hunter2")]
+    assert requests[0] == ("HEAD", "Bearer hunter2")
+    assert set(requests[1:]) <= {("GET", "Bearer hunter2")}
 
 
 async def test_a_model_that_the_server_lacks(cli, mattermost):
@@ -114,7 +115,7 @@ async def test_a_silent_store_is_not_blamed_on_the_accounts(cli, mattermost, mon
 
 
 @pytest.mark.parametrize(
-    ("target", "status"), [("os:getcwd", "fault"), ("ast:walk", "fault"), ("json:loads", "warning")]
+    ("target", "status"), [("os:getcwd", "fault"), ("ast:walk", "fault"), ("json:loads", "fault")]
 )
 async def test_a_function_that_is_no_agent(cli, mattermost, target, status):
     report = await cli.check(
