@@ -1,12 +1,15 @@
 """A whole bot, played move by move."""
 
 import asyncio
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Self
 
 from threadwise.app.config.limits import Limits
 from threadwise.app.gateway import Gateway
 from threadwise.domain.conversation.turn import Turn
+from threadwise.domain.routing.agents import Route
+from threadwise.domain.routing.effects import DEFAULT_AGENT
 from threadwise.ports.agent import Agent, AgentAway
 from threadwise.testing.account import MemoryAccount, Platform
 from threadwise.testing.clock import FakeClock
@@ -34,11 +37,14 @@ class Sandbox:
         *,
         limits: Limits | None = None,
         raise_errors: bool = False,
+        agents: Mapping[str, Agent] | None = None,
+        routes: Iterable[Route] = (),
         **settings: Any,
     ) -> None:
         self._account = MemoryAccount(platform, **settings)
         self._server = self._account._server
-        self._agent = agent
+        self._agents = {**(agents or {}), DEFAULT_AGENT: agent}
+        self._routes = tuple(routes)
         self._limits = limits or Limits()
         self._record = Record()
         self._raises_errors = raise_errors
@@ -149,7 +155,8 @@ class Sandbox:
             self._database, self._record, history_length=self._limits.history_length
         )
         self._gateway = Gateway(
-            agent=self._watched_agent,
+            agents={name: partial(self._watched, each) for name, each in self._agents.items()},
+            routes=self._routes,
             accounts=[self._account],
             store=self._store,
             limits=self._limits,
@@ -181,7 +188,7 @@ class Sandbox:
         self.start()
         self.wait()
 
-    def _watched_agent(self, turn: Turn) -> Any:
+    def _watched(self, agent: Agent, turn: Turn) -> Any:
         self.turns.append(turn)
         is_expiry = turn.choice is not None and turn.choice.option is None
         if turn.trigger != "timer" and not is_expiry:  # those bear the id of an earlier message
@@ -189,7 +196,7 @@ class Sandbox:
         self._errors.pop(turn.id, None)
         if run := asyncio.current_task():  # it also ends with what is wrong in the agent's output
             run.add_done_callback(partial(self._note_error, turn))
-        return self._agent(turn)
+        return agent(turn)
 
     def _note_error(self, turn: Turn, run: asyncio.Task[Any]) -> None:
         error = None if run.cancelled() else run.exception()

@@ -217,3 +217,30 @@ def test_serving_loads_nothing_that_only_the_commands_need(tmp_path):
         "threadwise.adapters.store.questions",
         "threadwise.domain.routing.questions",
     ]
+
+
+OPS = AGENT.replace("[agent]", "[agents.ops]")
+
+
+def test_several_agents_and_their_routes(load):
+    text = OPS + '[[route]]\nagent = "ops"\naccount = "matrix"\n' + MATRIX
+    config = load(text, THREADWISE_AGENTS_OPS__TOKEN="t0ken")
+    assert (config.agent, config.agents["ops"].token) == (None, "t0ken")
+    assert (config.routes[0].agent, config.ignored_variables) == ("ops", {})
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "problem"),
+    [
+        (OPS, "agent", "is missing; add it, or a last [[route]]"),
+        (AGENT + '[[route]]\nagent = "ops"', "route[1].agent", "no agent is named 'ops'"),
+        (AGENT + '[route]\nagent = "ops"', "route", "each written [[route]]"),
+        (AGENT + '[[route]]\nagent = "default"\nsenders = []', "route[1].senders", "is empty"),
+        (AGENT + '[[route]]\nagent = "default"\nchannel = "x"', "route[1].channel", "'channels'"),
+        (AGENT + '[agents]\nkind = "http"', "agents", "written [agents.NAME]"),
+        (AGENT + '[agents.ops]\nkind = "http"', "agents.ops.url", "is required"),
+        (AGENT + OPS.replace("ops", "default"), "agents.default", "is the name of [agent]"),
+    ],
+)
+def test_faults_of_agents_and_routes(faults, text, key, problem):
+    assert problem in faults(text + MATRIX)[key]
