@@ -27,6 +27,7 @@ PLATFORMS = {
 AGENTS = {
     "a2a": "threadwise.adapters.agents.a2a.agent:A2aAgent",
     "command": "threadwise.adapters.agents.command:CommandAgent",
+    "acp": "threadwise.adapters.agents.acp.agent:AcpAgent",
     "http": "threadwise.adapters.agents.http:HttpAgent",
     "openai": "threadwise.adapters.agents.openai:OpenAIAgent",
     "python": "threadwise.app.config.registry:PythonAgent",

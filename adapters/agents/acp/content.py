@@ -1,0 +1,89 @@
+"""Content blocks, to and from text and files: https://agentclientprotocol.com/protocol/content"""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from mimetypes import guess_extension
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from acp import schema
+
+from threadwise.domain.conversation.answer import read_file
+from threadwise.domain.conversation.turn import File
+from threadwise.domain.inputs.text import one_line
+
+Block = (
+    schema.TextContentBlock
+    | schema.ImageContentBlock
+    | schema.AudioContentBlock
+    | schema.ResourceContentBlock
+    | schema.EmbeddedResourceContentBlock
+)
+
+_IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+_MAX_NAME_BYTES = 200
+
+
+def texts(text: str) -> list[Block]:
+    """Models refuse a block that is empty."""
+    return [schema.TextContentBlock(text=text)] if text else []
+
+
+def attached(
+    files: Sequence[File], accepted: schema.PromptCapabilities, folder: Path
+) -> list[Block]:
+    return [
+        _embedded(file, accepted) or _linked(file, folder / str(number))
+        for number, file in enumerate(files, 1)
+    ]
+
+
+def _embedded(file: File, accepted: schema.PromptCapabilities) -> Block | None:
+    """None unless the agent has said that it takes such a block."""
+    uri, media_type = f"attachment:///{quote(file.name, safe='')}", file.media_type
+    if accepted.image and media_type in _IMAGE_TYPES:
+        return schema.ImageContentBlock(data=_base64(file), mime_type=media_type, uri=uri)
+    if accepted.audio and media_type.startswith("audio/"):
+        return schema.AudioContentBlock(data=_base64(file), mime_type=media_type)
+    if accepted.embedded_context and _is_text(file):
+        text = file.data.decode(errors="replace")
+        resource = schema.TextResourceContents(uri=uri, mime_type=media_type, text=text)
+        return schema.EmbeddedResourceContentBlock(resource=resource)
+    return None
+
+
+def _linked(file: File, folder: Path) -> Block:
+    """Every agent takes a link, and can turn its tools on the file. Many drop an embedded blob."""
+    end = one_line(file.name).replace("/", "_").encode()[-_MAX_NAME_BYTES:].decode(errors="ignore")
+    path = folder / (end if end.strip(".") else "file")
+    folder.mkdir()
+    path.write_bytes(file.data)
+    return schema.ResourceContentBlock(
+        name=file.name, uri=path.as_uri(), mime_type=file.media_type, size=len(file.data)
+    )
+
+
+def output(block: Block) -> str | File:
+    """Raises BadOutput. A link is never followed: it could name any file of the gateway's."""
+    match block:
+        case schema.TextContentBlock():
+            return block.text
+        case schema.ResourceContentBlock():
+            return f"{block.name} ({block.uri})"
+        case schema.ImageContentBlock() | schema.AudioContentBlock():
+            name = block.type + (guess_extension(block.mime_type) or "")
+            return read_file({"name": name, "data": block.data, "media_type": block.mime_type})
+    resource = block.resource
+    name = unquote(resource.uri.rpartition("/")[2])
+    if isinstance(resource, schema.TextResourceContents):
+        data = resource.text.encode(errors="replace")
+        return File(name, data, resource.mime_type or "text/plain")
+    return read_file({"name": name, "data": resource.blob, "media_type": resource.mime_type or ""})
+
+
+def _is_text(file: File) -> bool:
+    return file.media_type.startswith("text/") or file.media_type == "application/json"
+
+
+def _base64(file: File) -> str:
+    return b64encode(file.data).decode()
