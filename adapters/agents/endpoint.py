@@ -41,12 +41,18 @@ class Endpoint(Settings):
     async def __aexit__(self, *_: object) -> None:
         await self._sessions.pop().close()
 
-    async def _post(self, url: str, body: Json, token: str | None) -> AsyncGenerator[bytes]:
+    async def _post(
+        self, url: str, body: Json, token: str | None, accept: str = "*/*"
+    ) -> AsyncGenerator[bytes]:
         """The lines of the response, blank ones too."""
         if not self._sessions:
             raise RuntimeError(f"use {type(self).__name__} inside `async with`")
         data, length = encode(body)
-        headers = {"Content-Type": "application/json", "Content-Length": str(length)}
+        headers = {
+            "Content-Type": "application/json",
+            "Content-Length": str(length),
+            "Accept": accept,
+        }
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
         response = None
         try:

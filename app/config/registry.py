@@ -26,6 +26,7 @@ PLATFORMS = {
 }
 AGENTS = {
     "a2a": "threadwise.adapters.agents.a2a.agent:A2aAgent",
+    "ag-ui": "threadwise.adapters.agents.ag_ui.agent:AgUiAgent",
     "command": "threadwise.adapters.agents.command:CommandAgent",
     "acp": "threadwise.adapters.agents.acp.agent:AcpAgent",
     "http": "threadwise.adapters.agents.http:HttpAgent",

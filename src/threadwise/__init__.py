@@ -7,6 +7,7 @@ from threadwise.domain.exports import lazy
 if TYPE_CHECKING:
     from threadwise.adapters.agents.a2a.agent import A2aAgent as A2aAgent
     from threadwise.adapters.agents.acp.agent import AcpAgent as AcpAgent
+    from threadwise.adapters.agents.ag_ui.agent import AgUiAgent as AgUiAgent
     from threadwise.adapters.agents.command import CommandAgent as CommandAgent
     from threadwise.adapters.agents.http import HttpAgent as HttpAgent
     from threadwise.adapters.agents.openai import OpenAIAgent as OpenAIAgent
@@ -32,6 +33,7 @@ else:
         __name__,
         {
             "adapters.agents.a2a.agent": ["A2aAgent"],
+            "adapters.agents.ag_ui.agent": ["AgUiAgent"],
             "adapters.agents.command": ["CommandAgent"],
             "adapters.agents.acp.agent": ["AcpAgent"],
             "adapters.agents.http": ["HttpAgent"],

@@ -20,8 +20,12 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 shared = partial(pytest_asyncio.fixture, loop_scope="module")
 
 
-def on(*features):
-    return pytest.mark.parametrize("kind", kinds(*features))
+def on(*features, restarts=False):
+    def marks(kind):
+        return [pytest.mark.slow] * (restarts and hasattr(load(kind), "IS_SLOW_TO_START"))
+
+    cases = [pytest.param(kind, marks=marks(kind)) for kind in kinds(*features)]
+    return pytest.mark.parametrize("kind", cases)
 
 
 @shared(scope="module")
@@ -71,7 +75,9 @@ async def thread(bot):
 
 async def asked(thread):
     thread.post("deploy")
-    return await thread.shows("Deploy")
+    return await eventually(
+        lambda: next((p for p in thread.posts if "Deploy" in p.text and not p.is_notice), None)
+    )
 
 
 @on()
@@ -81,7 +87,7 @@ async def test_sessions_are_kept_apart(bot, thread):
     assert await thread.say("count", "bo") == "turn 2"
 
 
-@on()
+@on(restarts=True)
 async def test_a_session_outlives_a_kill_of_either_side_and_nothing_is_posted_again(
     bot, program, thread
 ):
@@ -161,7 +167,7 @@ async def test_the_speaker_and_the_context_reach_the_agent(thread):
     assert "The build is red" in answer
 
 
-@on("away")
+@on("away", restarts=True)
 async def test_an_agent_that_is_away_is_waited_for(program, thread):
     await thread.say("count")
     await program.kill()
@@ -171,7 +177,7 @@ async def test_an_agent_that_is_away_is_waited_for(program, thread):
     await thread.shows("turn 2")
 
 
-@on()
+@on(restarts=True)
 async def test_a_crash_is_a_visible_failure_and_the_session_goes_on(program, thread):
     await thread.say("count")
     await thread.say("crash")
@@ -212,7 +218,7 @@ async def test_only_an_approver_decides(kind, program, log):
         assert log.count("deployed") == 1
 
 
-@on("lasting_questions")
+@on("lasting_questions", restarts=True)
 async def test_a_question_outlives_a_kill_of_both_sides(bot, program, thread, log):
     await thread.say("deploy")
     await bot.kill()

@@ -1,0 +1,180 @@
+"""A run's interrupts as questions, one value at a time, and the answers as its `resume`.
+
+https://docs.ag-ui.com/concepts/interrupts
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from math import inf
+from typing import Any
+
+from ag_ui.core import AssistantMessage, Interrupt, ResumeEntry, ToolCall
+from attrs import evolve, frozen
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+from pydantic import BaseModel
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from threadwise.adapters.agents.ag_ui.threads import Thread, as_json
+from threadwise.adapters.agents.prompt import approval
+from threadwise.domain.conversation import wishes
+from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.conversation.wishes import Question
+from threadwise.domain.inputs.text import one_line, shorten
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
+
+_APPROVAL = {"properties": {"approved": {"type": "boolean"}}, "required": ["approved"]}
+
+
+class Pause(BaseModel):
+    """The data of a question. Answers are kept nowhere else, so no later turn can send them."""
+
+    thread: Thread
+    interrupts: list[Interrupt]
+    answers: list[Any] = []
+    """One for each of `_fields`, so far."""
+
+    def deadline(self) -> float:
+        """The earliest, since one run must answer them all."""
+        return min(map(_expiry, self.interrupts))
+
+    def question(self, now: float, problem: str = "") -> Question | None:
+        """The next one, if any is left."""
+        if not (left := self._fields()[len(self.answers) :]):
+            return None
+        text = "\n\n".join(filter(None, [problem, left[0].wording(self._call(left[0].interrupt))]))
+        question = Question(
+            shorten(text, wishes.MAX_TEXT_CHARACTERS), tuple(left[0].options()), data=as_json(self)
+        )
+        if (seconds := self.deadline() - now) == inf:
+            return question
+        return evolve(question, expires_seconds=min(max(seconds, 0), wishes.MAX_SECONDS))
+
+    def answered(self, text: str) -> "Pause":
+        """Raises Unfit."""
+        value = self._fields()[len(self.answers)].read(text)
+        return self.model_copy(update={"answers": [*self.answers, value]})
+
+    def resume(self) -> list[ResumeEntry]:
+        payloads: dict[str, Any] = {}
+        for field, value in zip(self._fields(), self.answers, strict=True):
+            if field.name is not None:
+                value = payloads.get(field.interrupt.id, {}) | {field.name: value}
+            payloads[field.interrupt.id] = value
+        return [
+            ResumeEntry(interrupt_id=id_, status="resolved", payload=payload)
+            for id_, payload in payloads.items()
+        ]
+
+    def _fields(self) -> list["_Field"]:
+        return [field for interrupt in self.interrupts for field in _fields_of(interrupt)]
+
+    def _call(self, interrupt: Interrupt) -> ToolCall | None:
+        calls = {
+            call.id: call
+            for message in self.thread.messages
+            if isinstance(message, AssistantMessage)
+            for call in message.tool_calls or ()
+        }
+        return calls.get(interrupt.tool_call_id or "")
+
+
+class Unfit(Exception):
+    """The answer is not what the interrupt's schema asks for. The message is for the person."""
+
+
+@frozen
+class _Field:
+    """A property of an interrupt's payload, or with no `name` all of it."""
+
+    interrupt: Interrupt
+    name: str | None
+    schema: Json
+
+    def options(self) -> dict[str, Any]:
+        if self.schema.get("type") == "boolean":
+            return {"yes": True, "no": False}
+        values = list_at(self.schema, "enum")
+        options = {each if isinstance(each, str) else json.dumps(each): each for each in values}
+        can_be_listed = len({label.casefold() for label in options}) == len(values) and all(
+            label and label == one_line(label, wishes.MAX_OPTION_CHARACTERS) for label in options
+        )
+        return options if can_be_listed and len(values) <= wishes.MAX_OPTIONS else {}
+
+    def wording(self, call: ToolCall | None) -> str:
+        message = (self.interrupt.message or "").strip()
+        is_yes_or_no = self.schema.get("type") == "boolean"
+        if call and is_yes_or_no and self.name in (None, "approved"):
+            name, arguments = call.function.name, call.function.arguments.strip()
+            title = message if name in message else ": ".join(filter(None, [name, message]))
+            return approval(title, "" if arguments == "{}" else arguments)
+        if is_yes_or_no and self.name == "approved":
+            return approval(message)
+        label = text_at(self.schema, "title") or self.name
+        hint = ": ".join(filter(None, [label, text_at(self.schema, "description")]))
+        if self.schema.get("type") in ("object", "array"):
+            hint += f"\nAnswer in JSON that fits `{json.dumps(self.schema, ensure_ascii=False)}`."
+        opening = message or ("Go on?" if is_yes_or_no else "The agent needs an answer to go on.")
+        return "\n\n".join(filter(None, [opening, hint.strip()]))
+
+    def read(self, text: str) -> Any:
+        if options := self.options():
+            return options[text]
+        candidates: list[Any] = [text]
+        with suppress(ValueError, RecursionError):
+            value = json.loads(text)
+            json.dumps(value, allow_nan=False)
+            candidates.append(value)
+        root = _schema(self.interrupt)
+        # With a registry of its own, it fetches no $ref from the network.
+        validator = validator_for(root, Draft202012Validator)(root, registry=Registry())
+        for candidate in candidates:
+            try:
+                errors = list(validator.evolve(schema=self.schema).iter_errors(candidate))
+            except Unresolvable:
+                return candidate  # the agent is the judge, then
+            if not errors:
+                return candidate
+        raise Unfit(f"That does not fit: {one_line(errors[0].message, 300)}.")
+
+
+def _fields_of(interrupt: Interrupt) -> Iterator[_Field]:
+    schema = _schema(interrupt)
+    properties = dict_at(schema, "properties")
+    names = list_at(schema, "required") or (
+        ["approved"] if "approved" in properties else properties
+    )
+    if not names:
+        yield _Field(interrupt, None, schema)
+    for name in names:
+        yield _Field(interrupt, name, dict_at(properties, name))
+
+
+def _schema(interrupt: Interrupt) -> Json:
+    if schema := interrupt.response_schema:
+        try:
+            validator_for(schema, Draft202012Validator).check_schema(schema)
+        except SchemaError as error:
+            problem = one_line(error.message, 200)
+            raise BadOutput(f"an interrupt's responseSchema is not valid: {problem}") from None
+        return schema
+    if interrupt.reason == "confirmation":
+        return {"type": "boolean"}
+    is_approval = interrupt.reason == "tool_call" or (
+        interrupt.tool_call_id and interrupt.reason != "input_required"
+    )
+    return _APPROVAL if is_approval else {"type": "string"}
+
+
+def _expiry(interrupt: Interrupt) -> float:
+    if not interrupt.expires_at:
+        return inf
+    try:
+        time = datetime.fromisoformat(interrupt.expires_at)
+    except ValueError:
+        found = one_line(interrupt.expires_at, 40)
+        raise BadOutput(f"an interrupt's expiresAt is not an ISO 8601 time: {found!r}") from None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
