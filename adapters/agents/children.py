@@ -73,11 +73,17 @@ class Child:
 
     @classmethod
     async def start(
-        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], secrets: Collection[str]
+        cls,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        secrets: Collection[str],
+        folders: Sequence[Path],
     ) -> Self:
+        """`folders` are removed if the gateway is killed while it runs."""
         # In sessions of their own, neither has the terminal, nor gets its Ctrl-C.
         watching = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", watcher.__file__),
+            *(sys.executable, "-I", "-S", watcher.__file__, *map(str, folders)),
             stdin=PIPE,
             stdout=DEVNULL,
             stderr=DEVNULL,
@@ -123,6 +129,7 @@ class Child:
     ) -> None:
         try:
             await self._pipes.should_end.wait()
+            lifeline.write(watcher.GOODBYE)
         finally:
             lifeline.close()
         if await watching.wait() != 0:  # somebody killed the watcher

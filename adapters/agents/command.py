@@ -47,6 +47,7 @@ class CommandAgent(Program, CheckedAgent):
                     "THREADWISE_SENDER": one_line(turn.message.sender, 1000),
                     "THREADWISE_FOLDER": temporary,
                 },
+                [folder],
             )
             try:
                 # Not drained: the program may write before it reads, or never read.

@@ -70,15 +70,18 @@ class Program(Settings):
         return Finding("fault", "program", f"{name} is not found {where}", fix)
 
     async def start(
-        self, arguments: Sequence[str] | None = None, variables: Mapping[str, str] | None = None
+        self,
+        arguments: Sequence[str] | None = None,
+        variables: Mapping[str, str] | None = None,
+        folders: Sequence[Path] = (),
     ) -> Child:
-        """`arguments` replace those in `argv`, and `variables` add to `env`."""
+        """`arguments` replace those in `argv`, and `variables` add to `env`. See `Child.start`."""
         if fault := self.startup_fault():
             raise AgentRefused(f"{fault.detail}. {fault.fix}")
         argv = [self._executable() or "", *(self.argv[1:] if arguments is None else arguments)]
         env = {**self._environment(), **(variables or {})}
         try:
-            return await Child.start(argv, self.cwd, env, secrets_of(self))
+            return await Child.start(argv, self.cwd, env, secrets_of(self), folders)
         except OSError as error:
             problem = f"{argv[0]} cannot be started: {error.strerror}"
             if error.errno in (errno.ENOENT, errno.ENOEXEC):

@@ -1,7 +1,7 @@
 """A script that ends a process group, whose id it reads, once its standard input closes.
 
-The gateway holds the other end, so that happens even when the gateway is killed. One runs beside
-each child, so it imports next to nothing.
+The gateway holds the other end, so that happens even when the gateway is killed. In that case it
+also removes the folders in its arguments. One runs beside each child, so it imports next to nothing.
 """
 
 import os
@@ -10,6 +10,7 @@ import sys
 import time
 
 GRACE_SECONDS = 1.0
+GOODBYE = b"."
 
 
 def end_group(group: int) -> None:
@@ -20,9 +21,20 @@ def end_group(group: int) -> None:
             time.sleep(0.01)
             os.killpg(group, 0)
         os.killpg(group, signal.SIGKILL)
-    except ProcessLookupError:
+    except (ProcessLookupError, PermissionError):  # none is left that we may signal
         return
 
 
-if __name__ == "__main__" and (written := sys.stdin.buffer.read()):
-    end_group(int(written))
+def watch(folders: list[str]) -> None:
+    group, has_said_goodbye, _ = sys.stdin.buffer.read().partition(GOODBYE)
+    if group:
+        end_group(int(group))
+    if not has_said_goodbye:
+        import shutil
+
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    watch(sys.argv[1:])

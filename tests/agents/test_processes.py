@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,11 @@ from threadwise.ports.agent import AgentRefused
 from threadwise.testing.servers.mattermost import MattermostStandIn
 
 # A child, and a grandchild that ignores SIGTERM.
-FAMILY = ["sh", "-c", "(trap '' TERM; echo $$ >group; exec sleep 100) & wait"]
+FAMILY = [
+    "sh",
+    "-c",
+    "(trap '' TERM; echo $THREADWISE_FOLDER >folder; echo $$ >group; exec sleep 100) & wait",
+]
 
 
 def read(folder, text, **environment):
@@ -165,7 +170,7 @@ async def test_the_group_ends_at_a_timeout(tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
-async def test_the_group_ends_with_the_gateways_process(tmp_path, how):
+async def test_the_group_and_the_folder_go_with_the_gateways_process(tmp_path, how):
     async with MattermostStandIn() as server, stand_in_cast(server) as cast:
         write_config(
             tmp_path,
@@ -180,3 +185,5 @@ async def test_the_group_ends_with_the_gateways_process(tmp_path, how):
             gateway.send_signal(how)
             await gateway.wait()
             assert await gone(group)
+            folder = Path((tmp_path / "folder").read_text().strip())
+            await eventually(lambda: not folder.exists(), 10)
