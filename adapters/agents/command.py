@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from attrs import frozen
 
-from threadwise.adapters.agents.processes import Program
+from threadwise.adapters.agents.processes import Program, start_child, startup_fault
 from threadwise.adapters.agents.prompt import missed, preamble
 from threadwise.adapters.agents.turn_folder import collect_files, lay_out
 from threadwise.domain.conversation.turn import Turn
@@ -30,7 +30,7 @@ class CommandAgent(Program, CheckedAgent):
 
     async def check(self) -> Finding:
         found = f"{one_line(self.argv[0])} can be run; it was not, since that would be a turn"
-        return self.startup_fault() or Finding("ok", "program", found)
+        return startup_fault(self) or Finding("ok", "program", found)
 
     async def __call__(self, turn: Turn) -> AsyncIterator[Output]:
         known = _known_session(turn)
@@ -40,7 +40,8 @@ class CommandAgent(Program, CheckedAgent):
             folder = Path(temporary)
             news = preamble(turn, missed(turn) if known else turn.history)
             await asyncio.to_thread(lay_out, folder, turn, news)
-            child = await self.start(
+            child = await start_child(
+                self,
                 [argument.replace("{session}", session) for argument in self.argv[1:]],
                 {
                     "THREADWISE_SESSION": session,

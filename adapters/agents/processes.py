@@ -15,7 +15,7 @@ from threadwise.domain.inputs.text import encodable, one_line
 from threadwise.ports.agent import AgentAway, AgentRefused
 from threadwise.ports.checks import Finding
 
-__all__ = ["Child", "Program"]
+__all__ = ["Child", "Program", "start_child", "startup_fault"]
 
 # Anything else may be a secret of the gateway's. A proxy's URL can hold a password, too.
 _INHERITED = frozenset(
@@ -52,53 +52,57 @@ class Program(Settings):
             elif not _is_passable(value):
                 yield "env", f"{one_line(name, 40)} must be text with no NUL character"
 
-    def startup_fault(self) -> Finding | None:
-        """Why the program cannot be started, as far as that shows without a try."""
-        name = one_line(self.argv[0])
-        if not os.path.isdir(self.cwd):  # noqa: PTH112  (this one never raises)
-            return Finding("fault", "program", f"cwd {self.cwd} is no folder", "Create it.")
-        if self._executable():
-            return None
-        if " " in name and not self._executable(os.F_OK):
-            fix = 'No shell splits it: give each argument by itself, as in ["hermes", "acp"].'
-            return Finding("fault", "program", f"{name.split()[0]} … is not found", fix)
-        if found := self._executable(os.F_OK):
-            fix = "Run chmod +x on it, or put its interpreter first in argv."
-            return Finding("fault", "program", f"{found} is not executable", fix)
-        where = f"from {self.cwd.absolute()}" if os.sep in name else "on PATH"
-        fix = "Install it, or give its path in argv, such as ./agent for one in cwd."
-        return Finding("fault", "program", f"{name} is not found {where}", fix)
 
-    async def start(
-        self,
-        arguments: Sequence[str] | None = None,
-        variables: Mapping[str, str] | None = None,
-        folders: Sequence[Path] = (),
-    ) -> Child:
-        """`arguments` replace those in `argv`, and `variables` add to `env`. See `Child.start`."""
-        if fault := self.startup_fault():
-            raise AgentRefused(f"{fault.detail}. {fault.fix}")
-        argv = [self._executable() or "", *(self.argv[1:] if arguments is None else arguments)]
-        env = {**self._environment(), **(variables or {})}
-        try:
-            return await Child.start(argv, self.cwd, env, secrets_of(self), folders)
-        except OSError as error:
-            problem = f"{argv[0]} cannot be started: {error.strerror}"
-            if error.errno in (errno.ENOENT, errno.ENOEXEC):
-                hint = "Its first line must be #! and an interpreter, and not end in CRLF."
-                raise AgentRefused(f"{problem}. {hint}") from None
-            if error.errno in (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ETXTBSY):
-                raise AgentAway(problem, was_reached=False) from None
-            raise AgentRefused(problem) from None
+def startup_fault(program: Program) -> Finding | None:
+    """Why the program cannot be started, as far as that shows without a try."""
+    name = one_line(program.argv[0])
+    if not os.path.isdir(program.cwd):  # noqa: PTH112  (this one never raises)
+        return Finding("fault", "program", f"cwd {program.cwd} is no folder", "Create it.")
+    if _executable(program):
+        return None
+    if " " in name and not _executable(program, os.F_OK):
+        fix = 'No shell splits it: give each argument by itself, as in ["hermes", "acp"].'
+        return Finding("fault", "program", f"{name.split()[0]} … is not found", fix)
+    if found := _executable(program, os.F_OK):
+        fix = "Run chmod +x on it, or put its interpreter first in argv."
+        return Finding("fault", "program", f"{found} is not executable", fix)
+    where = f"from {program.cwd.absolute()}" if os.sep in name else "on PATH"
+    fix = "Install it, or give its path in argv, such as ./agent for one in cwd."
+    return Finding("fault", "program", f"{name} is not found {where}", fix)
 
-    def _environment(self) -> dict[str, str]:
-        return {name: os.environ[name] for name in _INHERITED & os.environ.keys()} | {**self.env}
 
-    def _executable(self, mode: int = os.X_OK) -> str | None:
-        """Where a shell in `cwd` would find it."""
-        cwd, name = self.cwd.absolute(), os.path.expanduser(self.argv[0])  # noqa: PTH111
-        path = os.pathsep.join(str(cwd / each) for each in os.get_exec_path(self._environment()))
-        return shutil.which(str(cwd / name) if os.sep in name else name, mode, path)
+async def start_child(
+    program: Program,
+    arguments: Sequence[str] | None = None,
+    variables: Mapping[str, str] | None = None,
+    folders: Sequence[Path] = (),
+) -> Child:
+    """`arguments` replace those in `argv`, and `variables` add to `env`. See `Child.start`."""
+    if fault := startup_fault(program):
+        raise AgentRefused(f"{fault.detail}. {fault.fix}")
+    argv = [_executable(program) or "", *(program.argv[1:] if arguments is None else arguments)]
+    env = {**_environment(program), **(variables or {})}
+    try:
+        return await Child.start(argv, program.cwd, env, secrets_of(program), folders)
+    except OSError as error:
+        problem = f"{argv[0]} cannot be started: {error.strerror}"
+        if error.errno in (errno.ENOENT, errno.ENOEXEC):
+            hint = "Its first line must be #! and an interpreter, and not end in CRLF."
+            raise AgentRefused(f"{problem}. {hint}") from None
+        if error.errno in (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ETXTBSY):
+            raise AgentAway(problem, was_reached=False) from None
+        raise AgentRefused(problem) from None
+
+
+def _environment(program: Program) -> dict[str, str]:
+    return {name: os.environ[name] for name in _INHERITED & os.environ.keys()} | {**program.env}
+
+
+def _executable(program: Program, mode: int = os.X_OK) -> str | None:
+    """Where a shell in `cwd` would find it."""
+    cwd, name = program.cwd.absolute(), os.path.expanduser(program.argv[0])  # noqa: PTH111
+    path = os.pathsep.join(str(cwd / each) for each in os.get_exec_path(_environment(program)))
+    return shutil.which(str(cwd / name) if os.sep in name else name, mode, path)
 
 
 def _is_passable(text: object) -> bool:

@@ -13,7 +13,7 @@ from tests.mattermost.people import stand_in_cast
 from tests.support.running import process, write_config
 from tests.support.waiting import eventually
 from threadwise import CommandAgent, ConfigError, Limits
-from threadwise.adapters.agents.processes import Program
+from threadwise.adapters.agents.processes import Program, start_child
 from threadwise.app.config.tables import TableReader, read_toml
 from threadwise.domain.inputs.settings import secrets_of
 from threadwise.ports.agent import AgentRefused
@@ -33,7 +33,7 @@ def read(folder, text, **environment):
 
 
 async def output_of(program):
-    child = await program.start()
+    child = await start_child(program)
     output = await child.stdout.read()
     assert await child.wait() == 0
     return output.decode()
@@ -126,7 +126,7 @@ async def test_a_program_that_cannot_start_is_a_clear_error(tmp_path, text, prob
     (tmp_path / "plain").touch()
     program = read(tmp_path, text)
     with pytest.raises(AgentRefused, match=problem):
-        await program.start()
+        await start_child(program)
     finding = await CommandAgent(argv=program.argv, cwd=program.cwd).check()
     assert (finding.status, problem in finding.detail + finding.fix) == ("fault", True)
 
@@ -136,17 +136,17 @@ async def test_a_script_without_a_usable_first_line_is_named(tmp_path, content):
     (tmp_path / "script").write_bytes(content)
     (tmp_path / "script").chmod(0o755)
     with pytest.raises(AgentRefused, match="first line must be #!"):
-        await Program(argv=["./script"], cwd=tmp_path).start()
+        await start_child(Program(argv=["./script"], cwd=tmp_path))
 
 
 async def test_a_line_may_be_long():
-    child = await Program(argv=["head", "-c", "3000000", "/dev/zero"]).start()
+    child = await start_child(Program(argv=["head", "-c", "3000000", "/dev/zero"]))
     assert len(await child.stdout.readline()) == 3_000_000
     await child.end()
 
 
 async def test_the_group_ends_with_the_child(tmp_path):
-    child = await Program(argv=FAMILY, cwd=tmp_path).start()
+    child = await start_child(Program(argv=FAMILY, cwd=tmp_path))
     group = await group_in(tmp_path)
     os.kill(child.pid, signal.SIGKILL)
     assert await child.wait() == -signal.SIGKILL

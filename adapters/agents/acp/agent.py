@@ -8,7 +8,7 @@ from attrs import field, frozen
 from threadwise.adapters.agents.acp.supervisor import Supervisor
 from threadwise.adapters.agents.acp.turns import Turns
 from threadwise.adapters.agents.extras import missing_extra
-from threadwise.adapters.agents.processes import Program
+from threadwise.adapters.agents.processes import Program, startup_fault
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.inputs.settings import Fault, as_tuple
 from threadwise.ports.agent import AgentError, Output
@@ -49,7 +49,7 @@ class AcpAgent(Program, CheckedAgent):
 
     async def check(self) -> Finding:
         """Opens no session, which the agent would keep."""
-        if fault := self.startup_fault():
+        if fault := startup_fault(self):
             return fault
         supervisor = Supervisor(self)
         try:

@@ -17,7 +17,7 @@ from threadwise.adapters.agents.acp import content
 from threadwise.adapters.agents.acp.pipes import Pipes
 from threadwise.adapters.agents.acp.prompts import Prompt
 from threadwise.adapters.agents.acp.updates import Updates
-from threadwise.adapters.agents.processes import Child, Program
+from threadwise.adapters.agents.processes import Child, Program, start_child
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.inputs.settings import redacted, secrets_of
 from threadwise.domain.inputs.text import one_line
@@ -40,7 +40,7 @@ class _Declined(AgentError):
 
 @asynccontextmanager
 async def connected(program: Program) -> AsyncIterator["Connection"]:
-    connection = Connection(await program.start(), program)
+    connection = Connection(await start_child(program), program)
     try:
         await connection.initialize()
         yield connection
