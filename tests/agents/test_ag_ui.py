@@ -13,6 +13,7 @@ from attrs import evolve
 from tests.agents.kinds import ag_ui
 from tests.agents.support import Bot, Log
 from threadwise import AgUiAgent, File, Notice, Question, State, Turn
+from threadwise.adapters.agents.prompt import approval
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.conversation.turn import Choice, Context, Conversation, HistoryEntry, Message
 from threadwise.domain.conversation.wishes import Wishes
@@ -290,7 +291,7 @@ async def test_several_interrupts_are_asked_in_turn_and_resumed_in_one_run(sessi
         {"interruptId": "i0", "status": "resolved", "payload": {"approved": True}},
         {"interruptId": "i1", "status": "resolved", "payload": {"approved": False}},
     ]
-    assert [each["role"] for each in resume["messages"]] == ["user", "assistant", "assistant"]
+    assert [each["role"] for each in resume["messages"]] == ["user", "assistant"]
     assert first["threadId"] == resume["threadId"] == (await session.next_request())["threadId"]
 
 
@@ -401,3 +402,41 @@ async def test_two_open_questions_are_answered_in_any_order_with_talk_between(se
     for at, message in enumerate(messages):
         if message["role"] == "tool":
             assert messages[at - 1]["toolCalls"][0]["id"] == message["toolCallId"]
+
+
+async def test_talk_between_survives_a_resume_that_is_interrupted_again(session):
+    await session.turn(call("c"), interrupted({"toolCallId": "c"}))
+    await session.turn(chunk("a", "Between"))
+    await session.choose("yes", result("c", "one"), call("d"), interrupted({"toolCallId": "d"}))
+    await session.choose("yes", result("d", "two"))
+    texts = [
+        each["content"] for each in await session.kept() if isinstance(each.get("content"), str)
+    ]
+    assert texts == ["one", "Between", "two"]
+
+
+async def test_a_result_is_kept_right_after_its_call_as_models_demand(session):
+    await session.turn(call("c"), call("d"), chunk("a", "Wait"), result("c", "1"), result("d", "2"))
+    calls, *rest = (await session.kept())[1:]
+    assert [each["id"] for each in calls["toolCalls"]] == ["c", "d"]
+    assert [each["content"] for each in rest] == ["1", "2", "Wait"]
+
+
+@pytest.mark.parametrize(
+    ("interrupt", "title"),
+    [
+        ({"message": 'Approve Deploy({"to":"staging"})?'}, "Deploy"),
+        ({"message": "It is Friday."}, "Deploy: It is Friday."),
+        ({"responseSchema": {"enum": ["accept", "reject"]}}, "Deploy"),
+    ],
+)
+async def test_an_approval_shows_the_call(session, interrupt, title):
+    arguments = '{"to": "staging"}'
+    await session.turn(call("c", "Deploy", arguments), interrupted({"toolCallId": "c"} | interrupt))
+    assert session.question.text == approval(title, arguments)
+
+
+async def test_a_file_that_comes_with_an_answer_is_not_dropped_in_silence(session):
+    await session.turn(interrupted({"reason": "input_required"}))
+    with_file = evolve(FIRST.message, files=(File("a.txt", b"a"),))
+    assert "Send the file again" in await session.choose("Here", message=with_file)

@@ -106,19 +106,15 @@ class _Field:
 
     def wording(self, call: ToolCall | None) -> str:
         message = (self.interrupt.message or "").strip()
-        is_yes_or_no = self.schema.get("type") == "boolean"
-        if call and is_yes_or_no and self.name in (None, "approved"):
-            name, arguments = call.function.name, call.function.arguments.strip()
-            title = message if name in message else ": ".join(filter(None, [name, message]))
-            return approval(title, "" if arguments == "{}" else arguments)
-        if is_yes_or_no and self.name == "approved":
-            return approval(message)
-        label = text_at(self.schema, "title") or self.name
+        if call and self.interrupt.reason != "input_required":
+            message = _approval_of(call, message)
+        elif self.name == "approved":
+            message = approval(message)
+        label = "" if self.name == "approved" else text_at(self.schema, "title") or self.name
         hint = ": ".join(filter(None, [label, text_at(self.schema, "description")]))
         if self.schema.get("type") in ("object", "array"):
             hint += f"\nAnswer in JSON that fits `{json.dumps(self.schema, ensure_ascii=False)}`."
-        opening = message or ("Go on?" if is_yes_or_no else "The agent needs an answer to go on.")
-        return "\n\n".join(filter(None, [opening, hint.strip()]))
+        return f"{message or 'The agent needs an answer to go on.'}\n\n{hint.strip()}".strip()
 
     def read(self, text: str) -> Any:
         if options := self.options():
@@ -139,6 +135,16 @@ class _Field:
             if not errors:
                 return candidate
         raise Unfit(f"That does not fit: {one_line(errors[0].message, 300)}.")
+
+
+def _approval_of(call: ToolCall, message: str) -> str:
+    name, arguments = call.function.name, call.function.arguments.strip()
+    says_more = message and not message.startswith(
+        f"Approve {name}("
+    )  # pydantic-ai repeats the call
+    return approval(
+        f"{name}: {message}" if says_more else name, "" if arguments == "{}" else arguments
+    )
 
 
 def _fields_of(interrupt: Interrupt) -> Iterator[_Field]:

@@ -128,24 +128,33 @@ class Run:
             return
         function = core.FunctionCall(name=event.tool_call_name or "", arguments="")
         call = self._calls[id_] = ToolCall(id=id_, function=function)
-        message = self._assistant(parent if parent and parent not in self._old else str(uuid4()))
+        if not parent or parent in self._old:
+            last = self.thread.messages[-1].id if self.thread.messages else ""
+            parent = last if last in self._texts and last not in self._old else str(uuid4())
+        message = self._assistant(parent)
         message.tool_calls = [*(message.tool_calls or ()), call]
         yield Notice(f"Tool: {function.name or 'unnamed'}")
 
     def _is_replayed_call(self, id_: str, parent: str | None) -> bool:
         old = self._old.get(parent or "")
         calls = old.tool_calls or [] if isinstance(old, AssistantMessage) else []
-        return id_ in {call.id for call in calls} | _waiting(self.sent.messages)
+        return id_ in {call.id for call in calls} or id_ in _waiting(self.sent.messages)
 
     def _result(self, event: core.ToolCallResultEvent) -> Shown:
-        if event.tool_call_id not in self._calls.keys() | _waiting(self.sent.messages):
+        if event.tool_call_id not in self._calls.keys() | _waiting(self.sent.messages).keys():
             return  # a replay
-        if event.tool_call_id in _waiting(self.thread.messages):
-            is_taken = any(message.id == event.message_id for message in self.thread.messages)
+        messages = self.thread.messages
+        if (at := _waiting(messages).get(event.tool_call_id)) is not None:
+            # Models want it after its call and that message's other results, with nothing between.
+            at += 1
+            while at < len(messages) and isinstance(messages[at], core.ToolMessage):
+                at += 1
+            is_taken = any(message.id == event.message_id for message in messages)
             id_ = str(uuid4()) if is_taken else event.message_id
-            self.thread.messages.append(
-                core.ToolMessage(id=id_, tool_call_id=event.tool_call_id, content=event.content)
+            result = core.ToolMessage(
+                id=id_, tool_call_id=event.tool_call_id, content=event.content
             )
+            messages.insert(at, result)
         for file in files_in(event.content):
             yield from self._say(file, file) if isinstance(file, str) else [file]
 
@@ -175,9 +184,10 @@ def _beyond(old: str, text: str) -> str:
     return text if rest[:1].strip() else rest.strip()
 
 
-def _waiting(messages: Sequence[Message]) -> set[str]:
+def _waiting(messages: Sequence[Message]) -> dict[str, int]:
+    """The last exchange's calls that have no result, and where each is."""
     positions = range(last_exchange(messages), len(messages))
-    return {call.id for position in positions for call in open_calls(messages, position)}
+    return {call.id: position for position in positions for call in open_calls(messages, position)}
 
 
 def _new_texts(sent: Sequence[Message], ended: Sequence[Message]) -> list[str]:

@@ -42,6 +42,7 @@ Stored = TypeVar("Stored", bound=BaseModel)
 
 _TOO_LATE = "The question has expired, so the agent was given no answer and has not gone on."
 _NOT_ITS_QUESTION = "The agent has been replaced since it asked, so the answer was not passed on."
+_NO_FILES = "(An answer cannot carry a file. Send the file again in a message of its own.)\n\n"
 _BLOCKED = re.compile("(pending|open|unresolved).interrupt|interrupt.*resume", re.IGNORECASE)
 
 
@@ -103,6 +104,8 @@ class Client:
                 session.but(messages=[*merged(session.messages, pause.thread, ended), *aside])
             )
             return
+        if turn.message.files:
+            yield _NO_FILES
         problem = ""
         try:
             pause = pause.answered(choice.option)
@@ -174,8 +177,8 @@ def _body(thread: Thread, files: tuple[File, ...], resume: list[core.ResumeEntry
 
 def _joined(turn: Turn, session: Thread, resumed: Run) -> Thread:
     paused, ended = resumed.sent, resumed.thread
-    last_ids = [[each.id for each in closed(thread.messages)][-1:] for thread in (session, paused)]
-    if session.id == _copy_id(paused) and last_ids[0] == last_ids[1]:
+    known = {message.id for message in closed(paused.messages)}
+    if session.id == _copy_id(paused) and all(each.id in known for each in session.messages):
         return ended
     # No thread on the server has had these messages in this order.
     return session.but(
