@@ -12,7 +12,7 @@ from threadwise.ports.store import StoreError
 
 _FAILED = "error IS NOT NULL AND state = 'failed'"
 _KEPT = """id, kind, account, session, lane, message_id, message_seq, fence, attempts, address,
-           request, is_retracted, caused_by, origin_seq"""
+           request, is_retracted, caused_by, origin_seq, agent"""
 
 
 def failed(tx: Transaction) -> list[JobRecord]:
