@@ -20,7 +20,7 @@ from threadwise.ports.checks import Finding
 CARD_PATHS = (".well-known/agent-card.json", ".well-known/agent.json")
 """Where an A2A server describes itself, and where it did before 0.3."""
 
-_PROBE_SECONDS = 3  # five in a row still end within the deadline of a check
+_PROBE_SECONDS = 8
 _MAX_LIST_BYTES = 8 * 2**20
 _UNTRUSTED = "add its authority to the system's, or name the PEM file in SSL_CERT_FILE"
 
@@ -42,8 +42,12 @@ async def check_http(url: str, token: str | None) -> Finding:
     found = problem(head.status, detail, "url", "token")
     if found and found.status == "fault":
         return found
-    others = await asyncio.gather(*(probe(url, token, head) for probe in (_a2a, _openai, _ag_ui)))
-    if found := next(filter(None, others), found):
+    with suppress(TimeoutError):  # an agent need not answer what is no turn
+        async with asyncio.timeout(_PROBE_SECONDS):
+            for probe in (_a2a, _openai, _ag_ui):
+                if other := await probe(url, token, head):
+                    return other
+    if found:
         return found
     if head.status == 404:
         fix = "see that the path in url is right; some servers say 404 to all but POST"
@@ -74,15 +78,16 @@ async def check_openai(base_url: str, api_key: str | None, model: str) -> Findin
 async def _a2a(url: str, token: str | None, head: _Reply) -> Finding | None:
     """A card counts only if it is about this address: one server may have several agents."""
     here = URL(url)
-    bases = dict.fromkeys([url, str(here.with_path("/").with_query(here.query))])
-    addresses = [url] * here.path.endswith(".json")
-    for address in addresses + [below(base, path) for base in bases for path in CARD_PATHS]:
+    root = str(here.with_path("/", keep_query=True))
+    own = [url] * here.path.endswith(".json") + [below(url, path) for path in CARD_PATHS]
+    for address in dict.fromkeys([*own, *(below(root, path) for path in CARD_PATHS)]):
         card = await _probe("GET", address, token)
         named = [text_at(each, "url") for each in list_at(card, "supportedInterfaces")]
         named += [text_at(card, "url")] if text_at(card, "name") else []
+        is_only_a_base = head.status == 404 and address in own
         with suppress(ValueError):
             paths = [URL(each).path.rstrip("/") for each in named if each]
-            if here.path.rstrip("/") in paths or (paths and (head.status == 404 or address == url)):
+            if here.path.rstrip("/") in paths or (paths and (is_only_a_base or address == url)):
                 return _other_kind("an A2A", 'set kind = "a2a"')
     return None
 
@@ -121,10 +126,9 @@ def _other_kind(kind: str, fix: str) -> Finding:
 
 
 async def _probe(method: str, url: str, token: str | None, body: bytes = b"") -> object:
-    """The JSON of the answer, if any. An agent need not answer what is no turn."""
-    with suppress(aiohttp.ClientError, TimeoutError):
-        async with asyncio.timeout(_PROBE_SECONDS):
-            return (await _ask(method, url, token, body)).json
+    """The JSON of the answer, if any."""
+    with suppress(aiohttp.ClientError):
+        return (await _ask(method, url, token, body)).json
     return None
 
 

@@ -1,6 +1,7 @@
 """What is A2A's own. test_contract.py has what all kinds share."""
 
 import asyncio
+import json
 import socket
 from contextlib import aclosing
 from functools import partial
@@ -256,6 +257,25 @@ async def test_a_server_that_misbehaves(response, kind, why):
         with pytest.raises(kind, match=why) as raised:
             await run(A2aAgent(url=url, token="hunter2"), turn("count"))
     assert type(raised.value) is kind
+
+
+@pytest.mark.parametrize("streams", [True, False])
+async def test_a_time_without_a_zone_is_no_fault_and_the_data_is_left_alone(streams):
+    interface = {"url": "/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+    card = {"supportedInterfaces": [interface], "capabilities": {"streaming": streams}}
+    time = {"timestamp": "2026-03-02T10:15:00.5"}
+    status = {"state": "TASK_STATE_COMPLETED", "message": {"parts": [{"data": time}]}} | time
+    result = json.dumps({"result": {"task": {"id": "t", "status": status}}})
+
+    async def server(request):
+        if request.method == "GET":
+            return web.json_response(card)
+        if streams:
+            return web.Response(text=f"data: {result}\r\n\r\n", content_type="text/event-stream")
+        return web.Response(text=result)
+
+    async with web_server(server) as url:
+        assert json.dumps(time) in (await run(A2aAgent(url=url), turn("count"))).text
 
 
 @pytest.mark.parametrize("path", ["", "/rpc", "/0.3/", "/rest/.well-known/agent-card.json"])

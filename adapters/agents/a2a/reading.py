@@ -55,7 +55,7 @@ class Reader:
         self._speaking: _Piece | None = None
         self._said = ""
         self._answered: TaskStatus | None = None
-        self._heard: set[str] = set()
+        self._heard: set[int] = set()
         self._notices: list[str] = []
         self._last_word = Message()
         self._held = 0
@@ -71,7 +71,7 @@ class Reader:
     def resume(self, shown: Iterable[Artifact], answered: TaskStatus | None) -> None:
         """An earlier turn showed these, and `answered` is its question."""
         self._answered = answered
-        self._heard |= {answered.message.message_id} if answered else set()
+        self._heard |= {_identity(answered.message)} if answered else set()
         for artifact in shown:
             piece = self._store(artifact, append=False)
             piece.shown, piece.shown_files, piece.is_complete = piece.text, [*piece.files], True
@@ -152,10 +152,10 @@ class Reader:
             self._take_progress(status.message)
 
     def _take_progress(self, message: Message) -> None:
-        if message.role == Role.ROLE_USER or message.message_id in self._heard:
+        if message.role == Role.ROLE_USER or _identity(message) in self._heard:
             return
         if len(self._heard) < MAX_ARTIFACTS:
-            self._heard.add(message.message_id)
+            self._heard.add(_identity(message))
         if text := "\n".join(part.text for part in message.parts if part.text).strip():
             self._last_word = message
         # There is no event for a tool call. Agents that report one send data with its name.
@@ -198,6 +198,11 @@ class Reader:
         text = f"\n\n{text}" if self._said and piece is not self._speaking else text
         self._speaking, self._said = piece, self._said + text
         yield text
+
+
+def _identity(message: Message) -> int:
+    """Each look at a task brings its messages again, and not every server gives them ids."""
+    return hash((message.message_id, _message_text(message)))
 
 
 def _size(piece: _Piece) -> int:

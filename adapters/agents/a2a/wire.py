@@ -1,5 +1,7 @@
 """The SDK's requests over our own HTTP session, so that proxies, TLS and failures are as elsewhere."""
 
+import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
@@ -11,9 +13,14 @@ from threadwise.adapters.agents.endpoint import MAX_LINE_BYTES, MAX_LINE_VALUES
 from threadwise.adapters.agents.failures import connection_failure, shown, status_failure
 from threadwise.adapters.http import retry_after_seconds
 from threadwise.domain.conversation.answer import BadOutput
+from threadwise.domain.inputs.wire import Json, text_at
 from threadwise.ports.agent import AgentError
 
 _MAX_ERROR_BYTES = 2**14
+_EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+_EVENT_DATA = re.compile(rb"(?<=^data:)[^\r\n]+", re.MULTILINE)
+_TIME = "[-0-9]{10}T[0-9:.]{8,18}"
+_TIME_WITHOUT_ZONE = re.compile(f'"{_TIME}"'.encode())
 _OWN_HEADERS = frozenset({"host", "connection", "accept-encoding", "user-agent"})
 
 
@@ -76,19 +83,38 @@ class _Body(httpx.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        """Whole events, or the whole body."""
         is_stream = self._response.content_type == "text/event-stream"
-        size = values = 0
+        held, values = bytearray(), 0
         try:
             async for chunk in self._response.content.iter_any():
-                if is_stream and (b"\n\n" in chunk or b"\n\r\n" in chunk):
-                    size = values = 0
-                size, values = size + len(chunk), values + sum(map(chunk.count, b",[{"))
-                if size > MAX_LINE_BYTES or values > MAX_LINE_VALUES:
+                searched = max(len(held) - 3, 0)
+                held += chunk
+                values += sum(map(chunk.count, b",[{"))
+                if len(held) > MAX_LINE_BYTES or values > MAX_LINE_VALUES:
                     limits = f"{MAX_LINE_BYTES:,} bytes or {MAX_LINE_VALUES:,} values"
                     raise BadOutput(f"an event of the answer has more than {limits}")
-                yield chunk
+                ends = [each.end() for each in _EVENT_END.finditer(held, searched)]
+                if is_stream and ends:
+                    events, held, values = bytes(held[: ends[-1]]), held[ends[-1] :], 0
+                    yield _EVENT_DATA.sub(lambda data: _with_time_zones(data[0]), events)
         except aiohttp.ClientError as error:
             raise connection_failure(error, has_responded=True) from None
+        yield _with_time_zones(bytes(held))
 
     async def aclose(self) -> None:
         self._response.release()
+
+
+def _with_time_zones(document: bytes) -> bytes:
+    """pydantic-ai's server gives a status's time without a zone, and the SDK then refuses it all."""
+    if _TIME_WITHOUT_ZONE.search(document):
+        with suppress(ValueError, RecursionError):
+            return json.dumps(json.loads(document, object_hook=_status_in_utc)).encode()
+    return document
+
+
+def _status_in_utc(value: Json) -> Json:
+    time = text_at(value, "timestamp")
+    is_status = text_at(value, "state").startswith("TASK_STATE_")
+    return value | {"timestamp": f"{time}Z"} if is_status and re.fullmatch(_TIME, time) else value

@@ -1,0 +1,59 @@
+"""Orders of events that an A2A agent may choose, and the answer that comes of each."""
+
+import pytest
+from a2a.types import StreamResponse
+from google.protobuf.json_format import ParseDict
+
+from threadwise import Notice
+from threadwise.adapters.agents.a2a.reading import Reader
+
+
+def artifact(name, text, **how):
+    return {"artifactUpdate": {"artifact": {"artifactId": name, "parts": [{"text": text}]}, **how}}
+
+
+def status(state, *parts):
+    message = {"role": "ROLE_AGENT", "parts": parts}
+    return {"statusUpdate": {"status": {"state": f"TASK_STATE_{state}", "message": message}}}
+
+
+def read(*events):
+    reader = Reader()
+    for event in events:
+        yield from reader.take(ParseDict(event, StreamResponse()))
+    yield from reader.rest()
+
+
+STREAMED = [artifact("a", "one"), artifact("a", " two\n", append=True)]
+DONE = status("COMPLETED")
+
+
+@pytest.mark.parametrize(
+    ("events", "text"),
+    [
+        ([*STREAMED, artifact("a", "one two", lastChunk=True), DONE], "one two\n"),
+        ([*STREAMED, artifact("b", "one two", lastChunk=True), DONE], "one two\n"),
+        ([*STREAMED, artifact("a", "three"), DONE], "one two\n\n\nthree"),
+        ([*STREAMED, status("COMPLETED", {"text": "Bye"})], "one two\n\n\nBye"),
+        (
+            [
+                artifact("a", "a1"),
+                artifact("b", "b1"),
+                artifact("b", "b2", append=True),
+                artifact("a", "a2", append=True),
+                DONE,
+            ],
+            "a1a2\n\nb1b2",
+        ),
+    ],
+)
+def test_text(events, text):
+    assert "".join(read(*events)) == text
+
+
+def test_each_step_is_a_notice_though_its_message_has_no_id():
+    call = {"data": {"name": "search", "args": {}}}
+    result = {"data": {"name": "search", "response": {}}}
+    steps = [status("WORKING", part) for part in ({"text": "Thinking"}, call, result)]
+    outputs = read(*steps, artifact("a", "found"), DONE)
+    assert list(outputs) == [Notice("Thinking"), Notice("search"), "found"]
