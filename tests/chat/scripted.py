@@ -33,6 +33,7 @@ async def agent(turn):  # noqa: C901
         case ["flaky"]:
             yield f"attempt {turn.attempt}"
             if turn.attempt == 1:
+                await asyncio.sleep(1.2)  # long enough to be streamed
                 raise ValueError("not yet")
         case ["fail"]:
             raise ValueError("out of cheese")

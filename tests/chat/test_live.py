@@ -86,3 +86,19 @@ def test_ctrl_c_again_ends_an_agent_that_blocks_the_event_loop(person):
         person.process.send_signal(signal.SIGINT)
         select.select([], [], [], 0.05)
     assert person.process.returncode == -signal.SIGINT
+
+
+def test_ctrl_c_ends_a_command_and_does_not_reach_it_as_a_crash(start, tmp_path):
+    script = "echo $$ > pid; cat; exec sleep 600"
+    (tmp_path / "threadwise.toml").write_text(
+        f'[agent]\nkind = "command"\nargv = ["sh", "-c", "{script}"]'
+    )
+    person = Person(start)
+    person.types("")
+    person.types("hello\n", until="hello\nhello")
+    assert person.types(CTRL_C) == f"^C\n{commands.STOPPED}\n> "
+    person.types(CTRL_D, until="\n")
+    assert person.process.wait() == 0
+    os.close(person.terminal)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)

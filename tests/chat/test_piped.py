@@ -150,3 +150,11 @@ def test_it_ends_when_nobody_reads(start):
     process.stdin.write(b"count\n")
     process.stdin.flush()
     assert (process.wait(), process.stderr.read()) == (141, b"")
+
+
+def test_a_command_reads_only_its_message_and_its_failure_shows_what_it_said(chat):
+    script = "grep -v bad || { echo no good >&2; exit 3; }"
+    config = f'[agent]\nkind = "command"\nargv = ["sh", "-c", "{script}"]\n'
+    out, err = chat("one\nbad\ntwo\n", config=f"{config}[limits]\nagent_attempts = 1")
+    assert out.splitlines() == ["one", commands.FAILED, "two"]
+    assert "no good" in err
