@@ -1,4 +1,9 @@
+import os
+import shutil
 import sys
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -6,13 +11,26 @@ from tests.matrix.people import Cast
 from tests.matrix.reader import CAN_ENCRYPT, reader
 from tests.matrix.stage import Stage
 from tests.support.required import require
+from tests.support.shared import one_for_the_run
 from threadwise.testing.servers.synapse import Synapse
+
+MEMORY = Path("/dev/shm")
+
+
+@contextmanager
+def quick_synapse():
+    """In memory where there is room, since it flushes several times for each event."""
+    has_room = os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 2**30
+    with (
+        TemporaryDirectory(prefix="synapse-", dir=MEMORY if has_room else None) as directory,
+        Synapse(Path(directory), max_upload_size="1M") as synapse,
+    ):
+        yield synapse
 
 
 @pytest.fixture(scope="session")
-def synapse(tmp_path_factory):
-    with Synapse(tmp_path_factory.mktemp("synapse"), max_upload_size="1M") as synapse:
-        yield synapse
+def synapse(request):
+    return one_for_the_run(request, quick_synapse)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """People on a homeserver, through matrix-nio: a client that shares no code with the adapter."""
 
+import asyncio
 from uuid import uuid4
 
 import nio
@@ -70,6 +71,8 @@ class Person:
     async def answers(self, room, count):
         async def arrived():
             events = await self.from_bot(room)
+            # Asking without a pause takes the server's one thread from the bot.
+            await asyncio.sleep(min(max(count - len(events) - 1, 0) / 20, 1))
             return len(events) >= count and events
 
         return await eventually(arrived, seconds=120)

@@ -160,7 +160,7 @@ async def test_sigterm_ends_the_wait_and_commands_never_begin_one(cast, tmp_path
     assert "Traceback" not in log.read_text()
 
 
-async def test_hung_backends_are_shown_and_replaced(cast, url, tmp_path, caplog):
+async def test_hung_backends_are_shown_and_replaced(cast, url, tmp_path, caplog, impatient):
     site = Site(tmp_path, url)
     async with site.serving(mattermost=cast.table(), http=True), site.client() as client:
         chat = await cast.ann.direct_chat_with(cast.bot)

@@ -19,7 +19,8 @@ INITDB = max(
 
 
 class PostgresServer:
-    def __init__(self):
+    def __init__(self, *options):
+        self._options = options
         # Not under pytest's folder, which only its owner may enter: PostgreSQL refuses to be root.
         self._root = Path(tempfile.mkdtemp(prefix="postgres-"))
         self._as = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
@@ -61,6 +62,7 @@ class PostgresServer:
             "-k",
             "",
             "--log_line_prefix=%d ",
+            *self._options,
         ]
         with (self._root / "log").open("ab") as log:
             self._process = subprocess.Popen(command, stderr=log, **self._as)
