@@ -58,6 +58,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    if not (sys.stdin and sys.stdout):
+        complain("chat needs standard input and output, and one is closed")
+        return 2
     out = sys.stdout
     with redirect_stdout(sys.stderr):  # what an agent prints is no answer
         agent, limits = _chosen(options)

@@ -1,9 +1,12 @@
 """`threadwise chat` between pipes, as a real process."""
 
+import json
+import os
 from pathlib import Path
 
 import pytest
 
+from tests.agents.kinds import acp
 from threadwise.domain.conversation import commands
 
 AGENT = '[agent]\nkind = "python"\ntarget = "scripted:agent"\n'
@@ -158,3 +161,21 @@ def test_a_command_reads_only_its_message_and_its_failure_shows_what_it_said(cha
     out, err = chat("one\nbad\ntwo\n", config=f"{config}[limits]\nagent_attempts = 1")
     assert out.splitlines() == ["one", commands.FAILED, "two"]
     assert "no good" in err
+
+
+def test_an_acp_agent_keeps_its_session_and_takes_the_persons_approval(chat, tmp_path):
+    program = acp.Program(tmp_path)
+    config = f'[agent]\nkind = "acp"\nargv = {json.dumps(program.argv)}\napprovers = ["bo"]'
+    out, err = chat("count\ncount\ntool\ndeploy\nyes\ndeploy\n", config=config)
+    answers = out.splitlines()
+    assert answers[:3] == ["turn 1", "turn 2", "found"]
+    assert (answers.count(commands.HOW_TO_CHOOSE), answers.count("deployed")) == (2, 1)
+    assert "Searching" in err
+    assert "User chose **yes**." in err
+    assert program.pids() == []
+
+
+def test_a_closed_input_is_named(start):
+    process = start("scripted:agent", preexec_fn=lambda: os.close(0))
+    assert process.wait() == 2
+    assert b"one is closed" in process.stderr.read()
