@@ -13,12 +13,12 @@ from attrs import evolve
 from tests.agents.kinds.acp import Program, runs
 from tests.agents.support import Bot, Log
 from tests.support.waiting import eventually
-from threadwise import AcpAgent, AgentAway, File, Notice, Question, State, Turn
+from threadwise import AcpAgent, AgentAway, ConfigError, File, Notice, Question, State, Turn
 from threadwise.adapters.agents.acp import connection
 from threadwise.adapters.agents.acp.turns import LAPSED, NOT_PASSED_ON, NOT_REPEATED, POSTPONED
 from threadwise.adapters.agents.acp.updates import ALWAYS
 from threadwise.domain.conversation.answer import BadOutput
-from threadwise.domain.conversation.turn import Choice, Conversation, HistoryEntry, Message
+from threadwise.domain.conversation.turn import Choice, Context, Conversation, HistoryEntry, Message
 from threadwise.ports.agent import AgentError, AgentRefused
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -182,6 +182,18 @@ async def test_a_postponed_message_is_left_to_be_retold_if_the_request_is_lost(a
     assert (text(outputs), state(outputs)) == (f"{LAPSED} {NOT_PASSED_ON}", None)
 
 
+async def test_context_that_comes_with_a_decision_is_not_marked_as_told(agent):
+    context = (Context(kind="ambient", text="The build is red"),)
+    *_, question = await run(agent, turn("deploy"))
+    assert state(await run(agent, choice(question, "no", context=context))) is None
+
+    *_, known, question = await run(agent, turn("deploy"))
+    await run(agent, turn("echo", id="next", state=known.value))
+    outputs = await run(agent, choice(question, "no", context=context))
+    assert "The build is red" in text(outputs)
+    assert state(outputs) == known.value
+
+
 async def test_requests_that_come_together_are_asked_in_turn(bot):
     thread = bot.thread()
     assert "First" in await thread.say("both")
@@ -192,10 +204,11 @@ async def test_requests_that_come_together_are_asked_in_turn(bot):
 async def test_messages_during_a_question_follow_the_decision_and_are_told_once(bot, log):
     thread = bot.thread()
     await asked(thread)
-    assert await thread.say("count") == POSTPONED
     await thread.say("by the way, echo", "bo", files=[File("a.txt", b"milk", "text/plain")])
+    assert await thread.say("count") == POSTPONED
     answer = await thread.say("yes")
-    assert answer.startswith("deployed\n\nturn 2\n\n")
+    assert answer.startswith("deployed\n\n")
+    assert answer.endswith("by the way, echo\n\nturn 3")
     assert answer.count("by the way") == answer.count("milk") == 1
     assert "Earlier" not in await thread.say("echo")
 
@@ -255,6 +268,12 @@ async def test_a_missing_login_is_named_and_the_key_is_not(tmp_path):
     async with Program(tmp_path, "logged-out").agent(env={"KEY": "sk-very-secret"}) as agent:
         with pytest.raises(AgentRefused, match=r"Authentication required.*\[secret\].*log in"):
             await run(agent, turn("count"))
+
+
+async def test_a_missing_sdk_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "acp", None)
+    with pytest.raises(ConfigError, match='needs the "acp" extra'):
+        AcpAgent(argv=["hermes", "acp"])
 
 
 def answering(result):

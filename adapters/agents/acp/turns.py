@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.adapters.agents.acp.prompts import NewMessage, Permission, Prompt
 from threadwise.adapters.agents.acp.supervisor import Supervisor
@@ -110,7 +110,8 @@ class Turns:
         permission.answer(permission.allow if turn.choice.option == "yes" else permission.reject)
         postponed = parked.postponed
         # A state would mark as told all that is missed, so there is none until that is true.
-        reading = self._read(turn, connection, prompt, postponed, is_told=not turn.missed)
+        is_told = not (turn.missed or turn.context)
+        reading = self._read(turn, connection, prompt, postponed, is_told=is_told)
         async with aclosing(reading) as steps:
             async for step in steps:
                 yield step
@@ -124,12 +125,14 @@ class Turns:
         connection, postponed = parked.connection, parked.postponed
         places = {each.missed for each in postponed.values()}
         retold = [entry for place, entry in enumerate(missed(turn)) if place not in places]
+        context = turn.context
         try:
             while postponed and turn.id not in self._parked:
                 yield NewMessage()
                 message = postponed.pop(next(iter(postponed)))
+                message = evolve(message, context=message.context + context)
                 prompt = await _send(connection, parked.prompt.session_id, message, retold)
-                retold = []
+                retold, context = [], ()
                 reading = self._read(turn, connection, prompt, postponed, is_told=not postponed)
                 async with aclosing(reading) as steps:
                     async for step in steps:
