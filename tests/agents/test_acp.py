@@ -174,6 +174,13 @@ async def test_another_attempt_cancels_what_the_first_had_asked(agent, log):
     assert text(await run(agent, choice(question, "yes"))) == "deployed"
 
 
+async def test_a_session_that_fails_at_a_cancel_is_not_used_again(agent):
+    known = state(await run(agent, turn("stumble")))
+    agent.let_go("turn")
+    outputs = await run(agent, turn("echo", state=known, history=EARLIER))
+    assert "The code is 42" in text(outputs)
+
+
 async def test_a_postponed_message_is_left_to_be_retold_if_the_request_is_lost(agent):
     *_, known, question = await run(agent, turn("deploy"))
     assert await run(agent, turn("echo", id="next", state=known.value)) == [Notice(POSTPONED)]

@@ -84,7 +84,7 @@ async def site(hermes, cast, tmp_path):
 
 async def test_sessions_restarts_and_approvals(site, cast):
     ann, bo = cast.ann, cast.bo
-    folders = [site / name for name in ("spared", "doomed", "forgotten")]
+    folders = [site / name for name in ("spared", "doomed", "stopped", "forgotten")]
     for folder in folders:
         folder.mkdir()
 
@@ -109,7 +109,11 @@ async def test_sessions_restarts_and_approvals(site, cast):
         await has_said(ann, room, "spared is kept")
         await bo.say(room, "yes", thread=await asks_to_remove(folders[1]))
         await has_said(ann, room, "doomed is gone")
-        await asks_to_remove(folders[2])
+        stopped = await asks_to_remove(folders[2])
+        await ann.say(room, "!stop", thread=stopped, mention=True)
+        await ann.say(room, "recall elm", thread=stopped, mention=True)
+        await has_said(ann, room, "heard elm.")
+        await asks_to_remove(folders[3])
 
     async with process(site):  # after kill -9
         await has_said(ann, room, LAPSED)
@@ -123,4 +127,4 @@ async def test_sessions_restarts_and_approvals(site, cast):
         await has_said(ann, room, "heard apple+pear+plum.")
 
     assert sum("heard apple." in post for post in bodies(await ann.from_bot(room))) == 1
-    assert [folder.exists() for folder in folders] == [True, False, True]
+    assert [folder.exists() for folder in folders] == [True, False, True, True]

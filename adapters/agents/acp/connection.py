@@ -57,6 +57,7 @@ class Connection:
         self._rpc = acp.connection.Connection(self._handle, self._pipes)
         self._capabilities = schema.AgentCapabilities()
         self._sessions: set[str] = set()
+        self._spoiled: set[str] = set()
         self._reopening: dict[str, asyncio.Task[bool]] = {}
         self._replaying: set[str] = set()
         self._prompts: dict[str, Updates] = {}
@@ -112,6 +113,8 @@ class Connection:
             await earlier.prompt.ended.wait()
         if self.has_ended:
             raise AgentAway(await self._obituary(), was_reached=False)
+        if session_id in self._spoiled:
+            return False
         if self.has_session(session_id) or not self.can_reopen:
             return self.has_session(session_id)
         if session_id not in self._reopening:  # it outlasts a turn that is stopped
@@ -165,6 +168,9 @@ class Connection:
                 self._sessions.add(prompt.session_id)
         except Exception as error:
             prompt.error = prompt.error or error
+            # Hermes fails if it is cancelled in a tool call, and that session stays busy for ever.
+            if prompt.cancelled.is_set():
+                self._spoiled.add(prompt.session_id)
         finally:
             cancelling.cancel()
             del self._prompts[prompt.session_id]

@@ -113,6 +113,10 @@ class Prompt:
         else:
             await self.say("not deployed")
 
+    async def do_stumble(self):
+        await self.ask("Deploy")
+        raise acp.RequestError.internal_error()
+
     async def do_both(self):
         await self.say(" ".join(await asyncio.gather(self.ask("First"), self.ask("Second"))))
 
@@ -215,8 +219,8 @@ class Agent:
         task = asyncio.create_task(getattr(run, f"do_{word}", run.do_echo)())
         self.running[session_id] = word, task
         await asyncio.wait([task])
-        del self.running[session_id]
         reason = "cancelled" if task.cancelled() else task.result() or "end_turn"
+        del self.running[session_id]  # not after an error, as in Hermes
         return schema.PromptResponse(stop_reason=reason)
 
     async def cancel(self, session_id, **_):
