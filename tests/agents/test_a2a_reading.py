@@ -57,3 +57,13 @@ def test_each_step_is_a_notice_though_its_message_has_no_id():
     steps = [status("WORKING", part) for part in ({"text": "Thinking"}, call, result)]
     outputs = read(*steps, artifact("a", "found"), DONE)
     assert list(outputs) == [Notice("Thinking"), Notice("search"), "found"]
+
+
+def test_a_task_that_still_shows_its_question_does_not_ask_it_again():
+    asking = status("INPUT_REQUIRED", {"text": "Deploy?"})["statusUpdate"]
+    before = ParseDict({"task": {"id": "t", **asking}}, StreamResponse())
+    reader = Reader()
+    reader.resume([], before.task.status)
+    assert (list(reader.take(before)), reader.end) == ([], None)
+    list(reader.take(ParseDict({"statusUpdate": asking}, StreamResponse())))
+    assert reader.closing_text() == "Deploy?"

@@ -144,7 +144,6 @@ class Script(AgentExecutor):
             await event_queue.enqueue_event(reply)
             return
         if context.current_task:
-            await asyncio.sleep(0.1)  # the task still shows its question
             await run.start_work()
             if is_approved := context.get_user_input() == "yes":
                 log("deployed")
