@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Protocol, runtime_checkable
 
 from threadwise.domain.conversation.turn import File, Notice, React, Turn
-from threadwise.domain.conversation.wishes import Later, Question, State
+from threadwise.domain.conversation.wishes import HandOver, Later, Question, State
 
-Output = str | File | Notice | React | State | Question | Later
+Output = str | File | Notice | React | State | Question | Later | HandOver
 
 Agent = Callable[[Turn], AsyncIterator[Output] | Awaitable[Output | None]]
 """An async generator of outputs, or an async function that returns one. It may run twice a turn."""

@@ -166,7 +166,7 @@ class Recalls(Protocol):
 
 @runtime_checkable
 class KeepsTimers(Protocol):
-    """Optional, and not public yet: timers, questions, state, and sends for a later time.
+    """Optional, and not public yet: timers, questions, state, pauses, review, and sends for later.
 
     Without it, a turn that asks for one of those fails, and such a send is refused.
     """
@@ -181,3 +181,6 @@ class KeepsTimers(Protocol):
 
     async def lapse(self, account: str, question_id: str) -> None:
         """Withdraw it if it is still open, and queue the turn that would follow its expiry."""
+
+    def watch_others(self, on_change: Callable[[], None]) -> None:
+        """Call `on_change` whenever another process may have written."""

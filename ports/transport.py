@@ -10,6 +10,7 @@ from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import Layout
 from threadwise.domain.delivery.steps import Envelope, Outcome, Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.review import Frozen, Review
 from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory, Updates
@@ -84,6 +85,17 @@ class KnowsSenders(Protocol):
 
     def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
         """Whether entries such as those of `allow` cover the message's sender."""
+
+
+@runtime_checkable
+class Reviews(Protocol):
+    """Optional, and not public yet: rules of a `LetterLayout` whose answers a person may see first."""
+
+    @property
+    def oversight(self) -> Review: ...
+
+    def freeze(self, step: Step, address: Json, memory: Memory) -> Frozen:
+        """Nothing is remembered, since it may never leave."""
 
 
 class Vault(Protocol):

@@ -25,6 +25,7 @@ class Sandbox:
 
     Use it in a `with` block of a plain, not async, test. `settings` are the account's; `allow`
     is everyone unless given. People and channels can go by short names, such as "ann".
+    `beside` are further accounts, such as that of a review channel; `wait` after a move there.
 
     An agent that fails is apologised for, as in production. If an assertion then fails, the test
     gets the agent's exception in its place. With `raise_errors`, the move itself raises it.
@@ -39,11 +40,13 @@ class Sandbox:
         raise_errors: bool = False,
         agents: Mapping[str, Agent] | None = None,
         routes: Iterable[Route] = (),
+        beside: Iterable[MemoryAccount] = (),
         **settings: Any,
     ) -> None:
         self._account = MemoryAccount(platform, **settings)
         self._server = self._account._server
         self._agents = {**(agents or {}), DEFAULT_AGENT: agent}
+        self._beside = tuple(beside)
         self._routes = tuple(routes)
         self._limits = limits or Limits()
         self._record = Record()
@@ -120,6 +123,7 @@ class Sandbox:
                     | arguments
                     | {key: post.id}
                 )
+        arguments.setdefault("account", self._account.name)
         sending = self._clock._loop.create_task(self._gateway.send(text, **arguments))
         self.wait(None if wait else 0)
         sending.result()
@@ -157,7 +161,7 @@ class Sandbox:
         self._gateway = Gateway(
             agents={name: partial(self._watched, each) for name, each in self._agents.items()},
             routes=self._routes,
-            accounts=[self._account],
+            accounts=[self._account, *self._beside],
             store=self._store,
             limits=self._limits,
             clock=self._clock,
@@ -191,8 +195,9 @@ class Sandbox:
     def _watched(self, agent: Agent, turn: Turn) -> Any:
         self.turns.append(turn)
         is_expiry = turn.choice is not None and turn.choice.option is None
-        if turn.trigger != "timer" and not is_expiry:  # those bear the id of an earlier message
-            self._server.posts[turn.message.id].turn = turn
+        post = self._server.posts.get(turn.message.id)
+        if post and turn.trigger != "timer" and not is_expiry:  # those bear an earlier message's id
+            post.turn = turn
         self._errors.pop(turn.id, None)
         if run := asyncio.current_task():  # it also ends with what is wrong in the agent's output
             run.add_done_callback(partial(self._note_error, turn))

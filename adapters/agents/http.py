@@ -12,7 +12,7 @@ from threadwise.adapters.agents.body import Base64
 from threadwise.adapters.agents.endpoint import Endpoint, json_object
 from threadwise.domain.conversation.answer import BadOutput, Pace, read_file
 from threadwise.domain.conversation.turn import File, Notice, React, Turn
-from threadwise.domain.conversation.wishes import Later, Question, State
+from threadwise.domain.conversation.wishes import HandOver, Later, Question, State
 from threadwise.domain.inputs.settings import Fault, token_faults, url_faults
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
@@ -26,6 +26,7 @@ _NEEDS = {
     "reaction": '"emoji", a string',
     "state": '"value"',
     "question": '"text", a string',
+    "hand_over": '"note", a string, or none',
     "later": '"seconds" and "note"',
 }
 
@@ -83,6 +84,8 @@ def _output(line: Json) -> Output:
             return State(value)
         case {"type": "later", "seconds": seconds, "note": note}:
             return Later(seconds, note)
+        case {"type": "hand_over"}:
+            return HandOver(line.get("note") or "")
         case {"type": "question", "text": str()}:
             return _question(line)
         case {"type": str(kind)} if kind in _NEEDS:

@@ -13,7 +13,7 @@ from typing import cast
 
 from threadwise.adapters.markdown import to_html
 from threadwise.domain.delivery.steps import Step
-from threadwise.domain.email.outbound import MailEnvelope
+from threadwise.domain.email.outbound import MailEnvelope, body_of
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.inputs.text import one_line
 
@@ -55,7 +55,7 @@ def _subject(subject: str) -> str:
 
 
 def _body(step: Step, envelope: MailEnvelope) -> EmailMessage:
-    text = "\n\n".join(filter(None, [step.part.text, envelope["postscript"]]))
+    text = body_of(step, envelope)
     body = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     body.set_content(text)
     if len(text) <= MAX_RENDERED_CHARACTERS:

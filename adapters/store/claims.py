@@ -7,7 +7,7 @@ from itertools import chain
 from math import inf
 from typing import Any
 
-from threadwise.adapters.store import locks, parts, queue, transcripts
+from threadwise.adapters.store import locks, memory, parts, queue, transcripts
 from threadwise.adapters.store.codec import UNDECODABLE, load_with_files
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.answer import Answer
@@ -149,8 +149,9 @@ def _read(tx: Transaction, row: Any) -> Callable[[], Job]:
         request = fields["request"] = None
         fields["error"] = f"the stored job cannot be read: {type(damage).__name__}"
     if request is None:
-        return partial(Job, **fields)
-    context = transcripts.ask_context(tx, job_id, session, request, message_seq)
+        is_paused = bool(session and message_id) and memory.is_paused(tx, account, session)
+        return partial(Job, **fields, is_paused=is_paused)
+    context = transcripts.ask_context(tx, account, job_id, session, request, message_seq)
     return lambda: Job(**fields | context())
 
 

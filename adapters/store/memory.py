@@ -8,9 +8,9 @@ from typing import Any
 from threadwise.adapters.store import locks, questions
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
-from threadwise.domain.routing.keys import digest, split_key
+from threadwise.domain.routing.keys import digest, join_key, split_key
 from threadwise.domain.routing.memory import Updates
-from threadwise.domain.routing.slots import QUESTIONS
+from threadwise.domain.routing.slots import PAUSED, QUESTIONS
 
 _MAX_KEY_BYTES = 1_000
 _AT_ONCE = 32  # each size of statement is prepared anew
@@ -64,6 +64,14 @@ def read(tx: Transaction, account: str, key: str) -> str | None:
         return questions.open_questions(tx, account, *split_key(key)[1:])
     sql = "SELECT value FROM memory WHERE account = ? AND key = ?"
     return tx.value(sql, account, _fitting(key))  # type: ignore[no-any-return]
+
+
+def pause_key(session: str) -> str:
+    return _fitting(join_key(PAUSED.kind, session))
+
+
+def is_paused(tx: Transaction, account: str, session: str) -> bool:
+    return read(tx, account, pause_key(session)) is not None
 
 
 def _asks_for_questions(key: str) -> bool:

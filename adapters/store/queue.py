@@ -1,6 +1,7 @@
 """The queue of jobs.
 
     queued -> ready <-> running -> done | failed | cancelled
+                ^---- held <----'
 
 At most one job of a lane is ready or running. When it ends, the oldest queued one becomes ready.
 A running job is due again when its lease runs out.
@@ -74,6 +75,20 @@ def request_stop(tx: Transaction, account: str, job_id: str) -> None:
         """UPDATE jobs SET is_stopped = 1, due_at = CASE state WHEN 'ready' THEN ? ELSE due_at END
            WHERE id = ?""",
         *(tx.now, job_id),
+    )
+
+
+def approve(tx: Transaction, account: str, job_id: str, lane: str) -> None:
+    tx.announce(account)
+    sql = "UPDATE jobs SET state = 'ready', lane = ?, due_at = ? WHERE id = ? AND state = 'held'"
+    tx.write(sql, lane, tx.now, job_id)
+
+
+def wake(tx: Transaction, account: str, session: str) -> None:
+    tx.announce(account)
+    waiting = f"{OPEN} AND state = 'ready' AND session = ? AND fence > 0"
+    tx.write(
+        f"UPDATE jobs SET due_at = ? WHERE {locks.unless_locked(tx, waiting)}", tx.now, session
     )
 
 

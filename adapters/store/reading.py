@@ -4,12 +4,19 @@ from contextlib import suppress
 
 from attrs import frozen
 
-from threadwise.adapters.store import locks, timers
+from threadwise.adapters.store import locks, memory, parts, timers
 from threadwise.adapters.store.codec import UNDECODABLE, load_if_whole, load_with_files
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
 from threadwise.domain.conversation.answer import Answer
-from threadwise.domain.jobs.reads import StoredTimer, UnansweredTurn, UntriedTurn, WaitingSend
+from threadwise.domain.jobs.bursts import gathered
+from threadwise.domain.jobs.reads import (
+    StoredTimer,
+    UnansweredMessage,
+    UnansweredTurn,
+    UntriedTurn,
+    WaitingSend,
+)
 from threadwise.domain.routing.effects import Request
 
 
@@ -59,7 +66,31 @@ class StoredQueue:
         return timers.unfired(self.tx, where, self.account, sender, channel)
 
     def timer(self, timer_id: str, /) -> StoredTimer | None:
-        return next(iter(timers.unfired(self.tx, "timers.id = ?", timer_id)), None)
+        for timer in timers.unfired(self.tx, "timers.id = ?", timer_id):
+            if timer.account == self.account:
+                return timer
+            locks.account(self.tx, timer.account)
+            return self.of(timer.account).timer(timer_id)
+        return None
+
+    def of(self, account: str, /) -> "StoredQueue":
+        return StoredQueue(self.tx, account)
+
+    def is_paused(self, session: str, /) -> bool:
+        return memory.is_paused(self.tx, self.account, session)
+
+    def unanswered_messages(self, lane: str, /) -> list[UnansweredMessage]:
+        locks.lane(self.tx, self.account, lane)
+        found = []
+        for job_id, state, record, stored in self.tx.rows(
+            f"""SELECT id, state, message_seq, request FROM jobs
+                WHERE lane = ? AND {OPEN} AND answer IS NULL AND caused_by = 'message' ORDER BY seq""",
+            lane,
+        ):
+            if request := load_if_whole(stored, Request):
+                whole = gathered([*parts.parts_of(self.tx, job_id), request])
+                found.append(UnansweredMessage(job_id, state != "queued", record, whole))
+        return found
 
     def fired_since(self, session: str, since: float, /) -> list[float]:
         sql = "SELECT fired_at FROM timers WHERE session = ? AND fired_at > ? ORDER BY fired_at"

@@ -22,7 +22,8 @@ _LATEST_OF_ACCOUNT = "(SELECT latest_at FROM accounts WHERE name = messages.acco
 _LATEST_OF_SESSION = """COALESCE((SELECT updated_at FROM sessions WHERE key = states.session),
                                   states.updated_at)"""
 _BEGAN_OR_LEFT = f"CASE WHEN lane LIKE '{SCHEDULED}%' THEN due_at ELSE created_at END"
-_JOB_IS_NEEDED = f"""{OPEN} OR EXISTS (SELECT 1 FROM questions WHERE questions.id = jobs.id)
+_JOB_IS_NEEDED = f"""{OPEN} OR state = 'held'
+    OR EXISTS (SELECT 1 FROM questions WHERE questions.id = jobs.id)
     OR kind = 'turn' AND EXISTS (SELECT 1 FROM jobs AS carrier WHERE carrier.id = jobs.folded_into)"""
 # `why` and `forget` reach what follows a message through its record, and so does `!stop`.
 _HAS_SEQUEL = """seq IN (SELECT COALESCE(message_seq, 0) FROM timers)

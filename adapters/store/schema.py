@@ -138,7 +138,24 @@ MIGRATIONS = (
     );
     INSERT INTO states SELECT session, 'default', account, updated_at,
         (SELECT COALESCE(MAX(seq), 0) FROM history), value FROM states_of_format_2;
-    DROP TABLE states_of_format_2
+    DROP TABLE states_of_format_2;
+
+    ALTER TABLE questions ADD COLUMN draft_id TEXT;
+    CREATE INDEX questions_of_drafts ON questions (account, channel, thread) WHERE draft_id IS NOT NULL;
+    CREATE INDEX jobs_held ON jobs (account, created_at) WHERE state = 'held';
+
+    DROP INDEX observed_by_scope;
+    DROP INDEX observed_by_message;
+    ALTER TABLE observed RENAME TO observed_of_format_2;
+    CREATE TABLE observed (
+        seq BIGINT, account TEXT NOT NULL, scope TEXT, message_id TEXT NOT NULL,
+        sender TEXT NOT NULL, entry TEXT NOT NULL, written_at {time} NOT NULL,
+        PRIMARY KEY (seq, scope)
+    );
+    INSERT INTO observed SELECT * FROM observed_of_format_2;
+    DROP TABLE observed_of_format_2;
+    CREATE INDEX observed_by_scope ON observed (scope, seq);
+    CREATE INDEX observed_by_message ON observed (account, message_id)
     """,
 )
 

@@ -28,6 +28,7 @@ from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.holding import Awaited
+from threadwise.domain.jobs.job import Held
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.leases import lease_seconds
 from threadwise.domain.jobs.queueing import plan_send
@@ -60,6 +61,7 @@ class SqlStore:
         self.is_shared = database.is_shared
         self._commit_seconds = 0.0
         self._timer_watchers: dict[str, Callable[[], None]] = {}
+        self._on_others: Callable[[], None] = lambda: None
         self._steps_use_memory: set[str] = set()
         """Accounts whose lock is therefore taken first, as the order of locks asks."""
         self._is_followed: dict[str, bool] = {}
@@ -87,11 +89,15 @@ class SqlStore:
         while True:
             await self._database.changed()
             on_news()
+            self._on_others()
             for on_change in self._timer_watchers.values():
                 on_change()
 
     def watch_timers(self, account: str, on_change: Callable[[], None]) -> None:
         self._timer_watchers[account] = on_change
+
+    def watch_others(self, on_change: Callable[[], None]) -> None:
+        self._on_others = on_change
 
     async def fire_timers(self, account: str) -> float | None:
         return await self._transact(lambda tx: firing.fire_timers(tx, account))
@@ -268,7 +274,7 @@ class SqlStore:
         sets_timers = any(isinstance(each, Answered) and each.timers for each in changes)
         if sets_timers and job.account in self._timer_watchers:
             self._timer_watchers[job.account]()
-        if not any(isinstance(each, Postponed | Ended) for each in changes):
+        if not any(isinstance(each, Postponed | Ended | Held) for each in changes):
             self._is_followed[session] = made.is_followed
         return made.step
 

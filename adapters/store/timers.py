@@ -7,9 +7,13 @@ from threadwise.adapters.store import questions
 from threadwise.adapters.store.codec import dump, load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.domain.jobs.job import Job, Timer
+from threadwise.domain.jobs.pausing import UNTIL_RESUMED
 from threadwise.domain.jobs.reads import StoredTimer
 from threadwise.domain.jobs.writes import CloseQuestion, EndTimer
 from threadwise.domain.routing.effects import Request
+
+NEWS = ""
+"""No claim takes it back, since it is for the gateway that listens."""
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +35,9 @@ def add(tx: Transaction, job: Job, timer: Timer, message_seq: int | None) -> Non
 def unfired(tx: Transaction, where: str, *parameters: Any) -> list[StoredTimer]:
     """`where` is SQL of ours. One that cannot be read is deleted, or it would be due for ever."""
     found = []
-    for timer_id, session, address, stored, origin, post_id, post_text, options in tx.rows(
-        f"""SELECT timers.id, timers.session, address, request, origin_seq, post_id, post_text, options
+    for timer_id, account, session, address, stored, record, origin, *post in tx.rows(
+        f"""SELECT timers.id, timers.account, timers.session, address, request, timers.message_seq,
+                   origin_seq, post_id, post_text, options
             FROM timers LEFT JOIN questions ON questions.id = timers.id
             WHERE fired_at IS NULL AND {where} ORDER BY due_at, timers.id""",
         *parameters,
@@ -43,10 +48,16 @@ def unfired(tx: Transaction, where: str, *parameters: Any) -> list[StoredTimer]:
             questions.close(tx, CloseQuestion(timer_id, "withdrawn", tx.now))
             end(tx, EndTimer(timer_id))
             continue
-        post = questions.post(post_id, post_text, options) if post_id else None
         found.append(
             StoredTimer(
-                id=timer_id, session=session, address=to, request=request, origin=origin, post=post
+                id=timer_id,
+                account=account,
+                session=session,
+                address=to,
+                request=request,
+                record=record,
+                origin=origin,
+                post=questions.post(*post, is_review=bool(request.draft)) if post[0] else None,
             )
         )
     return found
@@ -58,3 +69,9 @@ def end(tx: Transaction, ended: EndTimer) -> None:
         tx.write(sql, tx.now, ended.id)
     else:
         tx.write("DELETE FROM timers WHERE id = ?", ended.id)
+
+
+def wake(tx: Transaction, session: str) -> None:
+    tx.announce(NEWS)
+    sql = "UPDATE timers SET due_at = ? WHERE session = ? AND due_at = ?"
+    tx.write(sql, tx.now, session, UNTIL_RESUMED)

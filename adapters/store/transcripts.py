@@ -12,7 +12,7 @@ from typing import Any
 
 from attrs import evolve
 
-from threadwise.adapters.store import locks
+from threadwise.adapters.store import locks, memory
 from threadwise.adapters.store.codec import UNDECODABLE, dump, load_if_whole, parse_all, structure
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.history import MAX_OBSERVED_LINES
@@ -29,25 +29,27 @@ _TABLES_WITH_CONTEXT = ("observed", "history")
 
 
 def ask_context(
-    tx: Transaction, job_id: str, session: str, request: Request, message_seq: int
+    tx: Transaction, account: str, job_id: str, session: str, request: Request, message_seq: int
 ) -> Callable[[], dict[str, Any]]:
     """One query for all that a turn is told. What it returns gives those fields of the job."""
     heard_to = "SELECT overheard_to FROM sessions WHERE key = ?"
     scopes = placeholders(len(request.overhears)) or "NULL"
+    is_news = request.trigger == "message" and not request.correction
     answer = tx.ask(
         f"""SELECT 'history', seq, role, entry FROM history WHERE session = ?
             UNION ALL SELECT 'session', 0, '', '' FROM sessions WHERE key = ?
             UNION ALL SELECT 'state', history_seq, '', value FROM states
                 WHERE session = ? AND agent = ?
             UNION ALL SELECT 'timers', 0, '', '' FROM timers WHERE session = ? AND fired_at IS NULL
+            UNION ALL SELECT 'paused', 0, '', '' FROM memory WHERE account = ? AND key = ?
             UNION ALL SELECT 'notes', seq, '', '' FROM notes WHERE scope = ?
             UNION ALL SELECT * FROM (
                 SELECT 'observed', seq, '', entry FROM observed
                 WHERE scope IN ({scopes}) AND seq > COALESCE(({heard_to}), 0) AND seq < ?
                 ORDER BY seq DESC LIMIT ?) AS overheard""",
         *(session, session, session, request.agent, session),
-        *(request.takes_notes_of, *request.overhears),
-        *(session, message_seq if request.trigger == "message" else 2**62, MAX_OBSERVED_LINES),
+        *(account, memory.pause_key(session), request.takes_notes_of, *request.overhears),
+        *(session, message_seq if is_news else 2**62, MAX_OBSERVED_LINES),
     )
 
     def read() -> dict[str, Any]:
@@ -62,6 +64,7 @@ def ask_context(
             "notes": _lend_notes(tx, request.takes_notes_of, job_id) if parts["notes"] else (),
             "state": next((_state(value, session) for _, value in parts["state"]), None),
             "missed": sum(seq > saved_at and role in _ENTRIES for _, seq, role, _ in rows),
+            "is_paused": bool(parts["paused"]),
             "pending": len(parts["timers"]),
             "is_new_session": not parts["session"],
         }
@@ -177,7 +180,7 @@ def mark_told(tx: Transaction, account: str, session: str, message_seq: int) -> 
 def observe(tx: Transaction, account: str, message_seq: int, observed: Observe) -> None:
     line = observed.line
     tx.write(
-        "INSERT INTO observed VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO observed VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         *(message_seq, account, observed.scope, line.id, line.sender, dump(line), tx.now),
     )
     tx.write(

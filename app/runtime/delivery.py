@@ -21,8 +21,10 @@ from threadwise.domain.delivery.reconcile import (
     steps_to_finish,
 )
 from threadwise.domain.delivery.steps import Delivered, NotSent, Outcome, Step, Unknown
+from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.backoff import retry_delay_seconds
 from threadwise.domain.jobs.leases import proves_lease
+from threadwise.domain.jobs.review import in_thread
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import LeaseLost, Stepped
@@ -95,13 +97,16 @@ class Delivery:
             log(logging.WARNING, "slow commit", step=step.key, seconds=round(seconds, 1))
             previous_seconds = seconds
 
+    def _address(self, step: Step) -> Json:
+        return in_thread(self._job.address, step.under)
+
     def _addressed(self, step: Step, memory: Memory) -> tuple[Step, Updates]:
         if step.started_at:
             return step, {}
         started = evolve(step, started_at=self._clock.now(), is_unaddressable=False)
 
         def address(memory: Memory) -> tuple[Step, Updates]:
-            envelope = self._rules.envelope(started, self._job.address, memory)
+            envelope = self._rules.envelope(started, self._address(step), memory)
             return evolve(started, envelope=envelope.fields), dict(envelope.remember)
 
         if isinstance(addressed := consult(address, memory), Exception):
@@ -112,7 +117,7 @@ class Delivery:
     def _concluded(self, step: Step, memory: Memory) -> tuple[Step, Updates]:
         if step.is_unaddressable or not step.settled:
             return step, {}
-        updates = consult(lambda m: dict(self._rules.settle(step, self._job.address, m)), memory)
+        updates = consult(lambda m: dict(self._rules.settle(step, self._address(step), m)), memory)
         if isinstance(updates, Exception):  # the outcome is stored all the same
             log(logging.ERROR, "settling failed", step=step.key, trace=updates)
             return step, {}

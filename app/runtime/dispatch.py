@@ -11,8 +11,8 @@ from threadwise.app.runtime.resources import Resources
 from threadwise.app.runtime.tasks import background_tasks
 from threadwise.app.runtime.turns import Worker
 from threadwise.domain.jobs.sharing import Holding, Offer
-from threadwise.domain.routing.effects import Routed, Stop
-from threadwise.ports.store import RENEWAL_SECONDS, Claimable, Claims, MakesOffers
+from threadwise.domain.routing.effects import Pause, Routed, Stop
+from threadwise.ports.store import RENEWAL_SECONDS, Claimable, Claims, KeepsTimers, MakesOffers
 
 _WIND_DOWN_SECONDS = 45  # systemd kills after 90
 _BUSY_LOOK_SECONDS = 0.5  # not at every wake-up: under load, nearly all are about turns
@@ -41,8 +41,9 @@ class Dispatcher:
         """React to messages that were just stored. With none, an account may have come up."""
         if not stored:
             self.wake()
-        stopped = {e.session for routed in stored for e in routed.effects if isinstance(e, Stop)}
-        if stopped:
+        effects = [effect for routed in stored for effect in routed.effects]
+        stopped = {effect.session for effect in effects if isinstance(effect, Stop)}
+        if stopped or any(isinstance(effect, Pause) for effect in effects):
             self._has_stop.set()  # the store may know of turns in other sessions
         for worker in self._workers if stopped else ():
             if worker.job.session in stopped:
@@ -54,6 +55,8 @@ class Dispatcher:
         self.wake()
 
     async def run(self) -> None:
+        if isinstance(self._store, KeepsTimers) and not self._store.is_shared:
+            self._store.watch_others(self._has_stop.set)  # an operator may have paused a session
         try:
             async with background_tasks(
                 self._store.watch(self.wake), self._dispatch(), self._renew_leases()

@@ -17,8 +17,9 @@ from threadwise.app.runtime.plug_ins import consult
 from threadwise.app.runtime.rehearsal import Stale, rehearsed
 from threadwise.app.runtime.tasks import background_tasks
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing import pauses
 from threadwise.domain.routing.agents import assigned, is_named_in
-from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.effects import Resume, Routed
 from threadwise.domain.routing.hooks import PolicyError
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.verdict import Reason, ignore
@@ -46,6 +47,7 @@ class Recorder:
         self._connection = connection
         self._rules = rules
         self._store = store
+        self._keeps_timers = isinstance(store, KeepsTimers)
         self._clock = clock
         self._stored_cursor = cursor
         self._on_stored = on_stored
@@ -84,11 +86,11 @@ class Recorder:
 
     def _route(self, event: Any, now: float, memory: Memory) -> Routed:
         rules, connection = self._rules, self._connection
-        routed = _route(rules, event, now, memory)
-        if not connection.routes:
-            return routed
-        is_from = rules.is_from if isinstance(rules, KnowsSenders) else is_named_in
-        return assigned(routed, connection.routes, connection.name, is_from)
+        routed = pauses.heeded(_route(rules, event, now, memory), memory, now)
+        if connection.routes:
+            is_from = rules.is_from if isinstance(rules, KnowsSenders) else is_named_in
+            routed = assigned(routed, connection.routes, connection.name, is_from)
+        return routed if self._keeps_timers else pauses.for_a_released_store(routed)
 
     async def _fire_timers(self) -> None:
         """Only the gateway that listens can know that no answer to a question is still unread."""
@@ -141,6 +143,8 @@ class Recorder:
         if stored := await ingest(connection.name, self._rules.identity, routes, cursor):
             self._on_stored(stored)
         for routed in stored:
+            if any(isinstance(effect, Resume) for effect in routed.effects):
+                self._look_at_timers.set()
             connection.metrics.message_routed(routed.decision.verdict, routed.decision.reason)
             log(
                 _log_level(routed),

@@ -2,6 +2,8 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
+from typing import cast
 
 from threadwise.app.logs import log
 from threadwise.app.runtime.asking import AgentRun
@@ -10,11 +12,18 @@ from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.delivery import Delivery
 from threadwise.app.runtime.fetching import TurnBuilder
 from threadwise.app.runtime.pending import PendingChanges
+from threadwise.app.runtime.plug_ins import offers
 from threadwise.app.runtime.resources import Resources
-from threadwise.domain.jobs import lifecycle
-from threadwise.domain.jobs.lifecycle import AskAgent, Command, Event, Listen, Show
+from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.delivery.reconcile import next_step
+from threadwise.domain.delivery.steps import Step
+from threadwise.domain.jobs import lifecycle, review
+from threadwise.domain.jobs.job import Held, Relayed, Submission
+from threadwise.domain.jobs.lifecycle import AskAgent, Command, Event, Listen, Show, Submit
+from threadwise.domain.jobs.review import Review
+from threadwise.domain.routing.memory import Memory
 from threadwise.ports.store import Answered, Ended, Job, LeaseLost, Postponed
-from threadwise.ports.transport import Rules
+from threadwise.ports.transport import Reviews, Rules
 
 # One to apologise for, and one in the apology. After more, the job waits for the next start.
 _MAX_CRASHES = 2
@@ -28,7 +37,9 @@ class Worker:
         self.share = share
         self._connection = connection
         self._resources = resources
-        self._state = lifecycle.State(job, resources.limits.agent_attempts)
+        self._rules = rules
+        oversight = rules.oversight if offers(rules, Reviews) else Review()
+        self._state = lifecycle.State(job, resources.limits.agent_attempts, review=oversight)
         self._pending = PendingChanges(job, resources.store, connection.lazy_store)
         self._delivery = Delivery(self._pending, connection, rules, resources.clock)
         self._run = AgentRun(TurnBuilder(job, connection, rules, share, resources))
@@ -86,21 +97,32 @@ class Worker:
                 self.share.acquit()
                 for waits in (self._resources.agent_waits, self._resources.fetch_waits):
                     waits.end(self.job.id)
+            case Relayed():
+                self._pending.note(command)
+            case Submit(answer):
+                await self._pending.commit(Held(partial(self._submission, answer)))
+                log(logging.INFO, "held for review", turn=self.job.id, session=self.job.session)
             case Postponed():
                 await self._pending.commit(command)
-            case Ended(ending, error):
-                self.share.end()  # the receipt may wait for the next job's claim
-                await self._pending.end(command)
-                self._connection.metrics.job_ended(ending)
-                if ending == "failed":
-                    log(
-                        logging.ERROR,
-                        "failed",
-                        turn=self.job.id,
-                        session=self.job.session,
-                        error=error,
-                    )
-                elif not self._delivery.steps:
-                    name = "stopped" if ending == "cancelled" else "nothing to say"
-                    log(logging.INFO, name, turn=self.job.id)
+            case Ended():
+                await self._end(command)
         return None
+
+    def _submission(self, answer: Answer, memory: Memory) -> Submission:
+        job, rules = self.job, cast(Reviews, self._rules)
+        step = next_step(job.id, answer, self._rules.layout, job.steps, complete=True)
+        if not isinstance(step, Step):
+            raise ValueError(f"job {job.id} has nothing left to send")
+        frozen = rules.freeze(step, job.address, memory)
+        return review.submission(rules.oversight, job, answer, frozen, self._resources.clock.now())
+
+    async def _end(self, ended: Ended) -> None:
+        job = self.job
+        self.share.end()  # the receipt may wait for the next job's claim
+        await self._pending.end(ended)
+        self._connection.metrics.job_ended(ended.ending)
+        if ended.ending == "failed":
+            log(logging.ERROR, "failed", turn=job.id, session=job.session, error=ended.error)
+        elif not self._delivery.steps:
+            name = "stopped" if ended.ending == "cancelled" else "nothing to say"
+            log(logging.INFO, name, turn=job.id)

@@ -10,6 +10,7 @@ from threadwise.domain.jobs import backoff, sequels
 from threadwise.domain.jobs.lifecycle import Finished
 from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.effects import Request
+from threadwise.domain.routing.pauses import AGENT, Paused
 from threadwise.ports.agent import HasApprovers
 from threadwise.ports.store import KeepsTimers
 from threadwise.ports.transport import Asks, KnowsPeople, TransportError
@@ -23,7 +24,9 @@ async def finished(
         return Finished(turn, answer)
     job, rules = at.job, at.rules
     if not isinstance(at.resources.store, KeepsTimers):
-        raise BadOutput("this gateway's store cannot keep a State, a Question or a Later")
+        raise BadOutput(
+            "this gateway's store cannot keep a State, a Question or a Later, or hand over"
+        )
     address = rules.afterwards(job.address) if isinstance(rules, Asks) else job.address
     timers = sequels.timers_for(wishes, job, request, address)
     if question := wishes.question:
@@ -34,7 +37,11 @@ async def finished(
             question, deciders, job, request, address, rules.place_of(address)
         )
         answer, timers = evolve(answer, question=shown), (*timers, expiry)
-    return Finished(turn, answer, wishes.state, timers)
+    pause = None
+    if wishes.hand_over:
+        now, note = at.resources.clock.now(), wishes.hand_over.note
+        pause = Paused(by=AGENT, by_name=request.agent, since=now, note=note)
+    return Finished(turn, answer, wishes.state, timers, pause)
 
 
 async def _deciders(question: Question, at: TurnBuilder) -> list[Decider]:

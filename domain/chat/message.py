@@ -42,3 +42,5 @@ class ChatMessage:
     """The words in `text` that stand for a mention without an @."""
     step_key: str | None = None
     """Of the bot's own message, the key of the step that posted it."""
+    sender_handle: str = ""
+    """Another name by which settings may list the sender. The server vouches for it."""

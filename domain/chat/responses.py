@@ -8,7 +8,8 @@ from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.results import as_message, routed_as
 from threadwise.domain.chat.sessions import ChatAddress
-from threadwise.domain.conversation import commands
+from threadwise.domain.conversation import commands, drafts
+from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import hooks
 from threadwise.domain.routing.effects import Choose, Observe, Routed, Say, command_in
 from threadwise.domain.routing.memory import Memory
@@ -57,27 +58,50 @@ def is_heard(message: ChatMessage, policy: ChatPolicy) -> bool:
 def route_answer(
     message: ChatMessage, policy: ChatPolicy, memory: Memory, now: float
 ) -> Routed | None:
-    """None unless it answers a question."""
-    if not is_person(message, policy) or command_in(message.text):
+    """None unless it answers a question, or is in a review's thread: that is no conversation."""
+    if not is_person(message, policy):
         return None
     parent, thread = message.parent, message.thread or ""
     post = parent.id if parent else thread
     asked = asked_in(memory, message.channel, ANY_THREAD if message.is_direct else thread, post)
-    if not (questions := _within_reach([*asked.values()], message, post)):
-        return None
-    ruling = judge_answer(
-        questions,
-        policy,
-        sender=message.sender,
-        at=message.sent_at or now,
-        text=message.text,
-        emoji=message.reaction or "",
-        replies_to=[name for name in (post, parent.step_key if parent else None) if name],
-        mentions=message.mention_names,
-    )
+    reachable = _within_reach([*asked.values()], message, post)
+    ruling = None
+    if reachable and not command_in(message.text):
+        ruling = judge_answer(
+            reachable,
+            policy,
+            sender=message.sender,
+            at=message.sent_at or now,
+            text=message.text,
+            emoji=message.reaction or "",
+            replies_to=[name for name in (post, parent.step_key if parent else None) if name],
+            mentions=message.mention_names,
+            handle=message.sender_handle,
+        )
     if ruling and is_heard(message, policy):
         return _decide(message, asked[ruling.question.id], ruling, now)
-    return None
+    reviews = [each for each in asked.values() if each.is_review and _is_at(each, thread, post)]
+    return _beside_review(message, reviews) if reviews else None
+
+
+def _beside_review(message: ChatMessage, reviews: list[StoredQuestion]) -> Routed:
+    if message.reaction or message.mentions_others:
+        return routed_as(message, ignore(Reason.NO_DRAFT))
+    text = drafts.NONE_WAITS if all(each.is_closed for each in reviews) else drafts.NOT_TAKEN
+    text = drafts.NO_COMMANDS if command_in(message.text) else text
+    told = Say(session=reviews[0].session, address=_beside(message), text=text)
+    return routed_as(message, ignore(Reason.NO_DRAFT), told)
+
+
+def _is_at(question: StoredQuestion, thread: str, post: str) -> bool:
+    is_under_root = question.is_review and question.thread == post
+    return question.thread == thread or post in question.posts or is_under_root
+
+
+def _beside(message: ChatMessage) -> Json:
+    # A reaction cannot be replied to, so the post that it is on stands in for it.
+    anchor = message.parent.id if message.reaction and message.parent else message.id
+    return asdict(ChatAddress(channel=message.channel, thread=message.thread, anchor=anchor))
 
 
 def _within_reach(
@@ -91,14 +115,13 @@ def _within_reach(
         asked = [each for each in asked if each.options]
     # A thread goes on under a closed question, so only a real reply is meant for one.
     asked = [each for each in asked if parent or not each.is_closed]
-    here = [each for each in asked if each.thread == thread or post in each.posts]
-    return here or [each for each in asked if each.options]  # elsewhere in a direct chat
+    here = [each for each in asked if _is_at(each, thread, post)]
+    # Elsewhere in a direct chat.
+    return here or [each for each in asked if each.options and not each.is_review]
 
 
 def _decide(message: ChatMessage, question: StoredQuestion, ruling: Ruling, now: float) -> Routed:
-    # A reaction cannot be replied to, so the post that it is on stands in for it.
-    anchor = message.parent.id if message.reaction and message.parent else message.id
-    address = asdict(ChatAddress(channel=message.channel, thread=message.thread, anchor=anchor))
+    address = _beside(message)
     if not ruling.may_decide:
         told = Say(session=question.session, address=address, text=commands.MAY_NOT_DECIDE)
         routed = routed_as(message, ignore(Reason.MAY_NOT_DECIDE), told, session=question.session)
@@ -110,6 +133,7 @@ def _decide(message: ChatMessage, question: StoredQuestion, ruling: Ruling, now:
         at=message.sent_at or now,
         address=address,
         remote_files=message.files,
+        is_review=question.is_review,
     )
     routed = routed_as(message, answer(Reason.CHOICE), choose, session=question.session)
     return routed.noting(question=question.id)

@@ -26,7 +26,7 @@ from threadwise.domain.routing.effects import (
 from threadwise.domain.routing.keys import join_key
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination, UnknownTarget
-from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore
+from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore, observe
 
 BOT_TURNS_LAPSE_SECONDS = 3600
 # A bot that streams its answer names the next one in its last edit.
@@ -79,6 +79,8 @@ class ChatRouter:
 
     def _route_message(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         decision = self.admit(message)
+        if self._is_in_paused_thread(message, decision, memory):
+            return self._stay_silent(message, observe(Reason.PAUSED))
         if decision.verdict is Verdict.ANSWER:
             routed = self._answer(message, decision, memory, now)
         else:
@@ -88,6 +90,14 @@ class ChatRouter:
         if decision.reason == Reason.FREE_RESPONSE and not self.policy.require_mention:
             return routed.noting(decided_by="require_mention")
         return routed
+
+    def _is_in_paused_thread(
+        self, message: ChatMessage, decision: Decision, memory: Memory
+    ) -> bool:
+        """People who have taken over do not address the bot."""
+        if not (decision.reason == Reason.NOT_ADDRESSED and message.in_followed_thread):
+            return False
+        return bool(slots.PAUSED.get(memory, self.session_key(message)))
 
     def _route_burst(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         at = message.sent_at or now
@@ -140,6 +150,7 @@ class ChatRouter:
             address=asdict(address),
             request=self._request(message, session, joins_thread),
             notice_if_busy=commands.BUSY if self.policy.busy_notice else "",
+            may_pause=True,
         )
         return routed_as(
             message,
@@ -181,7 +192,7 @@ class ChatRouter:
         if decision.verdict is Verdict.IGNORE:
             return routed_as(message, decision, remember=remember)
         # Outside ambient channels an aside stays in its thread.
-        is_aside = decision.reason == Reason.MENTIONS_OTHERS
+        is_aside = decision.reason in (Reason.MENTIONS_OTHERS, Reason.PAUSED)
         session = self.session_key(message) if is_aside else None
         observed = Observe(
             scope=session or self._channel_scope(message), line=context_line("ambient", message)

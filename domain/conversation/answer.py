@@ -30,7 +30,7 @@ class BadOutput(ValueError):
 
 @frozen
 class Revision:
-    """A new text for a message of an earlier job."""
+    """A new text for a message of an earlier job. With none, that is deleted."""
 
     message_id: str
     text: str
@@ -50,6 +50,12 @@ class Answer:
     """As it is shown, with its options."""
     reactions: tuple[str, ...] = ()
     revision: Revision | None = None
+    hands_over: bool = False
+    """It paused its session, and so does not wait for that."""
+    is_for_review: bool = False
+    """It shows a draft: in a thread of its own, or in the drafts folder."""
+    is_frozen: bool = False
+    """It was held for review, and leaves as it was shown or not at all."""
 
     @property
     def has_content(self) -> bool:
@@ -107,7 +113,7 @@ def extend(answer: Answer, output: object) -> Answer:
             reactions = tuple(dict.fromkeys((*answer.reactions, emoji)))
             return evolve(answer, reactions=reactions[:MAX_REACTIONS])
         case _:
-            kinds = "text, a File, Notice, React, State, Question or Later"
+            kinds = "text, a File, Notice, React, State, Question, Later or HandOver"
             raise BadOutput(f"expected {kinds}, not {type(output).__name__}")
 
 

@@ -9,11 +9,15 @@ HELP = (
     "Write to me and I answer in the same conversation.\n\n"
     "- `!reset` makes me forget this conversation\n"
     "- `!stop` cancels what I am working on or waiting for\n"
+    "- `!pause` keeps me silent while a person takes over, until `!resume`\n"
     "- `!help` shows this"
 )
 RESET_DONE = "I have forgotten this conversation."
 STOPPED = "Stopped."
 NOTHING_TO_STOP = "Nothing is running here."
+PAUSED = "Paused. I keep what is said here, and am silent until `!resume`."
+RESUMED = "Resumed."
+NOT_PAUSED = "Nothing is paused here."
 BUSY = "I am still on the previous message. This one is queued."
 TOO_MANY = "Too many messages are waiting here, so I am not taking more for now."
 DELAYED = "I cannot answer just now. I will as soon as I can; there is no need to ask again."
@@ -49,9 +53,13 @@ def question(text: str, options: Sequence[str], deciders: Sequence[str]) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def chosen(option: str | None, by_name: str) -> str:
+def plain_name(name: str) -> str:
     """A name is anyone's own choice, so it can neither mention nor link."""
-    name = one_line(re.sub(r"[@\[\]<>`*]", "", by_name), 60)
+    return one_line(re.sub(r"[@\[\]<>`*]", "", name), 60)
+
+
+def chosen(option: str | None, by_name: str) -> str:
+    name = plain_name(by_name)
     return f"{name} chose **{option.strip()}**." if option else f"Answered by {name}."
 
 

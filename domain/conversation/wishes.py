@@ -50,7 +50,14 @@ class Later:
     note: str
 
 
-Wish = State | Question | Later
+@frozen
+class HandOver:
+    """Pauses the session for a person, who is told `note`. The answer is still delivered."""
+
+    note: str = ""
+
+
+Wish = State | Question | Later | HandOver
 
 
 @frozen
@@ -58,6 +65,7 @@ class Wishes:
     state: State | None = None
     question: Question | None = None
     timers: tuple[Later, ...] = ()
+    hand_over: HandOver | None = None
 
     def adding(self, wish: Wish) -> "Wishes":
         """Raises BadOutput."""
@@ -69,6 +77,8 @@ class Wishes:
                 return evolve(self, timers=(*self.timers, timer))
             case Later():
                 raise BadOutput(f"the answer sets more than {MAX_PENDING} timers")
+            case HandOver(note):
+                return evolve(self, hand_over=HandOver(_text("a hand-over's note", note)))
             case Question():
                 return evolve(self, question=_question(wish))
 

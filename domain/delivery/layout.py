@@ -76,9 +76,8 @@ def lay_out(answer: Answer, layout: Layout) -> list[Part]:
     if isinstance(layout, LetterLayout):
         text = "\n\n".join(filter(None, (answer.text.strip("\n"), answer.question, answer.closing)))
         kind = PartKind.CONTENT if answer.has_content else PartKind.NOTICE
-        letter = Part(
-            slot="letter", kind=kind, text=text, files=answer.files, asks=bool(answer.question)
-        )
+        asks = bool(answer.question) or answer.is_for_review
+        letter = Part(slot="letter", kind=kind, text=text, files=answer.files, asks=asks)
         return [letter] if text.strip() or answer.files else []
 
     def chunks(name: str, kind: PartKind, text: str) -> list[Part]:

@@ -8,6 +8,7 @@
 5. So does a message that the rules fail to address. An apology is tried in its place.
 6. A revision is one edit, which is dropped if it is refused or the platform has none.
 7. Those whom the answer names are notified: see `notifying`.
+8. An answer that was reviewed is never altered, so any refusal ends its delivery.
 """
 
 from collections import defaultdict
@@ -91,6 +92,10 @@ class _Screen:
         elif isinstance(step.outcome, Rejected):
             self._refuse(step, step.outcome)
 
+    @property
+    def first_id(self) -> str | None:
+        return next((message_id for message_id, _ in self.shown.values()), None)
+
     def surplus(self, parts: Sequence[Part]) -> list[tuple[str, Part]]:
         wanted = {part.slot for part in parts}
         return [
@@ -135,8 +140,11 @@ def next_step(
             message_id=message_id,
             opens_response=part.kind is PartKind.CONTENT and not screen.opened,
             flat=screen.flat,
+            under=screen.first_id if answer.is_for_review else None,
         )
 
+    if answer.is_frozen and steps and isinstance(refusal := steps[-1].outcome, Rejected):
+        return Undeliverable(refusal.detail)
     if screen.failure is not None:
         owes_apology = steps[-1].is_unaddressable and steps[-1].part.kind is PartKind.CONTENT
         return do(Action.POST, None, _APOLOGY) if owes_apology else Undeliverable(screen.failure)
@@ -163,6 +171,11 @@ def _differs(shown: Part, part: Part) -> bool:
 
 
 def _revising(job_id: str, revision: Revision, layout: Layout) -> Step | None:
+    if not revision.text:
+        part = Part(slot="revision", kind=PartKind.CONTENT)
+        return Step(
+            job_id=job_id, number=0, action=Action.DELETE, part=part, message_id=revision.message_id
+        )
     if not isinstance(layout, ChatLayout):
         return None
     *earlier, outcome = layout.escape(revision.text).rsplit("\n\n", 1)

@@ -91,6 +91,8 @@ class Step:
     """Announced tries whose outcome is unknown. Each may have left a copy."""
     earlier_edits: int = 0
     """Edits of the same message that this one stands for, in the record of an ended job."""
+    under: str | None = None
+    """The job's first message, if the others go into a thread under it."""
 
     @property
     def key(self) -> str:

@@ -1,10 +1,11 @@
 """The bot's own mail: its target, its envelope, and the files that it need not send again."""
 
 from hashlib import sha256
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from attrs import evolve
 
+from threadwise.domain.conversation.drafts import Letter
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import PartKind
 from threadwise.domain.delivery.steps import Delivered, Envelope, Step
@@ -17,6 +18,7 @@ from threadwise.domain.email.replies import Reply
 from threadwise.domain.inputs.addresses import canonical, is_address
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.review import Frozen
 from threadwise.domain.routing import hooks, slots
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory
@@ -35,6 +37,8 @@ class MailEnvelope(TypedDict):
     auto_submitted: str
     attach: list[int]
     postscript: str
+    is_draft: NotRequired[bool]
+    """It goes into the drafts folder, and to nobody."""
 
 
 def resolve(target: Target, policy: EmailPolicy, memory: Memory) -> Destination:
@@ -89,23 +93,16 @@ def _destination(
 
 def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> Envelope:
     """Ids are indexed before the mail is sent, since a reply may come before the receipt is stored."""
-    place, reply = Place(**address["place"]), Reply(**address["reply"])
+    fields: MailEnvelope = address.get("frozen") or _fields(step, address, policy, memory)
+    if address.get("is_draft"):
+        return Envelope({**fields, "is_draft": True})
+    place, message_id = Place(**address["place"]), fields["message_id"]
+    reply = reply_in(fields)
     latest = conversations.latest_reply(place, memory)
-    if latest and address.get("follows"):
-        # Whoever was added since the send was queued was not meant to get it.
-        reply = evolve(
-            latest.keeping(reply.cc), to=reply.to if latest.to == reply.to else place.correspondent
-        )
-    reply = conversations.narrowed(reply, place, policy, memory)
-    is_notice = step.part.kind is PartKind.NOTICE
-    if is_notice:
-        reply = evolve(reply, to=place.correspondent, cc=())
-    message_id = _own_id(step.key, policy)
-    recipients = reply.to + reply.cc
 
     # A newer mail may have taken someone off Cc while this one was being written.
     next_reply = reply.after(message_id).keeping(latest.cc if latest else ())
-    if is_notice and latest:
+    if step.part.kind is PartKind.NOTICE and latest:
         next_reply = evolve(next_reply, to=latest.to, cc=latest.cc)
     next_reply = conversations.narrowed(next_reply, place, policy, memory)
     remember = {
@@ -113,27 +110,66 @@ def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> 
         **threads.index(
             place.thread, canonical(place.correspondent), [*reply.references, message_id], memory
         ),
-        **threads.index_subject(place.thread, reply.subject, recipients, memory),
+        **threads.index_subject(place.thread, reply.subject, reply.to + reply.cc, memory),
         **conversations.note_mail(place, message_id, next_reply, memory),
     }
+    return Envelope({**fields}, remember)
+
+
+def freeze(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> Frozen:
+    fields = cast(MailEnvelope, step.envelope) or _fields(step, address, policy, memory)
+    files = tuple(step.part.files[number] for number in fields["attach"])
+    recipients = (("To", ", ".join(fields["to"])), ("Cc", ", ".join(fields["cc"])))
+    letter = Letter(
+        headers=(*recipients, ("Subject", fields["subject"])),
+        text=body_of(step, fields),
+        file_names=tuple(file.name for file in files),
+    )
+    return Frozen(address=address | {"frozen": fields}, letter=letter, files=files)
+
+
+def reply_in(fields: MailEnvelope) -> Reply:
+    return Reply(
+        to=fields["to"],
+        cc=fields["cc"],
+        subject=fields["subject"],
+        in_reply_to=fields["in_reply_to"],
+        references=fields["references"],
+    )
+
+
+def body_of(step: Step, fields: MailEnvelope) -> str:
+    return "\n\n".join(filter(None, [step.part.text, fields["postscript"]]))
+
+
+def _fields(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> MailEnvelope:
+    place, reply = Place(**address["place"]), Reply(**address["reply"])
+    if address.get("follows") and (latest := conversations.latest_reply(place, memory)):
+        # Whoever was added since the send was queued was not meant to get it.
+        reply = evolve(
+            latest.keeping(reply.cc), to=reply.to if latest.to == reply.to else place.correspondent
+        )
+    reply = conversations.narrowed(reply, place, policy, memory)
+    if step.part.kind is PartKind.NOTICE:
+        reply = evolve(reply, to=place.correspondent, cc=())
+    recipients = reply.to + reply.cc
     known = [file for file in step.part.files if _already_have(recipients, file, place, memory)]
     names = ", ".join(file.name for file in known)
-    fields = MailEnvelope(
+    return MailEnvelope(
         to=list(reply.to),
         cc=list(reply.cc),
         subject=reply.subject,
         in_reply_to=reply.in_reply_to,
         references=list(reply.references),
-        message_id=message_id,
+        message_id=_own_id(step.key, policy),
         auto_submitted="auto-generated" if address.get("follows") else "auto-replied",
         attach=[number for number, file in enumerate(step.part.files) if file not in known],
         postscript=f"Sent earlier in this thread: {names}" if known else "",
     )
-    return Envelope({**fields}, remember)
 
 
 def settle(step: Step, address: Json, memory: Memory) -> Json:
-    if not isinstance(step.outcome, Delivered):
+    if not isinstance(step.outcome, Delivered) or address.get("is_draft"):
         return {}
     sent = cast(MailEnvelope, step.envelope)
     reached = {canonical(a) for a in (*sent["to"], *sent["cc"]) if a not in step.outcome.refused}

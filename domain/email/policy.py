@@ -31,6 +31,11 @@ class EmailPolicy(AccountSettings):
     max_answers_per_hour: int = 60
     fold_window_seconds: float = 12
     fold_max_wait_seconds: float = 90
+    review: Literal["off", "drafts", "chat"] = "off"
+    review_account: str | None = None
+    review_channel: str | None = None
+    reviewers: tuple[str, ...] = field(default=("*",), converter=as_tuple)
+    failure_notices: bool = True
 
     def allows(self, address: str) -> bool:
         return not self._allowed.isdisjoint(("*", canonical(address), f"@{domain_of(address)}"))

@@ -18,6 +18,7 @@ from threadwise.domain.email.replies import reply_to
 from threadwise.domain.email.responses import route_answer
 from threadwise.domain.inputs.text import one_line, shorten, utc_time
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.review import Frozen, Review
 from threadwise.domain.routing import hooks, slots
 from threadwise.domain.routing.effects import Ask, Bounce, Request, Routed, Say, command_or
 from threadwise.domain.routing.keys import digest
@@ -38,6 +39,17 @@ class EmailRules:
     @property
     def identity(self) -> str:
         return self.policy.address
+
+    @property
+    def oversight(self) -> Review:
+        policy = self.policy
+        return Review(
+            mode=policy.review,
+            account=policy.review_account,
+            channel=policy.review_channel,
+            who=policy.reviewers,
+            failure_notices=policy.failure_notices,
+        )
 
     def admit(self, mail: Mail) -> Decision:
         """No policy may have the bot answer itself, or nobody."""
@@ -102,10 +114,14 @@ class EmailRules:
             warning="over max_answers_per_hour, so this turn waits" if due > now else "",
         )
         if mail.unreadable:
+            is_told = policy.review == "off" and policy.failure_notices
             refusal = Say(
                 session=session,
                 address=address,
                 text=f"I could not read your mail: {mail.unreadable}.",
+                error=None
+                if is_told
+                else f"a mail of {mail.sender} was not read: {mail.unreadable}",
             )
             return evolve(
                 routed,
@@ -114,7 +130,10 @@ class EmailRules:
                 warning=mail.unreadable,
             )
         ask = Ask(
-            session=session, address=address, request=_request(mail, routed.id), not_before=due
+            session=session,
+            address=address,
+            request=_request(mail, routed.id, session),
+            not_before=due,
         )
         # Whatever a policy of the user's own admits, only mail that ours would can decide.
         may_decide = admit(mail, policy).verdict is Verdict.ANSWER
@@ -158,6 +177,9 @@ class EmailRules:
     def envelope(self, step: Step, address: Json, memory: Memory) -> Envelope:
         return outbound.envelope(step, address, self.policy, memory)
 
+    def freeze(self, step: Step, address: Json, memory: Memory) -> Frozen:
+        return outbound.freeze(step, address, self.policy, memory)
+
     def settle(self, step: Step, address: Json, memory: Memory) -> Updates:
         return outbound.settle(step, address, memory)
 
@@ -170,7 +192,7 @@ def _record_id(mail: Mail, fingerprint: str) -> str:
     return f"{mail.id}{fingerprint[:16]}" if mail.id else fingerprint
 
 
-def _request(mail: Mail, record_id: str) -> Request:
+def _request(mail: Mail, record_id: str, session: str) -> Request:
     quote = Context(kind="quote", text=shorten(mail.quoted, MAX_QUOTE_CHARACTERS))
     return Request(
         conversation=Conversation(id=mail.thread or "", title=mail.subject, kind="direct"),
@@ -185,4 +207,6 @@ def _request(mail: Mail, record_id: str) -> Request:
             cc=mail.cc,
         ),
         context=(quote,) if mail.quoted else (),
+        overhears=(session,),
+        takes_notes_of=session,
     )

@@ -4,6 +4,7 @@
 2. A stop or a reset that came while the agent worked is for the timers that it has just set too.
 3. A reset clears the history when its turn in the lane comes, unless it is cancelled.
 4. A send for a later time enters the history when it has left, and its record ages from its end.
+   A reviewed answer too enters it then.
 5. Only a failed job keeps what a retry needs, unless its message was deleted while it ran.
 """
 
@@ -51,17 +52,20 @@ def sources(request: Request, undeleted: Mapping[str, int]) -> list[Source]:
 def on_setting_timers(
     session: str, now: float, queue: Queue, *, is_stopped: bool, is_followed: bool
 ) -> list[Write]:
-    if is_stopped or (is_followed and queue.has_reset(turn_lane(session))):
+    is_called_off = is_stopped and not queue.is_paused(session)
+    if is_called_off or (is_followed and queue.has_reset(turn_lane(session))):
         return sequels.withdraw_all(queue.timers(session), now)
     return []
 
 
-def on_ending(ending: Ending, kind: Kind, lane: str, *, is_marked: bool) -> Aftermath:
+def on_ending(
+    ending: Ending, kind: Kind, lane: str, *, is_marked: bool, is_frozen: bool = False
+) -> Aftermath:
     is_scheduled = lane.startswith(SCHEDULED)
     return Aftermath(
         is_kept_for_retry=ending == "failed",
         is_retracted_now=ending == "failed" and is_marked,
         clears_history=kind == "reset" and ending != "cancelled",
-        enters_history=is_scheduled and ending == "done",
+        enters_history=(is_scheduled or is_frozen) and ending == "done",
         ages_from_now=is_scheduled,
     )

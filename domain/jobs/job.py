@@ -10,11 +10,12 @@ from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.conversation.wishes import State
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.writes import Ending as Ending
+from threadwise.domain.jobs.writes import NewJob
 from threadwise.domain.routing.effects import DEFAULT_AGENT, Request
 from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.pauses import Paused
 
-Ending = Literal["done", "failed", "cancelled"]
-"""How a job ended."""
 Claimable = Literal["any", "without_agent", "untried_sends"]
 """The jobs that a claim may take."""
 Renewal = Literal["kept", "stop", "lost"]
@@ -51,6 +52,7 @@ class Job:
     """The session's timers and open questions."""
     missed: int = 0
     """So many of the last entries of `history` are newer than `state`."""
+    is_paused: bool = False
 
     @property
     def agent(self) -> str:
@@ -74,6 +76,8 @@ class NewQuestion:
     who: tuple[str, ...]
     channel: str
     thread: str
+    account: str | None = None
+    """That of a review. Any other question is asked on its job's."""
 
 
 @frozen(kw_only=True)
@@ -96,7 +100,8 @@ class Answered:
     error: str | None = None
     state: State | None = None
     timers: tuple[Timer, ...] = ()
-    """Only a store that keeps timers gets these two."""
+    pause: Paused | None = None
+    """Only a store that keeps timers gets these three."""
 
 
 @frozen
@@ -125,5 +130,30 @@ class Ended:
     error: str | None = None
 
 
-Change = Answered | Stepped | Postponed | Ended
-"""What `advance` stores about a job."""
+@frozen
+class Relayed:
+    """A job for an account that may be another: a message for reviewers."""
+
+    account: str
+    job: NewJob
+
+
+@frozen(kw_only=True)
+class Submission:
+    """The job's frozen answer and address, the question about them, and the job that asks it."""
+
+    answer: Answer
+    address: Json
+    question: Timer
+    showing: Relayed
+
+
+@frozen
+class Held:
+    """The job leaves its lane, and nothing but a reviewer's choice brings it back."""
+
+    decide: Callable[[Memory], Submission]
+
+
+Change = Answered | Stepped | Postponed | Ended | Relayed | Held
+"""What `advance` stores about a job. Only a store that keeps timers gets the last two."""

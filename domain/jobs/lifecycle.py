@@ -13,7 +13,9 @@
 7. While delivery has to wait, the job is given back, and holds no slot.
 8. A turn that follows a choice may have acted on it, so it is never run twice. Once the agent may
    have been reached, any failure is final, and the thread is told that the outcome is unknown.
-9. A job is released exactly once: given back, or ended. Only then may its lane move on.
+9. An answer may be held for review or withheld, and a job may wait for a pause to end: see
+   review.py and pausing.py.
+10. A job is released exactly once: given back, held, or ended. Only then may its lane move on.
 """
 
 from enum import Enum, auto
@@ -24,13 +26,15 @@ from attrs import evolve, frozen
 from threadwise.domain.conversation import commands, wishes
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.history import exchange
-from threadwise.domain.conversation.turn import Turn
+from threadwise.domain.conversation.turn import HistoryEntry, Turn
 from threadwise.domain.delivery.reconcile import TryAgain, Undeliverable, shown_text
 from threadwise.domain.delivery.steps import Step
-from threadwise.domain.jobs import backoff
+from threadwise.domain.jobs import backoff, pausing, review
 from threadwise.domain.jobs.backoff import stream_pause_seconds
-from threadwise.domain.jobs.job import Answered, Ended, Job, Postponed, Timer
+from threadwise.domain.jobs.job import Answered, Ended, Job, Postponed, Relayed, Timer
+from threadwise.domain.jobs.review import Review
 from threadwise.domain.routing.effects import Request
+from threadwise.domain.routing.pauses import Paused
 
 APOLOGY = Answer(closing=commands.FAILED)
 UNKNOWN = Answer(closing=commands.OUTCOME_UNKNOWN)
@@ -53,6 +57,7 @@ class State:
     phase: Phase = Phase.CLAIMED
     release: Ended | Postponed = Ended("done")
     """What follows once the answer, or the excuse, has been shown."""
+    review: Review = Review()
 
 
 @frozen
@@ -73,6 +78,7 @@ class Finished:
     answer: Answer
     state: wishes.State | None = None
     timers: tuple[Timer, ...] = ()
+    pause: Paused | None = None
 
 
 @frozen
@@ -144,7 +150,14 @@ class Show:
     complete: bool
 
 
-Command = AskAgent | Listen | Show | Answered | Postponed | Ended
+@frozen
+class Submit:
+    """Freeze the answer, and hold the job for review."""
+
+    answer: Answer
+
+
+Command = AskAgent | Listen | Show | Submit | Answered | Relayed | Postponed | Ended
 """The last of a list gives the next event, unless it releases the job."""
 
 Next = tuple[State, list[Command]]
@@ -179,6 +192,10 @@ def after(state: State, event: Event) -> Next:
 
 def _begin(state: State) -> Next:
     job = state.job
+    if pausing.must_wait(job):
+        return _release(
+            state, Postponed(pausing.LOOK_SECONDS, pardon=True, was_unasked=not job.answer)
+        )
     if job.answer is not None:
         return _deliver(state, job.answer, job.error, is_stopped=job.stop_requested)
     if job.request is None:
@@ -202,8 +219,8 @@ def _while_asking(state: State, event: Event) -> Next:
             wait = obstacle.after_seconds if isinstance(obstacle, TryAgain) else 0
             listen = Listen(max(stream_pause_seconds(len(steps)), wait))
             return evolve(state, job=evolve(job, steps=steps)), [listen]
-        case Finished(turn, answer, new_state, timers):
-            return _settle(state, Answered(answer, exchange(turn, answer), None, new_state, timers))
+        case Finished():
+            return _finish(state, event)
         case Failed(error) | Away(detail=error, was_asked=True) if _follows_choice(job):
             return _apologise(state, error)
         case Away():
@@ -215,6 +232,19 @@ def _while_asking(state: State, event: Event) -> Next:
         case Failed(error):
             return _release(state, Postponed(backoff.ATTEMPT.after(job.strikes), error))
     raise ValueError(f"job {job.id} is ASKING, and cannot be {type(event).__name__}")
+
+
+def _finish(state: State, finished: Finished) -> Next:
+    answer, pause = evolve(finished.answer, hands_over=bool(finished.pause)), finished.pause
+    said = _said(state, finished.turn, answer)
+    told = review.hand_over(state.review, state.job, pause.note) if pause else []
+    answered = Answered(answer, said, None, finished.state, finished.timers, pause)
+    state, show = _deliver(state, answer, None, is_stopped=False)
+    return state, [answered, *told, *show]
+
+
+def _said(state: State, turn: Turn, answer: Answer) -> list[HistoryEntry]:
+    return review.remembered(state.review, state.job, exchange(turn, answer))
 
 
 def _wait(state: State, away: Away) -> Next:
@@ -229,7 +259,7 @@ def _wait(state: State, away: Away) -> Next:
 
 
 def _stop(state: State, turn: Turn | None) -> Next:
-    said = exchange(turn, Answer(text=shown_text(state.job.steps))) if turn else []
+    said = _said(state, turn, Answer(text=shown_text(state.job.steps))) if turn else []
     return _settle(state, Answered(Answer(), said), is_stopped=True)
 
 
@@ -249,12 +279,19 @@ def _settle(state: State, answered: Answered, *, is_stopped: bool = False) -> Ne
 
 def _deliver(state: State, answer: Answer, error: str | None, *, is_stopped: bool) -> Next:
     # An error beside a real answer is a remark, such as the bounce of an earlier try.
-    if error and answer in (APOLOGY, UNKNOWN, Answer()):
+    if error and not answer.has_content:
         ending = Ended("failed", error)
     else:
         ending = Ended("cancelled" if is_stopped and answer == Answer() else "done")
+    match review.fate(state.review, state.job, answer, is_failure=ending.ending == "failed"):
+        case "hold":
+            return _release(state, Submit(answer))
+        case "withhold":
+            return _release(state, ending)
     return evolve(state, phase=Phase.DELIVERING, release=ending), [Show(answer, complete=True)]
 
 
-def _release(state: State, change: Postponed | Ended) -> Next:
-    return evolve(state, phase=Phase.RELEASED), [change]
+def _release(state: State, change: Postponed | Ended | Submit) -> Next:
+    error = change.error if isinstance(change, Ended) and change.ending == "failed" else None
+    told = review.failure(state.review, state.job, error) if error else []
+    return evolve(state, phase=Phase.RELEASED), [*told, change]

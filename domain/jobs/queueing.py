@@ -10,8 +10,9 @@
 6. A send that folds joins the latest one of its lane, if that is untried and both fit one message.
 7. A send for a later time has a lane of its own.
 
-When messages are gathered is in bursts.py, what follows a choice in sequels.py, what an edit
-or a deletion does in edits.py, and what a job leaves behind in aftermath.py.
+When messages are gathered is in bursts.py, what follows a choice in sequels.py or reviewed.py,
+what a pause does in pausing.py, what an edit or a deletion does in edits.py, and what a job leaves
+behind in aftermath.py.
 """
 
 import json
@@ -19,13 +20,32 @@ from contextlib import suppress
 
 from attrs import evolve, frozen
 
-from threadwise.domain.conversation import commands
+from threadwise.domain.conversation import commands, drafts
 from threadwise.domain.conversation.answer import Answer, BadOutput, joined
-from threadwise.domain.jobs import bursts, sequels
+from threadwise.domain.jobs import bursts, pausing, reviewed, sequels
 from threadwise.domain.jobs.lanes import SCHEDULED, state_on_entering, turn_lane
 from threadwise.domain.jobs.reads import Queue, WaitingSend
-from threadwise.domain.jobs.writes import CancelTurn, GatherTurn, NewJob, Remark, StopTurn, Write
-from threadwise.domain.routing.effects import Ask, Bounce, Choose, Effect, Reset, Say, Stop
+from threadwise.domain.jobs.writes import (
+    CancelTurn,
+    GatherTurn,
+    NewJob,
+    Remark,
+    StopTurn,
+    Wake,
+    Write,
+)
+from threadwise.domain.routing.effects import (
+    Ask,
+    Bounce,
+    Choose,
+    Effect,
+    Pause,
+    Reset,
+    Resume,
+    Say,
+    SentByHand,
+    Stop,
+)
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.targets import Destination
 
@@ -53,14 +73,22 @@ def plan(effect: Effect, cause: Cause, queue: Queue) -> list[Write]:
         case Ask():
             return _turn(effect, cause, queue)
         case Say():
-            return [_notice(effect, effect.text, cause, queue)]
+            return [evolve(_notice(effect, effect.text, cause, queue), error=effect.error)]
         case Reset():
             withdrawn = sequels.withdraw_all(queue.timers(effect.session), cause.now)
             return [*withdrawn, _notice(effect, commands.RESET_DONE, cause, queue)]
         case Stop():
             return _stop(effect, cause, queue)
+        case Choose(is_review=True):
+            return _review(effect, cause, queue)
         case Choose():
             return sequels.decide(effect, cause.job_id, cause.now, queue)
+        case SentByHand():
+            return reviewed.sent_by_hand(effect, cause.now, queue)
+        case Pause(session):
+            return pausing.on_pausing(session, queue)
+        case Resume(session):
+            return [Wake(session)]
         case Bounce():
             return [Remark(effect.job_id, f"bounced: {cause.message_id}")]
         case _:
@@ -94,6 +122,20 @@ def _turn(ask: Ask, cause: Cause, queue: Queue) -> list[Write]:
     if ahead and ask.notice_if_busy:
         return [turn, _notice(ask, ask.notice_if_busy, cause, queue)]
     return [turn]
+
+
+def _review(choose: Choose, cause: Cause, queue: Queue) -> list[Write]:
+    timer = queue.timer(choose.question_id)
+    writes = reviewed.decide(choose, cause.job_id, cause.now, queue)
+    waits = (
+        timer
+        and choose.option != drafts.DISCARD
+        and queue.of(timer.account).is_paused(timer.session)
+    )
+    if timer and waits and choose.address:
+        told = Say(session=timer.session, address=choose.address, text=drafts.WAITS_FOR_RESUME)
+        writes.append(_notice(told, told.text, cause, queue))
+    return writes
 
 
 def _stop(stop: Stop, cause: Cause, queue: Queue) -> list[Write]:

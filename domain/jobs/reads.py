@@ -34,12 +34,21 @@ class UnansweredTurn:
 
 
 @frozen
+class UnansweredMessage:
+    turn_id: str
+    is_first: bool
+    record: int
+    request: Request
+
+
+@frozen
 class QuestionPost:
     """As it was delivered."""
 
     id: str
     text: str
     has_options: bool
+    is_review: bool = False
 
 
 @frozen(kw_only=True)
@@ -53,6 +62,9 @@ class StoredTimer:
     origin: int | None = None
     """The record of the message that began it all, however many timers and choices ago."""
     post: QuestionPost | None = None
+    account: str = ""
+    record: int | None = None
+    """That of the message whose turn set it."""
 
 
 class Queue(Protocol):
@@ -67,6 +79,13 @@ class Queue(Protocol):
     ) -> Sequence[UnansweredTurn]:
         """`also_of` is a sender and a channel, whose turns count besides the lane's."""
 
+    def unanswered_messages(self, lane: str, /) -> Sequence[UnansweredMessage]:
+        """The turns that follow a message, each with all that was gathered into it."""
+
+    def is_paused(self, session: str, /) -> bool: ...
+
+    def of(self, account: str, /) -> "Queue": ...
+
     def untried_turn(self, lane: str, /) -> UntriedTurn | None:
         """The lane's last job, if that is a turn and was never claimed or stopped."""
 
@@ -77,7 +96,8 @@ class Queue(Protocol):
 
     def questions_of(self, sender: str, channel: str, /) -> Sequence[StoredTimer]: ...
 
-    def timer(self, timer_id: str, /) -> StoredTimer | None: ...
+    def timer(self, timer_id: str, /) -> StoredTimer | None:
+        """It may be another account's."""
 
     def fired_since(self, session: str, since: float, /) -> Sequence[float]:
         """When the session's timers fired, oldest first."""

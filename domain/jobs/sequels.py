@@ -11,24 +11,27 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import evolve, frozen
 
-from threadwise.domain.conversation import commands
+from threadwise.domain.conversation import commands, drafts
 from threadwise.domain.conversation.answer import Answer, BadOutput, Revision
 from threadwise.domain.conversation.turn import Choice, Trigger
 from threadwise.domain.conversation.wishes import MAX_PENDING, Question, Wishes
 from threadwise.domain.inputs.text import one_line, utc_time
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.jobs.job import Job, NewQuestion, Timer
+from threadwise.domain.jobs.job import Job, NewQuestion, Relayed, Timer
 from threadwise.domain.jobs.lanes import state_on_entering, turn_lane
+from threadwise.domain.jobs.pausing import UNTIL_RESUMED
 from threadwise.domain.jobs.reads import QuestionPost, Queue, StoredTimer
 from threadwise.domain.jobs.writes import (
+    CancelTurn,
     CloseQuestion,
     Closing,
     DelayTimer,
     EndTimer,
+    Filed,
     NewJob,
     Write,
 )
-from threadwise.domain.routing.effects import Choose, Request
+from threadwise.domain.routing.effects import Choose, Draft, Request
 from threadwise.domain.routing.keys import digest
 
 MAX_PER_HOUR = 60
@@ -66,7 +69,7 @@ def timers_for(wishes: Wishes, job: Job, request: Request, address: Json) -> tup
             id=digest(job.id, "timer", str(number)),
             seconds=later.seconds,
             address=address,
-            request=_following(request, "timer", later.note),
+            request=following(request, "timer", later.note),
         )
         for number, later in enumerate(wishes.timers)
     )
@@ -82,20 +85,20 @@ def pose(
 ) -> tuple[str, Timer]:
     """The question as it is shown, and its timer."""
     mentions = [each.mention for each in deciders if each.mention]
-    who = tuple(each.id for each in deciders) or (request.message.sender,)
+    who = tuple(each.id for each in deciders) or (request.asked.sender,)
     return commands.question(question.text, question.options, mentions), Timer(
         id=job.id,
         seconds=question.expires_seconds,
         address=address,
-        request=evolve(_following(request, "choice", ""), choice=Choice(data=question.data)),
+        request=evolve(following(request, "choice", ""), choice=Choice(data=question.data)),
         question=NewQuestion(options=question.options, who=who, channel=place[0], thread=place[1]),
     )
 
 
-def _following(request: Request, trigger: Trigger, text: str) -> Request:
+def following(request: Request, trigger: Trigger, text: str) -> Request:
     return Request(
         conversation=request.conversation,
-        message=evolve(request.message, text=text, files=()),
+        message=evolve(request.asked, text=text, files=()),
         overhears=request.overhears,
         takes_notes_of=request.takes_notes_of,
         agent=request.agent,
@@ -121,11 +124,22 @@ def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]
     )
     decided = evolve(timer, request=request, address=choose.address or timer.address)
     closing = CloseQuestion(timer.id, "decided", choose.at, choice)
-    return [*_close(timer, closing, now), EndTimer(timer.id), _turn(job_id, decided, now, queue)]
+    return [*close(timer, closing, now), EndTimer(timer.id), turn(job_id, decided, now, queue)]
 
 
 def withdraw(timer: StoredTimer, now: float) -> list[Write]:
-    return [*_close(timer, CloseQuestion(timer.id, "withdrawn", now), now), EndTimer(timer.id)]
+    return _ended(timer, "withdrawn", now)
+
+
+def _ended(timer: StoredTimer, closing: Closing, now: float) -> list[Write]:
+    held = [CancelTurn(draft.job_id)] if (draft := timer.request.draft) else []
+    return [*close(timer, CloseQuestion(timer.id, closing, now), now), EndTimer(timer.id), *held]
+
+
+def drop(draft: Draft, now: float, queue: Queue) -> list[Write]:
+    """A question in a mail that never leaves can have no answer."""
+    own = queue.timer(draft.job_id)
+    return [CancelTurn(draft.job_id), *(withdraw(own, now) if own else ())]
 
 
 def withdraw_all(timers: Iterable[StoredTimer], now: float) -> list[Write]:
@@ -133,6 +147,10 @@ def withdraw_all(timers: Iterable[StoredTimer], now: float) -> list[Write]:
 
 
 def fire(timer: StoredTimer, now: float, queue: Queue) -> list[Write]:
+    if queue.is_paused(timer.session):
+        return [DelayTimer(timer.id, UNTIL_RESUMED)]
+    if timer.request.draft:
+        return _ended(timer, "expired", now)
     fired = queue.fired_since(timer.session, now - HOUR)
     if len(fired) >= MAX_PER_HOUR:
         return [DelayTimer(timer.id, fired[-MAX_PER_HOUR] + HOUR + 1)]
@@ -148,17 +166,20 @@ def _go_on(timer: StoredTimer, closing: Closing, now: float, queue: Queue) -> li
     message = evolve(timer.request.message, sent_at=utc_time(now))
     due = evolve(timer, request=evolve(timer.request, message=message))
     return [
-        *_close(timer, CloseQuestion(timer.id, closing, now), now),
+        *close(timer, CloseQuestion(timer.id, closing, now), now),
         EndTimer(timer.id, has_fired=True),
-        _turn(digest(timer.id, "due"), due, now, queue),
+        turn(digest(timer.id, "due"), due, now, queue),
     ]
 
 
-def _close(timer: StoredTimer, closing: CloseQuestion, now: float) -> list[Write]:
+def close(timer: StoredTimer, closing: CloseQuestion, now: float) -> list[Write]:
     if timer.request.choice is None:
         return []
     if timer.post is None:  # whoever stores the post's receipt revises it then
         return [closing]
+    if draft := timer.request.draft:
+        revision = revising(closing, timer.post, timer.session, draft.address, now)
+        return [closing, Filed(revision, draft.account)]
     return [closing, revising(closing, timer.post, timer.session, timer.address, now)]
 
 
@@ -166,22 +187,18 @@ def revision_id(question_id: str) -> str:
     return digest(question_id, "revision")
 
 
-def erasing(timer: StoredTimer, now: float) -> NewJob | None:
+def erasing(timer: StoredTimer, now: float) -> Relayed | None:
     """The revision for a question that is forgotten. It holds neither its words nor its session."""
     if timer.post is None:
         return None
     withdrawn, wordless = CloseQuestion(timer.id, "withdrawn", now), evolve(timer.post, text="")
-    return evolve(revising(withdrawn, wordless, "", timer.address, now), session=None)
+    where = timer.request.draft or timer
+    return Relayed(where.account, revising(withdrawn, wordless, None, where.address, now))
 
 
 def revising(
-    closing: CloseQuestion, post: QuestionPost, session: str, address: Json, now: float
+    closing: CloseQuestion, post: QuestionPost, session: str | None, address: Json, now: float
 ) -> NewJob:
-    if closing.closing == "decided":
-        option = closing.choice.option if post.has_options else None
-        outcome = commands.chosen(option, closing.choice.by_name or "")
-    else:
-        outcome = commands.EXPIRED if closing.closing == "expired" else commands.WITHDRAWN
     return NewJob(
         id=revision_id(closing.id),
         kind="notice",
@@ -190,11 +207,24 @@ def revising(
         address=address,
         state="ready",
         due_at=now,
-        answer=Answer(revision=Revision(post.id, commands.closed(post.text, outcome))),
+        answer=Answer(revision=Revision(post.id, _revised(post, closing, address))),
     )
 
 
-def _turn(job_id: str, timer: StoredTimer, now: float, queue: Queue) -> NewJob:
+def _revised(post: QuestionPost, closing: CloseQuestion, address: Json) -> str:
+    option, name = closing.choice.option, closing.choice.by_name or ""
+    if address.get("is_draft"):
+        return ""
+    if closing.closing != "decided":
+        outcome = commands.EXPIRED if closing.closing == "expired" else commands.WITHDRAWN
+    elif post.is_review:
+        outcome = drafts.outcome(option, name)
+    else:
+        outcome = commands.chosen(option if post.has_options else None, name)
+    return commands.closed(post.text.removesuffix(drafts.HOW_TO_REVIEW), outcome)
+
+
+def turn(job_id: str, timer: StoredTimer, now: float, queue: Queue) -> NewJob:
     return NewJob(
         id=job_id,
         kind="turn",

@@ -5,11 +5,12 @@ from typing import Literal
 from attrs import frozen
 
 from threadwise.domain.conversation.answer import Answer
-from threadwise.domain.conversation.turn import Choice
+from threadwise.domain.conversation.turn import Choice, HistoryEntry
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.jobs.job import Ending
 from threadwise.domain.routing.effects import Amend, Note, Observe, Request, Retract
 
+Ending = Literal["done", "failed", "cancelled"]
+"""How a job ended."""
 Kind = Literal["turn", "reset", "notice", "send"]
 
 
@@ -34,7 +35,9 @@ class NewJob:
 
     @property
     def caused_by(self) -> str:
-        """For its record, which outlasts its request: a message, choice, timer or expiry."""
+        """For its record, which outlasts its request: a message, choice, timer, expiry or correction."""
+        if self.request and self.request.correction:
+            return "correction"
         if self.request and self.request.choice and self.request.choice.by is None:
             return "expiry"
         return self.request.trigger if self.request else "message"
@@ -93,8 +96,46 @@ class DelayTimer:
     until: float
 
 
+@frozen
+class Approve:
+    """The held job is ready, in a lane of its own."""
+
+    job_id: str
+    lane: str
+
+
+@frozen
+class Wake:
+    """What waited for the session to be resumed is due."""
+
+    session: str
+
+
+@frozen
+class AddToHistory:
+    session: str
+    entry: HistoryEntry
+
+
+@frozen
+class NotePost:
+    """The question, if there is one, has been shown in that message."""
+
+    question_id: str
+    post_id: str
+
+
+@frozen
+class Filed:
+    """A write for another account, or another message's record, than the one at hand."""
+
+    write: "Write"
+    account: str | None = None
+    record: int | None = None
+
+
 Write = (
-    NewJob | StopTurn | CancelTurn | GatherTurn | Remark
-    | CloseQuestion | EndTimer | DelayTimer
-    | Observe | Note | Amend | Retract
+    NewJob | StopTurn | CancelTurn | GatherTurn | Remark | Approve | Wake
+    | CloseQuestion | NotePost | EndTimer | DelayTimer
+    | Observe | Note | Amend | Retract | AddToHistory | Filed
 )  # fmt: skip

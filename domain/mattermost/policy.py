@@ -26,6 +26,11 @@ class MattermostPolicy(ChatPolicy):
         """The names in `allow` and `allow_bots`. They admit nobody until `with_ids` resolves them."""
         return set(filter(None, map(username_in, self.allow + self.allow_bots)))
 
+    def covers(self, entries: tuple[str, ...], sender: str) -> bool:
+        """`sender` is an id or a `handle`."""
+        names = (username_in(entry) for entry in entries if not entry.startswith(WEBHOOK))
+        return super().covers(entries, sender) or sender in map(handle, filter(None, names))
+
     def with_ids(self, ids: Mapping[str, str]) -> Self:
         """The same policy, with each username that `ids` knows replaced by its user's id."""
 
@@ -63,3 +68,8 @@ def username_in(entry: str) -> str:
     # What looks like an id is one: anybody could register it as their name.
     user = entry.removeprefix(WEBHOOK)
     return "" if user == "*" or _ID.fullmatch(user) else user.removeprefix("@").lower()
+
+
+def handle(username: str) -> str:
+    """No id looks like it."""
+    return username and f"@{username}"

@@ -9,7 +9,7 @@ from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.inputs.text import encodable
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, seconds_at, text_at
 from threadwise.domain.mattermost.mentions import mentioned, without_leading_mention
-from threadwise.domain.mattermost.policy import WEBHOOK
+from threadwise.domain.mattermost.policy import WEBHOOK, handle
 from threadwise.domain.routing.keys import digest
 
 Change = Literal["posted", "edited", "deleted"]
@@ -62,6 +62,7 @@ def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
         # A webhook posts under its owner's id, but anyone with its URL may have written it.
         sender=WEBHOOK + sender if is_webhook else sender,
         sender_name="webhook" if is_webhook else event.username,
+        sender_handle="" if is_webhook else handle(event.username),
         text=without_leading_mention(text, username) if mentions_bot else text,
         files=_files(post),
         channel_title=event.channel_title,
@@ -94,6 +95,7 @@ def _read_reaction(
         channel=post.channel,
         sender=reaction.user_id,
         sender_name=event.username,
+        sender_handle=handle(event.username),
         channel_title=post.channel_title,
         author="self" if reaction.user_id == user_id else author,
         is_direct=post.is_direct,

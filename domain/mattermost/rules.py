@@ -14,7 +14,7 @@ from threadwise.domain.delivery.layout import ChatLayout
 from threadwise.domain.delivery.steps import Action, Envelope, Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.mattermost.mentions import named, without_channel_pings
-from threadwise.domain.mattermost.policy import WEBHOOK, MattermostPolicy, username_in
+from threadwise.domain.mattermost.policy import WEBHOOK, MattermostPolicy, handle
 from threadwise.domain.mattermost.posts import PostEvent, read_post, root_of
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.effects import Routed
@@ -79,9 +79,8 @@ class MattermostRules(AsksInChat):
         return thread_context([self._read(event) for event in thread], before, self.policy)
 
     def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
-        names = (username_in(entry) for entry in entries if not entry.startswith(WEBHOOK))
-        is_named = routed.facts.get("username") in set(filter(None, names))
-        return is_named or self.policy.covers(entries, routed.sender)
+        names = (routed.sender, handle(routed.facts.get("username", "")))
+        return any(self.policy.covers(entries, name) for name in names)
 
     def resolve(self, target: Target, memory: Memory, found: PostEvent | None) -> Destination:
         """`found` is the post that `target.post` names."""

@@ -9,6 +9,7 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from threadwise.domain.conversation.commands import HELP
+from threadwise.domain.conversation.drafts import Letter
 from threadwise.domain.conversation.turn import (
     Choice,
     Context,
@@ -22,6 +23,26 @@ from threadwise.domain.routing.memory import Updates
 from threadwise.domain.routing.verdict import Decision
 
 DEFAULT_AGENT = "default"
+_COMMANDS = ("reset", "stop", "help", "pause", "resume")
+
+
+@frozen(kw_only=True)
+class Draft:
+    """What a reviewer's question is about: the held job, and where it is shown."""
+
+    job_id: str
+    letter: Letter
+    account: str
+    address: Json
+    is_in_folder: bool = False
+
+
+@frozen(kw_only=True)
+class Correction:
+    """The turn's message is a reviewer's, at `address`. The answer is still to `asked`."""
+
+    asked: Message
+    address: Json
 
 
 @frozen(kw_only=True)
@@ -48,6 +69,13 @@ class Request:
     parts: tuple[Message, ...] = ()
     """Once it is claimed: each of those, and then its own."""
     agent: str = DEFAULT_AGENT
+    draft: Draft | None = None
+    correction: Correction | None = None
+
+    @property
+    def asked(self) -> Message:
+        """The message of the person who gets the answer."""
+        return self.correction.asked if self.correction else self.message
 
 
 @frozen(kw_only=True)
@@ -59,6 +87,8 @@ class Ask:
     request: Request
     notice_if_busy: str = ""
     not_before: float = 0.0
+    may_pause: bool = False
+    """In a gateway, its sender may `!pause` and `!resume` the session."""
 
 
 @frozen(kw_only=True)
@@ -68,6 +98,8 @@ class Say:
     session: str
     address: Json
     text: str
+    error: str | None = None
+    """Operators and reviewers are told of it as a failure."""
 
 
 @frozen(kw_only=True)
@@ -99,6 +131,31 @@ class Choose:
     at: float
     address: Json | None = None
     remote_files: tuple[RemoteFile, ...] = ()
+    is_review: bool = False
+
+
+@frozen
+class Pause:
+    """Stop the session's turns, and keep their messages. See pauses.py for the rest."""
+
+    session: str
+
+
+@frozen
+class Resume:
+    """Let go what waited for the session."""
+
+    session: str
+
+
+@frozen(kw_only=True)
+class SentByHand:
+    """A person has sent the draft that `question_id` is about, as `text` and under `message_id`."""
+
+    question_id: str
+    session: str
+    message_id: str
+    text: str
 
 
 @frozen(kw_only=True)
@@ -143,20 +200,21 @@ class Bounce:
     job_id: str
 
 
-Effect = Ask | Say | Reset | Stop | Choose | Observe | Note | Amend | Retract | Bounce
+Effect = (
+    Ask | Say | Reset | Stop | Choose | Pause | Resume | SentByHand
+    | Observe | Note | Amend | Retract | Bounce
+)  # fmt: skip
 """What a store does about a routed message."""
 
 
 def command_in(text: str) -> str | None:
     """The command that a message consists of."""
     word = text.strip().lower()
-    return (
-        word[1:] if word.startswith(("!", "/")) and word[1:] in ("reset", "stop", "help") else None
-    )
+    return word[1:] if word.startswith(("!", "/")) and word[1:] in _COMMANDS else None
 
 
 def command_or(ask: Ask, also_stops: tuple[str, str] | None = None) -> Effect:
-    """The command that the message consists of, if any; otherwise the turn itself."""
+    """The command that the message consists of, if any but a pause's; otherwise the turn itself."""
     match command_in(ask.request.message.text):
         case "reset":
             return Reset(session=ask.session, address=ask.address)

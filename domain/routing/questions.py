@@ -8,6 +8,8 @@
 4. Of several questions, it is for the one whose post it replies to, even if that is closed; else
    for the only one that it fits; else for the only one of those that its sender may decide.
 5. `who` narrows `allow`, and never widens it.
+6. To a review, any other text is an answer too. No clock's skew is allowed for: a "send" that was
+   meant for one draft must not count for the next.
 """
 
 import re
@@ -48,6 +50,7 @@ class OpenQuestion:
     posts: tuple[str, ...] = field(default=(), converter=as_tuple)
     asked_at: float = -inf
     expires_at: float = inf
+    is_review: bool = False
 
 
 @frozen(kw_only=True)
@@ -81,27 +84,30 @@ def judge_answer(
     emoji: str = "",
     replies_to: Collection[str] = (),
     mentions: Collection[str] = (),
+    handle: str = "",
 ) -> Ruling | None:
     """What a person's message or reaction does to the questions that are open where it was made.
 
     None if it is an ordinary one. `replies_to` names the post that it replies or reacts to.
-    `mentions` are names in `text` that stand for a mention without an @.
+    `mentions` are names in `text` that stand for a mention without an @. `handle` is another
+    name by which `who` may list the sender.
     """
     if not policy.allows(sender):
         return None
     pointed_at = [
         each for each in questions if not set(each.posts).isdisjoint(as_tuple(replies_to or ()))
     ]
-    rulings = [
-        Ruling(each, option, policy.covers(each.who, sender))
-        for each in (pointed_at if pointed_at or emoji else questions)
-        if each.asked_at - _CLOCK_SKEW_SECONDS <= at < each.expires_at
-        and (
-            option := _by_emoji(emoji, each.options)
-            if emoji
-            else _by_text(text, each.options, as_tuple(mentions))
-        )
-    ]
+    names, rulings = list(filter(None, (sender, handle))), []
+    for each in pointed_at if pointed_at or emoji else questions:
+        if emoji:
+            option = _by_emoji(emoji, each.options)
+        else:
+            option = _by_text(text, each.options, as_tuple(mentions))
+            option = option or (text.strip() if each.is_review else None)
+        skew = 0 if each.is_review else _CLOCK_SKEW_SECONDS
+        if option and each.asked_at - skew <= at < each.expires_at:
+            may_decide = any(policy.covers(each.who, name) for name in names)
+            rulings.append(Ruling(each, option, may_decide))
     if theirs := [ruling for ruling in rulings if ruling.may_decide]:
         return theirs[0] if len(theirs) == 1 else None
     # Where any text is an answer, other people must still be able to talk.
@@ -109,7 +115,8 @@ def judge_answer(
 
 
 def asked_in(memory: Memory, channel: str, thread: str, post: str) -> dict[str, StoredQuestion]:
-    """By id: the open ones of that thread, or of `ANY_THREAD`, and the one with that post."""
+    """By id: the open ones of that thread, or of `ANY_THREAD`, the one with that post, and
+    the reviews that the thread has had."""
     found = slots.QUESTIONS.get(memory, channel, thread, post) or ()
     return {each["id"]: StoredQuestion(**each) for each in found}
 

@@ -60,6 +60,8 @@ REACTED = Slot[str](
 """The record of someone's reaction, on a platform that gives reactions no ids."""
 QUESTIONS = Slot[list[Json]]("threadwise-questions", ("channel", "thread", "post"), whose=())
 """The open questions there. The store keeps them in a table, and rules only read them."""
+PAUSED = Slot[Json]("paused", ("session",), ("by", "by_name", "since", "note"), whose=("session",))
+"""A person has taken the session over."""
 
 THREAD = Slot[Json](
     "thread", ("room", "root"), ("latest", "answered", "sent"), whose=(), lifetime=_of_thread

@@ -29,6 +29,7 @@ class Reason(StrEnum):
     MENTIONS_OTHERS = "mentions_others"
     ROOM_CHANGE = "room_change"
     REACTION = "reaction"
+    PAUSED = "paused"
 
     OWN_MESSAGE = "own_message"
     AUTOMATIC = "automatic"
@@ -39,6 +40,7 @@ class Reason(StrEnum):
     CHANNEL_NOT_ALLOWED = "channel_not_allowed"
     NOT_ADDRESSED = "not_addressed"
     MAY_NOT_DECIDE = "may_not_decide"
+    NO_DRAFT = "no_draft"
     EMPTY = "empty"
     EDIT = "edit"
     DELETION = "deletion"

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from threadwise.domain.conversation.turn import Notice as Notice
     from threadwise.domain.conversation.turn import React as React
     from threadwise.domain.conversation.turn import Turn as Turn
+    from threadwise.domain.conversation.wishes import HandOver as HandOver
     from threadwise.domain.conversation.wishes import Later as Later
     from threadwise.domain.conversation.wishes import Question as Question
     from threadwise.domain.conversation.wishes import State as State
@@ -48,7 +49,7 @@ else:
             "domain.routing.targets": ["UnknownTarget"],
             "domain.inputs.settings": ["ConfigError"],
             "domain.conversation.turn": ["File", "Notice", "React", "Turn"],
-            "domain.conversation.wishes": ["Later", "Question", "State"],
+            "domain.conversation.wishes": ["HandOver", "Later", "Question", "State"],
             "ports.agent": ["AgentAway"],
         },
     )

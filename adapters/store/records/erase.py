@@ -54,11 +54,10 @@ def erase(found: Erasable, tx: Transaction) -> None:
 
 def _withdraw(tx: Transaction, names: frozenset[str], question_id: str) -> None:
     """Its post is revised, unless that would take a job that names them."""
-    account = tx.value("SELECT account FROM questions WHERE id = ?", question_id)
     for timer in timers.unfired(tx, "timers.id = ?", question_id):
         revision = sequels.erasing(timer, tx.now)
-        if revision and erasure.without(names, "", timer.address) == timer.address:
-            queue.add(tx, account, revision)
+        if revision and erasure.without(names, "", revision.job.address) == revision.job.address:
+            queue.add(tx, revision.account, revision.job)
 
 
 def _scrub_timer(tx: Transaction, people: frozenset[str], timer_id: str) -> None:
