@@ -4,6 +4,7 @@
 from typing import TYPE_CHECKING
 
 from threadwise.domain.conversation.answer import Answer, Revision
+from threadwise.domain.conversation.drafts import Letter
 from threadwise.domain.conversation.turn import *
 from threadwise.domain.conversation.wishes import State
 from threadwise.domain.delivery.layout import *
@@ -14,6 +15,7 @@ from threadwise.domain.jobs.job import *
 from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.effects import *
 from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.pauses import Paused
 from threadwise.domain.routing.targets import *
 from threadwise.domain.routing.verdict import Decision, Verdict
 from threadwise.ports.clock import Clock
@@ -50,5 +52,6 @@ __all__ = [
     "Store", "StoreError", "LeaseLost", "Job", "Claims", "Claimable", "Renewal",
     "Change", "Answered", "Stepped", "Postponed", "Ended", "Ending",
     "Asks", "KnowsPeople", "Decider", "Choose", "Choice", "Revision", "Timer", "NewQuestion", "State",
+    "Pause", "Resume", "Paused", "Draft", "Letter", "Correction", "SentByHand",
     "Platform", "Finding", "Interview", "Table", "ask_allow", "Reader", "UnreadableInput",
 ]  # fmt: skip

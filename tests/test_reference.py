@@ -52,6 +52,7 @@ def is_default(cell, default):
     """A value is written as TOML. Words stand for one that is unset or empty."""
     if cell.startswith("`"):
         written = tomllib.loads(f"value = {cell.strip('`')}")["value"]
+        written = tuple(written) if isinstance(written, list) else written
         return written == default and isinstance(written, bool) == isinstance(default, bool)
     empty = (None, "", (), Path(), attrs.Factory(dict))
     return default is attrs.NOTHING if cell == "required" else default in empty

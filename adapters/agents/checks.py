@@ -81,7 +81,7 @@ async def _a2a(url: str, token: str | None, head: _Reply) -> Finding | None:
     root = str(here.with_path("/", keep_query=True))
     own = [url] * here.path.endswith(".json") + [below(url, path) for path in CARD_PATHS]
     for address in dict.fromkeys([*own, *(below(root, path) for path in CARD_PATHS)]):
-        card = await _probe("GET", address, token)
+        card = await _probe(address, token)
         named = [text_at(each, "url") for each in list_at(card, "supportedInterfaces")]
         named += [text_at(card, "url")] if text_at(card, "name") else []
         is_only_a_base = head.status == 404 and address in own
@@ -98,7 +98,7 @@ async def _openai(url: str, token: str | None, head: _Reply) -> Finding | None:
     if base == here.path.rstrip("/") and head.status in (405, 501):
         return None  # it takes posts at this very address, which a model's server does not
     for path in (base, f"{base}/v1"):
-        listing = await _probe("GET", str(here.with_path(f"{path}/models", keep_query=True)), token)
+        listing = await _probe(str(here.with_path(f"{path}/models", keep_query=True)), token)
         if any(text_at(entry, "id") for entry in list_at(listing, "data")):
             fix = f'set kind = "openai", with a model, and a base_url whose path is {path or "/"}'
             return _other_kind("an OpenAI-compatible", fix)
@@ -106,18 +106,13 @@ async def _openai(url: str, token: str | None, head: _Reply) -> Finding | None:
 
 
 async def _ag_ui(url: str, token: str | None, head: _Reply) -> Finding | None:
-    """AG-UI has no card. What gives it away is a schema, or a complaint, that names its fields."""
+    """AG-UI has no card. Only a schema gives it away, since any POST might be taken for a turn."""
     if head.status != 405 or head.server != "uvicorn":
         return None
     here = URL(url)
-    schema = await _probe("GET", str(here.with_path("/openapi.json", keep_query=True)), token)
+    schema = await _probe(str(here.with_path("/openapi.json", keep_query=True)), token)
     body = ("paths", here.path, "post", "requestBody", "content", "application/json", "schema")
     is_ag_ui = "RunAgentInput" in text_at(schema, *body, "$ref")
-    # No body is no turn. Only a server that has shown that it validates by a model gets "{}".
-    match None if is_ag_ui else await _probe("POST", url, token):
-        case [{"type": "json_invalid"}]:
-            complaint = json.dumps(await _probe("POST", url, token, b"{}"))
-            is_ag_ui = '"threadId"' in complaint and '"runId"' in complaint
     return _other_kind("an AG-UI", 'set kind = "ag-ui"') if is_ag_ui else None
 
 
@@ -125,21 +120,18 @@ def _other_kind(kind: str, fix: str) -> Finding:
     return Finding("fault", "protocol", f"it is {kind} server, which does not take our turns", fix)
 
 
-async def _probe(method: str, url: str, token: str | None, body: bytes = b"") -> object:
+async def _probe(url: str, token: str | None) -> object:
     """The JSON of the answer, if any."""
     with suppress(aiohttp.ClientError):
-        return (await _ask(method, url, token, body)).json
+        return (await _ask("GET", url, token)).json
     return None
 
 
-async def _ask(method: str, url: str, token: str | None, body: bytes = b"") -> _Reply:
+async def _ask(method: str, url: str, token: str | None) -> _Reply:
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    headers |= {"Content-Type": "application/json"} if method == "POST" else {}
     async with (
         new_session(timeout=aiohttp.ClientTimeout(sock_connect=10)) as session,
-        session.request(
-            method, url, data=body or None, headers=headers, allow_redirects=False
-        ) as response,
+        session.request(method, url, headers=headers, allow_redirects=False) as response,
     ):
         value = None
         with suppress(ValueError, RecursionError):

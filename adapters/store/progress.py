@@ -30,12 +30,12 @@ from threadwise.domain.conversation.turn import HistoryEntry
 from threadwise.domain.delivery.reconcile import compacted, repeats
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.jobs import aftermath, pausing, sequels
-from threadwise.domain.jobs.job import Held, Relayed, Submission, Timer
+from threadwise.domain.jobs.job import AnyChange, Held, Relayed, Submission, Timer
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.writes import Kind
 from threadwise.domain.routing.effects import Request
 from threadwise.domain.routing.pauses import PAUSED, Paused
-from threadwise.ports.store import Answered, Change, Ended, Job, LeaseLost, Postponed, Stepped
+from threadwise.ports.store import Answered, Ended, Job, LeaseLost, Postponed, Stepped
 
 # By parameter, since SQLite uses no index for a subquery on a column of the returned row.
 _LEASED = f"""kind, lane, message_seq, is_stopped, is_retracted,
@@ -78,7 +78,7 @@ class Advance:
     lease_seconds: float
     history_length: int
 
-    def store(self, changes: Sequence[Change], *, locks_account: bool) -> Progress:
+    def store(self, changes: Sequence[AnyChange], *, locks_account: bool) -> Progress:
         tx, job = self.tx, self.job
         answered = next((each for each in changes if isinstance(each, Answered)), None)
         release = next((each for each in changes if isinstance(each, _Release)), None)

@@ -28,7 +28,7 @@ from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.holding import Awaited
-from threadwise.domain.jobs.job import Held
+from threadwise.domain.jobs.job import AnyChange, Held
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.leases import lease_seconds
 from threadwise.domain.jobs.queueing import plan_send
@@ -257,7 +257,7 @@ class SqlStore:
             self._on_news()  # ahead of time, so that the next job's claim rides in this commit
         await self._advance(job, changes, "lazy")
 
-    async def _advance(self, job: Job, changes: Sequence[Change], mode: Mode) -> Step | None:
+    async def _advance(self, job: Job, changes: Sequence[AnyChange], mode: Mode) -> Step | None:
         def work(tx: Transaction, *, locks_account: bool) -> progress.Progress:
             advance = progress.Advance(tx, job, self._lease_seconds, self._history_length)
             return advance.store(changes, locks_account=locks_account)

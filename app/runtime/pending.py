@@ -8,7 +8,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from threadwise.domain.delivery.steps import Step
-from threadwise.ports.store import Answered, Change, Ended, Job, Stepped, Store, Unhurried
+from threadwise.domain.jobs.job import AnyChange
+from threadwise.ports.store import Answered, Ended, Job, Stepped, Store, Unhurried
 
 
 class PendingChanges:
@@ -17,9 +18,9 @@ class PendingChanges:
         self.is_shared = store.is_shared
         self._store = store
         self._lazy_store = lazy_store
-        self._noted: list[Change] = []
+        self._noted: list[AnyChange] = []
 
-    def note(self, change: Change) -> None:
+    def note(self, change: AnyChange) -> None:
         self._noted.append(change)
 
     async def end(self, ended: Ended) -> None:
@@ -30,11 +31,11 @@ class PendingChanges:
         else:
             await self.commit(ended)
 
-    async def commit(self, *last: Change) -> Step | None:
+    async def commit(self, *last: AnyChange) -> Step | None:
         return await self._write(self._store.advance, *last)
 
     async def _write(
-        self, advance: Callable[..., Awaitable[Step | None]], *last: Change
+        self, advance: Callable[..., Awaitable[Step | None]], *last: AnyChange
     ) -> Step | None:
         noted, self._noted = self._noted, []
         try:

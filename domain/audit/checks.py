@@ -36,6 +36,8 @@ _ANYWHERE = {
     Reason.UNREADABLE: Check("Could the rules read it? The log has the error.", False),
     Reason.CHOICE: Check("Does it answer an open question that its sender may decide?", True),
     Reason.MAY_NOT_DECIDE: Check("It answers an open question. May its sender decide that?", False),
+    Reason.PAUSED: Check("Has a person taken the session over?", True),
+    Reason.NO_DRAFT: Check("It is in a review's thread. Is it about a draft that waits?", False),
     Reason.FORGOTTEN: Check("Was its record erased by `threadwise forget`?", True),
 }
 

@@ -130,6 +130,10 @@ class Ended:
     error: str | None = None
 
 
+Change = Answered | Stepped | Postponed | Ended
+"""What `advance` stores about a job."""
+
+
 @frozen
 class Relayed:
     """A job for an account that may be another: a message for reviewers."""
@@ -155,5 +159,5 @@ class Held:
     decide: Callable[[Memory], Submission]
 
 
-Change = Answered | Stepped | Postponed | Ended | Relayed | Held
-"""What `advance` stores about a job. Only a store that keeps timers gets the last two."""
+AnyChange = Change | Relayed | Held
+"""Only a store that keeps timers gets the last two."""

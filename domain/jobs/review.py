@@ -103,7 +103,6 @@ def submission(review: Review, job: Job, answer: Answer, draft: Frozen, now: flo
         letter=draft.letter,
         account=account,
         address=address,
-        is_in_folder=is_in_folder,
     )
     question = Timer(
         id=question_id(job.id),

@@ -34,7 +34,6 @@ class Draft:
     letter: Letter
     account: str
     address: Json
-    is_in_folder: bool = False
 
 
 @frozen(kw_only=True)

@@ -33,6 +33,8 @@ MAX_KEPT_CHARACTERS = 20_000
 
 @frozen(kw_only=True)
 class Paused:
+    """Who has taken a session over, and when."""
+
     by: str
     """A sender, `AGENT` or `OPERATOR`."""
     by_name: str = ""

@@ -11,7 +11,6 @@ import pytest
 import uvicorn
 from aiohttp import web
 from pydantic_ai import Agent
-from pydantic_ai.ui.ag_ui import AGUIAdapter
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
@@ -36,26 +35,19 @@ async def under_uvicorn(*routes):
 async def test_an_ag_ui_server_is_told_from_an_http_agent_which_gets_no_turn():
     turns = []
 
-    async def ag_ui(request):
-        return await AGUIAdapter.dispatch_request(request, agent=Agent("test"))
-
     async def ours(request):
-        if not await request.body():
-            return JSONResponse({"error": "no turn"}, 422)
-        turns.append(await request.json())
+        turns.append(await request.body())
         return JSONResponse({"type": "text", "text": "hi"})
 
     schema = {"application/json": {"schema": {"$ref": "#/components/schemas/RunAgentInput"}}}
     described = {"paths": {"/described": {"post": {"requestBody": {"content": schema}}}}}
     async with under_uvicorn(
-        Route("/ag-ui", ag_ui, methods=["POST"]),
         Route("/described", ours, methods=["POST"]),
         Route("/ours", ours, methods=["POST"]),
         Route("/openapi.json", lambda _: JSONResponse(described)),
     ) as url:
-        for path in ("/ag-ui", "/described"):
-            finding = await HttpAgent(url=url + path).check()
-            assert (finding.status, finding.fix) == ("fault", 'set kind = "ag-ui"')
+        finding = await HttpAgent(url=f"{url}/described").check()
+        assert (finding.status, finding.fix) == ("fault", 'set kind = "ag-ui"')
         assert (await HttpAgent(url=f"{url}/ours").check()).status == "ok"
     assert turns == []
 

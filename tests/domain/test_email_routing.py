@@ -65,6 +65,8 @@ def test_the_agent_gets_the_new_text_with_the_quote_as_context():
             id="<2@x>", sender=ANN, sender_name="Ann", text="hi", files=files, to=(BOT,)
         ),
         context=(Context(kind="quote", text="old"),),
+        overhears=(routed.session,),
+        takes_notes_of=routed.session,
     )
 
 

@@ -33,6 +33,7 @@ def test_a_post_is_read_with_what_its_event_says():
         channel="c",
         sender=ANN,
         sender_name="ann",
+        sender_handle="@ann",
         channel_title="Ops",
         text="ask @bo",
         thread="t",

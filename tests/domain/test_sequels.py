@@ -30,6 +30,9 @@ class Timers(dict):
     def length(self, lane, at_most):
         return min(self.ahead, at_most)
 
+    def is_paused(self, session):
+        return False
+
     def fired_since(self, session, since):
         return [at for at in self.fired if at > since]
 

@@ -39,7 +39,8 @@ async def test_several_can_migrate_at_once(url):
     await asyncio.gather(*(store.open() for store in stores))
     await asyncio.gather(*(store.close() for store in stores))
     with psycopg.connect(url) as connection:
-        assert connection.execute("SELECT version FROM schema_version").fetchall() == [(1,), (2,)]
+        versions = connection.execute("SELECT version FROM schema_version").fetchall()
+        assert versions == [(1,), (2,), (3,)]
 
 
 async def test_only_the_holder_of_a_seat_ingests_and_writes_for_a_single_writer(store, url):

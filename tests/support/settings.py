@@ -17,7 +17,7 @@ def tables():
     for name, hint in get_type_hints(Config).items():
         for kind in getattr(hint, "__args__", [hint]):
             if isinstance(kind, type) and issubclass(kind, Settings):
-                found[f"[{name}]"] = kind
+                found["[[route]]" if name == "routes" else f"[{name}]"] = kind
     return found
 
 
