@@ -53,6 +53,10 @@ class Mail:
     """The place of a mail that the server fails to hand over. Nothing else is known of it."""
     arrived_at: float | None = None
     """By the server's clock. Unlike `date`, it is not the sender's to choose."""
+    is_from_sent_folder: bool = False
+    """It left this mailbox, and did not arrive in it."""
+    vanished_draft: str | None = None
+    """The id of a draft of ours that has left the drafts folder. Nothing else is known of it."""
 
     @property
     def sender(self) -> str:
