@@ -16,7 +16,7 @@ from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.email.smtp import STOPPING, Submission
 from threadwise.adapters.email.smtp_data import LastDots
 from threadwise.adapters.tls import tls_context
-from threadwise.domain.delivery.steps import Outcome, Step
+from threadwise.domain.delivery.steps import Action, Outcome, Rejected, Step
 from threadwise.domain.email.deciders import decider
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.parking import Parked
@@ -97,6 +97,8 @@ class EmailTransport:
     async def perform_announced(
         self, step: Step, announce: Callable[[], Awaitable[None]]
     ) -> Outcome:
+        if step.envelope.get("is_draft") or step.action is not Action.POST:
+            return Rejected("a draft is never sent")
         async with self._submissions:
             if self._last_dots.is_closed:
                 return STOPPING
