@@ -80,6 +80,17 @@ def test_timers_and_questions_wait(platform):
         assert bot.say("ann", "yes", thread=root).turn.choice.option == "yes"
 
 
+def test_a_question_does_not_expire_visibly_until_the_resume(platform):
+    with Sandbox(agent, platform) as bot:
+        root = bot.say("ann", "ask", mention=True)
+        question = bot.sent[-1]
+        bot.say("bo", "!pause", thread=root)
+        bot.wait(2 * 86_400)
+        assert question.edits == 0
+        bot.say("bo", "!resume", thread=root)
+        assert question.text.endswith(commands.EXPIRED)
+
+
 def test_an_answer_that_has_not_left_waits(platform):
     with Sandbox(agent, platform) as bot:
         bot.fail_next_sends("not_sent")

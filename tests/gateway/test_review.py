@@ -82,6 +82,17 @@ def test_a_draft_is_shown_in_one_thread_and_leaves_once_as_shown(desk):
         ]
 
 
+def test_a_timers_draft_does_not_follow_later_mail(desk):
+    with desk() as at:
+        mail = at.bot.say("ann", "remind me", cc="cy")
+        at.bot.wait(3601)
+        question = at.questions[-1]
+        at.bot.say("ann", "later mail", thread=mail, subject="Something else")
+        at.reply("send", under=question)
+        (sent,) = at.bot.sent
+        assert (sent.cc, sent.subject, sent.reply_to) == (("cy@example.org",), "Re: Hello", mail.id)
+
+
 def test_a_discarded_draft_is_no_history_and_the_agent_is_told(desk):
     with desk() as at:
         mail = at.bot.say("ann", "ask")
