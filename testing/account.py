@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from attrs import evolve
+
 from threadwise.domain.conversation.turn import File
+from threadwise.domain.email.mail import Mail
 from threadwise.domain.inputs.settings import as_tuple
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import Transport, Vault
@@ -35,7 +38,7 @@ class MemoryAccount:
         dialect = _DIALECTS[platform]
         settings = {"allow": "*", "name": platform, **settings}
         for key, entries in settings.items():
-            if key in ("allow", "allow_bots"):
+            if key in ("allow", "allow_bots", "staff"):
                 settings[key] = [dialect.user(name) for name in as_tuple(entries)]
             elif key.endswith("_channels"):
                 settings[key] = [dialect.channel(name) for name in as_tuple(entries)]
@@ -55,6 +58,62 @@ class MemoryAccount:
     def sent(self) -> list[Post]:
         """The bot's messages that are visible, oldest first."""
         return [post for post in self._server.posts.values() if post.envelope and not post.deleted]
+
+    @property
+    def drafts(self) -> list[Post]:
+        """What is in a mailbox's drafts folder, oldest first."""
+        return [draft for draft in self._server.drafts.values() if not draft.deleted]
+
+    def send_draft(self, draft: Post, text: str | None = None, *, new_id: bool = False) -> Post:
+        """Send a draft as a person does, with another `text` or Message-ID if they are asked for."""
+        self._require_draft(draft)
+        sent = evolve(
+            draft,
+            id=self._server.new_id() if new_id else draft.id,
+            text=draft.text if text is None else text,
+            envelope={},
+            is_by_hand=True,
+            deleted=False,
+            sent_at=self._server.now(),
+        )
+        self._server.publish(sent)
+        self.delete_draft(draft)
+        return sent
+
+    def delete_draft(self, draft: Post) -> None:
+        """Take a draft out of its folder, as a person does."""
+        self._require_draft(draft)
+        if not draft.deleted:
+            draft.deleted = True
+            self._server.report(Mail(vanished_draft=draft.id))
+
+    def answer_by_hand(
+        self, mail: Post, text: str, *, to: Iterable[str] = (), cc: Iterable[str] = ()
+    ) -> Post:
+        """Reply as a person who shares the bot's mailbox: to the mail's sender, unless given."""
+        if self.platform != "email":
+            raise ValueError("only a mailbox can be shared with a person")
+        server, dialect = self._server, self._server.dialect
+        others = mail.to if mail.sender == dialect.rules.identity else (mail.sender,)
+        post = Post(
+            id=server.new_id(),
+            sender=dialect.rules.identity,
+            text=text,
+            channel=mail.channel,
+            thread=mail.thread or mail.id,
+            reply_to=mail.id,
+            subject=f"Re: {mail.subject.removeprefix('Re: ')}",
+            to=tuple(map(dialect.user, as_tuple(to))) or others,
+            cc=tuple(map(dialect.user, as_tuple(cc))),
+            is_by_hand=True,
+            sent_at=server.now(),
+        )
+        server.publish(post)
+        return post
+
+    def _require_draft(self, draft: Post) -> None:
+        if self._server.drafts.get(draft.id) is not draft:
+            raise ValueError(f"{draft.id} is not one of this account's `drafts`")
 
     def say(
         self,

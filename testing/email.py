@@ -68,7 +68,9 @@ class EmailDialect:
             )
         if post.sent_at is not None:
             message["Date"] = datetime.fromtimestamp(post.sent_at, UTC)
-        return evolve(read(message.as_bytes()), arrived_at=post.sent_at)
+        return evolve(
+            read(message.as_bytes()), arrived_at=post.sent_at, is_from_sent_folder=post.is_by_hand
+        )
 
     def place(self, step: Step, server: MemoryServer) -> dict[str, Any]:
         envelope = step.envelope

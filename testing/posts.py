@@ -33,6 +33,8 @@ class Post:
     reacts_to: str | None = field(default=None, repr=False)
     """It is no message but a person's emoji, `text`, on the message with this id."""
     is_notice: bool = field(default=False, repr=False)
+    is_by_hand: bool = field(default=False, repr=False)
+    """A person sent it from the bot's mailbox."""
     deleted: bool = field(default=False, repr=False)
     edits: int = field(default=0, repr=False)
     envelope: Json = field(factory=dict, repr=False)
@@ -77,6 +79,7 @@ def _line(post: Post) -> str:
         f"to {' '.join(post.to + post.cc)}" if post.to else "",
         *(f"file {file.name}" for file in post.files),
         "notice" if post.is_notice else "",
+        "by hand" if post.is_by_hand else "",
         "deleted" if post.deleted else "",
     ]
     details = ", ".join(filter(None, marks))

@@ -85,6 +85,28 @@ class Sandbox:
         """The bot's messages that are visible, oldest first."""
         return self._account.sent
 
+    @property
+    def drafts(self) -> list[Post]:
+        """What is in a mailbox's drafts folder, oldest first."""
+        return self._account.drafts
+
+    def send_draft(self, draft: Post, text: str | None = None, *, new_id: bool = False) -> Post:
+        """As `MemoryAccount.send_draft`, and let the bot finish."""
+        post = self._account.send_draft(draft, text, new_id=new_id)
+        self.wait()
+        return post
+
+    def delete_draft(self, draft: Post) -> None:
+        """As `MemoryAccount.delete_draft`, and let the bot finish."""
+        self._account.delete_draft(draft)
+        self.wait()
+
+    def answer_by_hand(self, mail: Post, text: str, **options: Any) -> Post:
+        """As `MemoryAccount.answer_by_hand`, and let the bot finish."""
+        post = self._account.answer_by_hand(mail, text, **options)
+        self.wait()
+        return post
+
     def say(self, sender: str, text: str, *, wait: bool = True, **options: Any) -> Post:
         """Post as `MemoryAccount.say` does, and let the bot finish, unless `wait` is false."""
         post = self._account.say(sender, text, **options)

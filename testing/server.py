@@ -61,6 +61,8 @@ class MemoryServer:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.posts: dict[str, Post] = {}
+        self.drafts: dict[str, Post] = {}
+        """A mailbox's drafts folder, with those that were deleted. None of them is in `posts`."""
         self.direct_chats: set[str] = set()
         self.by_step: dict[str, Post] = {}
         self.faults: deque[Fault] = deque()
@@ -82,6 +84,11 @@ class MemoryServer:
         if (event := self.dialect.event(post, change, self)) is not None:
             self._events.append(event)
             self._echoes |= {id(event)} if post.envelope and change == "posted" else set()
+        self._announce()
+
+    def report(self, event: Any) -> None:
+        """Something has happened that is no post."""
+        self._events.append(event)
         self._announce()
 
     def set_up(self, is_up: bool) -> None:
@@ -125,6 +132,8 @@ class MemoryServer:
     def _do(self, step: Step) -> Outcome:
         if step.action is Action.REACT:
             return self._react(step)
+        if step.envelope.get("is_draft"):
+            return self._draft(step)
         if step.message_id is None:
             fields: dict[str, Any] = {
                 "id": self.new_id(),
@@ -153,6 +162,19 @@ class MemoryServer:
             post.deleted = step.action is Action.DELETE
         self.by_step[step.key] = post
         return Delivered(post.id)
+
+    def _draft(self, step: Step) -> Outcome:
+        draft_id = step.message_id or step.envelope["message_id"]
+        if step.action is Action.DELETE:
+            self.drafts[draft_id].deleted = True
+        elif draft_id not in self.drafts:
+            self.drafts[draft_id] = Post(
+                **self.dialect.place(step, self),
+                sender=self.dialect.rules.identity,
+                envelope=step.envelope,
+                sent_at=self.now(),
+            )
+        return Delivered(draft_id)
 
     def _react(self, step: Step) -> Outcome:
         post = self.posts.get(self.dialect.place(step, self).get("reacts_to") or "")
