@@ -321,7 +321,7 @@ def nothing_is_withdrawn(patch):
 
 
 def a_questions_post_is_not_revised(patch):
-    patch.setattr(sequels, "_close", lambda timer, closing, now: [closing])
+    patch.setattr(sequels, "close", lambda timer, closing, now: [closing])
 
 
 def a_turn_after_a_choice_is_like_any_other(patch):
@@ -349,7 +349,8 @@ def state_is_stored_as_it_is_yielded(patch):
             world = run._resources.store._database._world
             tx = Transaction(world.connection.execute, world.clock.now(), False)
             with world.connection:
-                transcripts.save_state(tx, run._job.account, run._job.session, output.value)
+                job = run._job
+                transcripts.save_state(tx, job.account, job.session, job.agent, output.value)
         take(run, output)
 
     patch.setattr(AgentRun, "_take", take_and_store)
@@ -441,7 +442,7 @@ BUGS = [
     (a_timer_ends_only_after_a_second_turn, "fired twice", calm(questions_asked)),
     (state_is_stored_as_it_is_yielded, "wrong state", calm(takeover, **SEVERAL)),
     (anyones_lines_are_gathered, "merged with another person", calm(burst)),
-    (a_command_in_a_burst_is_one_of_its_lines, "turn was queued that nothing", calm(burst)),
+    (a_command_in_a_burst_is_one_of_its_lines, "was queued that nothing", calm(burst)),
     (a_burst_keeps_only_its_last_line, "wrong message", calm(burst)),
     (a_burst_goes_with_its_last_line, "out of order|never ended", calm(burst)),
 ]

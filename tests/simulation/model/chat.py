@@ -20,7 +20,14 @@ class Place:
 
 
 def chunks(text):
-    return [chunk for each in text.splitlines() for chunk in wrap(each, MESSAGE_LENGTH)]
+    """A line that fits joins the message before it."""
+    cut = []
+    for each in text.splitlines():
+        if cut and each and len(joined := f"{cut[-1]}\n{each}") <= MESSAGE_LENGTH:
+            cut[-1] = joined
+        else:
+            cut += wrap(each, MESSAGE_LENGTH)
+    return cut
 
 
 class Chat:
