@@ -153,3 +153,13 @@ def test_a_mail_can_have_the_bot_in_cc():
     with Sandbox(echo, "email") as bot:
         message = bot.say("ann", "hi", to=["bo", "cy"], cc="bot").turn.message
     assert (message.to, message.cc) == (("bo@example.org", "cy@example.org"), ("bot@example.org",))
+
+
+async def test_a_stalled_listener_does_not_take_the_news_from_another():
+    account = MemoryAccount("matrix", allow=["ann"])
+    stalled, working = (account._server.receive(None) for _ in range(2))
+    await anext(stalled), await anext(working)
+    account.say("ann", "hello")
+    await anext(stalled)
+    batch = await asyncio.wait_for(anext(working), 5)
+    assert len(batch.events) == 1
