@@ -15,13 +15,14 @@ from threadwise.adapters.agents.processes import Program, start_child, startup_f
 from threadwise.adapters.agents.prompt import missed, preamble
 from threadwise.adapters.agents.turn_folder import collect_files, lay_out
 from threadwise.domain.conversation.turn import Turn
-from threadwise.domain.conversation.wishes import State
+from threadwise.domain.conversation.wishes import LastingState, State
 from threadwise.domain.inputs.text import encodable, one_line
 from threadwise.ports.agent import AgentAway, AgentError, Output
 from threadwise.ports.checks import CheckedAgent, Finding
 
 _READ_BYTES = 2**16
 _STATE_KEY = "command_session"
+_UNTOLD_KEY = "needs_history"
 
 
 @frozen(kw_only=True)
@@ -35,10 +36,14 @@ class CommandAgent(Program, CheckedAgent):
     async def __call__(self, turn: Turn) -> AsyncIterator[Output]:
         known = _known_session(turn)
         session = known or _new_session(turn)
+        is_told = bool(known) and _UNTOLD_KEY not in turn.state
+        if not known:
+            # The program may keep something under the name, however this turn ends.
+            yield LastingState({_STATE_KEY: session, _UNTOLD_KEY: True})
         yield State({_STATE_KEY: session})
         with TemporaryDirectory(prefix="threadwise-", ignore_cleanup_errors=True) as temporary:
             folder = Path(temporary)
-            news = preamble(turn, missed(turn) if known else turn.history)
+            news = preamble(turn, missed(turn) if is_told else turn.history)
             await asyncio.to_thread(lay_out, folder, turn, news)
             child = await start_child(
                 self,

@@ -11,7 +11,7 @@ from threadwise.app.runtime.fetching import TurnBuilder, Unfetched
 from threadwise.app.runtime.wishes import finished
 from threadwise.domain.conversation.answer import Answer, BadOutput, Pace, extend
 from threadwise.domain.conversation.turn import Turn
-from threadwise.domain.conversation.wishes import Wish, Wishes
+from threadwise.domain.conversation.wishes import State, Wish, Wishes
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.jobs import absence, backoff
 from threadwise.domain.jobs.lifecycle import Away, Failed, Finished, Spoke, Stopped
@@ -47,6 +47,10 @@ class AgentRun:
     @property
     def was_asked(self) -> bool:
         return self._began is not None
+
+    @property
+    def lasting_state(self) -> State | None:
+        return self._wishes.lasting_state
 
     @property
     def _absence(self) -> absence.Absence | None:

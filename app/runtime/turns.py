@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import cast
 
+from attrs import evolve
+
 from threadwise.app.logs import log
 from threadwise.app.runtime.asking import AgentRun
 from threadwise.app.runtime.capacity import Share
@@ -92,7 +94,7 @@ class Worker:
                 obstacle = await self._delivery.reconcile(answer, complete=complete)
                 return lifecycle.Reconciled(tuple(self._delivery.steps), obstacle)
             case Answered():
-                self._pending.note(command)
+                self._pending.note(evolve(command, state=command.state or self._run.lasting_state))
                 self.share.leave_agent()
                 self.share.acquit()
                 for waits in (self._resources.agent_waits, self._resources.fetch_waits):

@@ -28,6 +28,11 @@ class State:
 
 
 @frozen
+class LastingState(State):
+    """Not public: it is stored even if the turn is stopped or fails, unless a `State` follows."""
+
+
+@frozen
 class Question:
     """Asks, and ends the turn. The answer, or the expiry, starts another with `turn.choice`.
 
@@ -66,10 +71,13 @@ class Wishes:
     question: Question | None = None
     timers: tuple[Later, ...] = ()
     hand_over: HandOver | None = None
+    lasting_state: State | None = None
 
     def adding(self, wish: Wish) -> "Wishes":
         """Raises BadOutput."""
         match wish:
+            case LastingState(value):
+                return evolve(self, lasting_state=State(_json("the state", value)))
             case State(value):
                 return evolve(self, state=State(_json("the state", value)))
             case Later(seconds, note) if len(self.timers) < MAX_PENDING:

@@ -9,7 +9,8 @@ import pytest
 from attrs import evolve
 
 from tests.agents.support import Bot
-from threadwise import AgentAway, CommandAgent, File, State, Turn
+from tests.support.waiting import eventually
+from threadwise import AgentAway, CommandAgent, File, Limits, State, Turn
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.conversation.turn import Conversation, HistoryEntry, Message
 from threadwise.ports.agent import AgentError
@@ -66,6 +67,22 @@ async def test_the_sessions_name_lasts_until_a_reset():
         assert len({name, other, await thread.say("one")}) == 3
 
 
+@pytest.mark.parametrize("ending", ["exit 3", "sleep 60"])
+async def test_the_name_outlasts_a_first_turn_that_fails_or_is_stopped(tmp_path, ending):
+    script = f"""echo "$1" >> names; [ "$(cat)" = one ] && {ending}
+                 cat "$THREADWISE_FOLDER/preamble.txt" """
+    agent = shell(script, "{session}", cwd=tmp_path)
+    async with Bot(lambda: agent, limits=Limits(agent_attempts=1)) as bot:
+        thread, names = bot.thread(), tmp_path / "names"
+        first = thread.post("one")
+        await eventually(lambda: names.exists() and names.read_text())
+        await bot.settle(first if ending == "exit 3" else thread.post("!stop"))
+        await bot.restart()
+        assert ("Earlier" in await thread.say("two")) == (ending == "sleep 60")
+        assert "Earlier" not in await thread.say("three")
+        assert len(set(names.read_text().split())) == 1
+
+
 @pytest.mark.parametrize("state", ["text", {"id": 1}, {"command_session": "../" * 12}])
 async def test_a_foreign_state_counts_as_none(state):
     agent = shell('printf %s "$THREADWISE_SESSION"')
@@ -75,7 +92,7 @@ async def test_a_foreign_state_counts_as_none(state):
 async def test_the_preamble_retells_only_what_the_program_has_not_seen():
     agent = shell('cat "$THREADWISE_FOLDER/preamble.txt"')
     history = tuple(HistoryEntry(role="user", text=text) for text in ("older", "newer"))
-    [state] = await outputs(State, agent)
+    *_, state = await outputs(State, agent)
     assert "older" in await answer(agent, turn_of(history=history))
     told = await answer(agent, turn_of(history=history, state=state.value, missed=1))
     assert ("older" in told, "newer" in told) == (False, True)
