@@ -1,6 +1,7 @@
 """Whatever writes the answers."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from typing import Protocol, runtime_checkable
 
 from threadwise.domain.conversation.turn import File, Notice, React, Turn
@@ -10,6 +11,9 @@ Output = str | File | Notice | React | State | Question | Later | HandOver
 
 Agent = Callable[[Turn], AsyncIterator[Output] | Awaitable[Output | None]]
 """An async generator of outputs, or an async function that returns one. It may run twice a turn."""
+
+is_shutting_down: ContextVar[Callable[[], bool]] = ContextVar("shutdown", default=lambda: False)
+"""Not public yet: tells a cancelled agent that its turn was not stopped, and is left for later."""
 
 
 class AgentError(Exception):

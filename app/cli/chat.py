@@ -15,7 +15,7 @@ import shlex
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -40,6 +40,7 @@ from threadwise.domain.routing.effects import DEFAULT_AGENT, command_in
 from threadwise.ports.agent import Agent
 
 _PIPED_AWAY_WAIT_SECONDS = 10  # nobody is there to stop the wait
+_STOP_SECONDS = 1
 _WELCOME = "!attach FILE sends a file, !stop stops the agent, !reset starts afresh, Ctrl-D leaves"
 
 
@@ -192,6 +193,10 @@ class Chat:
         async with background_tasks(end_when_answered()):
             while line := await keys.get():
                 pass
+        if self._store.is_busy:  # at a shutdown, an A2A task would be left for a next start
+            await self._terminal.enter("!stop")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._store.wait_until(is_busy=False), _STOP_SECONDS)
         return 130 if line is None else 0
 
     async def _take(self, line: str) -> None:

@@ -16,7 +16,7 @@ from threadwise.domain.inputs.text import one_line
 from threadwise.domain.jobs import absence, backoff
 from threadwise.domain.jobs.lifecycle import Away, Failed, Finished, Spoke, Stopped
 from threadwise.domain.routing.effects import Request
-from threadwise.ports.agent import AgentAway, AgentError, AgentRefused
+from threadwise.ports.agent import AgentAway, AgentError, AgentRefused, is_shutting_down
 from threadwise.ports.transport import TransportError
 
 _CLEAN_UP_SECONDS = 2
@@ -32,7 +32,7 @@ class AgentRun:
         self._turn: Turn | None = None
         self._finished: Finished | None = None
         self._began: float | None = None
-        self._is_stopped = False
+        self._is_stopped = self._is_interrupted = False
         self._was_well = False
         """The agent, until it turned this turn away."""
         self._tasks: list[asyncio.Task[None]] = []
@@ -62,6 +62,10 @@ class AgentRun:
 
     def stop(self) -> None:
         self._is_stopped = True
+        self._cancel()
+
+    def interrupt(self) -> None:
+        self._is_interrupted = not self._is_stopped
         self._cancel()
 
     async def listen(self, seconds: float) -> Spoke | Finished | Failed | Away | Stopped:
@@ -136,6 +140,7 @@ class AgentRun:
         await resources.held_questions.before_turn(request.agent, turn.session)
         await self._share.take_agent(sum(len(file.data) for file in turn.message.files))
         began = self._began = self._clock.now()
+        is_shutting_down.set(lambda: self._is_interrupted)
         try:
             await self._collect(agent(turn))
         except AgentAway as error:

@@ -1,5 +1,6 @@
 """One claimed job. The worker feeds its lifecycle with events, and does what that says."""
 
+import asyncio
 import logging
 from contextlib import suppress
 from functools import partial
@@ -64,6 +65,9 @@ class Worker:
                     log(logging.ERROR, "failed", turn=self.job.id, trace=error)
                     event = lifecycle.Crashed(f"internal error: {type(error).__name__}")
                     crashes += 1
+        except asyncio.CancelledError:
+            self._run.interrupt()
+            raise
         finally:
             await self._run.close()
 

@@ -44,7 +44,7 @@ class Bot:
 
     async def start(self):
         self._store = DyingStore(self._database, self._record, history_length=100)
-        gateway = Gateway(
+        self._gateway = gateway = Gateway(
             agent=self._make_agent(),
             accounts=[self.account],
             store=self._store,
@@ -59,6 +59,10 @@ class Bot:
         self._store.crash()
         self._serving.cancel()
         await asyncio.wait([self._serving])
+
+    async def shut_down(self):
+        self._gateway.stop()
+        await self._serving
 
     def lose_commits_when(self, condition):
         """So that the next `kill` counts from the very moment when it came true."""

@@ -13,10 +13,10 @@ from aiohttp import web
 from attrs import evolve
 
 from tests.agents.kinds import a2a
-from tests.agents.support import Log
+from tests.agents.support import Bot, Log
 from tests.setup.commands import web_server
 from tests.support.waiting import eventually
-from threadwise import A2aAgent, AgentAway, File, HttpAgent, Notice, Question, State, Turn
+from threadwise import A2aAgent, AgentAway, File, HttpAgent, Limits, Notice, Question, State, Turn
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.conversation.turn import Choice, Conversation, HistoryEntry, Message
 from threadwise.ports.agent import AgentError, AgentRefused
@@ -168,6 +168,23 @@ async def test_a_rerun_rejoins_its_task_while_it_works_and_once_it_is_done(progr
         assert (await rerun).text == "begun and done"
     assert (await run(program.agent(), evolve(slow, attempt=3))).text == "begun and done"
     assert log.count("ran slow") == 1
+
+
+@pytest.mark.parametrize(("path", "cancelled"), [("", 0), ("/0.3", 1)])
+async def test_a_shutdown_cancels_only_a_task_that_could_not_be_rejoined(
+    program, directory, log, path, cancelled
+):
+    (directory / "go").unlink(missing_ok=True)
+    async with Bot(partial(program.agent, path), limits=Limits(shutdown_grace_seconds=0)) as bot:
+        thread = bot.thread()
+        thread.post("slow")
+        await eventually(lambda: log.count("ran slow"))
+        await bot.shut_down()
+        assert log.count("cancelled") == cancelled
+        (directory / "go").touch()
+        await bot.start()
+        await thread.shows("begun and done")
+    assert log.count("ran slow") == 1 + cancelled
 
 
 @pytest.mark.slow

@@ -76,7 +76,7 @@ def test_ctrl_d_waits_for_the_answer(person, tmp_path):
 
 def test_a_second_ctrl_d_does_not(person):
     person.types(f"hang\n{CTRL_D}", until="leaving after this answer")
-    os.write(person.terminal, CTRL_D.encode())
+    person.types(CTRL_D, until=commands.STOPPED)
     assert person.process.wait() == 0
 
 

@@ -18,7 +18,7 @@ from threadwise.domain.conversation.answer import BadOutput, Pace
 from threadwise.domain.conversation.turn import Notice, Turn
 from threadwise.domain.conversation.wishes import MAX_TEXT_CHARACTERS, Question, State
 from threadwise.domain.inputs.text import shorten
-from threadwise.ports.agent import AgentAway, AgentError, AgentRefused, Output
+from threadwise.ports.agent import AgentAway, AgentError, AgentRefused, Output, is_shutting_down
 
 SILENCE_SECONDS = 60
 SILENCE_AFTER_OUTAGE_SECONDS = 3
@@ -125,17 +125,27 @@ class Exchange:
         """Hanging up does not stop a task."""
         reader = self._reader
         must_cancel = is_abandoned and (self._was_sent or self._was_taken) and reader.end is None
+        may_stay = is_shutting_down.get()()
         with suppress(AgentError, BadOutput, TimeoutError), self._server.failures():
             try:
                 async with asyncio.timeout(_CANCEL_SECONDS):
                     if must_cancel and not reader.task_id and (event := await upcoming):
                         self._take(event)
-                    if must_cancel and reader.task_id:
+                    if (
+                        must_cancel
+                        and reader.task_id
+                        and not (may_stay and await self._is_listed())
+                    ):
                         await tasks.cancel(self._client, reader.task_id)
             finally:
                 upcoming.cancel()
                 await asyncio.gather(upcoming, return_exceptions=True)
                 await events.aclose()
+
+    async def _is_listed(self) -> bool:
+        """Whether the gateway will find the task after a restart. If not, it starts a second one."""
+        context_id = self._context_id
+        return bool(context_id and await tasks.find(self._client, context_id, self._message_id))
 
     async def _events(self) -> Events:
         choice = self._turn.choice
