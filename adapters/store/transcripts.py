@@ -191,6 +191,9 @@ def observe(tx: Transaction, account: str, message_seq: int, observed: Observe) 
 
 
 def leave_note(tx: Transaction, account: str, message_seq: int, note: Note) -> None:
+    if not note.text:
+        tx.write("DELETE FROM notes WHERE scope = ? AND kind = ?", note.scope, note.kind)
+        return
     tx.write(
         """INSERT INTO notes VALUES (?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (scope, kind) DO UPDATE
            SET text = excluded.text, seq = excluded.seq, job = NULL, written_at = excluded.written_at""",

@@ -19,10 +19,11 @@ def merge_context(
     """The sources in order, each message once. Past the size limit, old ambient lines go first."""
     told = [line for entry in history for line in entry.context]
     seen = {message_id, *(line.id for line in told)}
-    lines = []
+    lines: list[Context] = []
     for line in (line for source in sources for line in source):
         if line.kind == "quote" and not line.id:
             known = [text for entry in history for text in _texts(entry)]
+            known += [earlier.text for earlier in lines]
             lines += [evolve(line, text=text)] if (text := unseen(line.text, known)) else []
         # A quoted parent says which message is meant, so it counts even if that one is known.
         elif line.kind == "quote" or not line.id or line.id not in seen:
@@ -31,11 +32,16 @@ def merge_context(
     excess = sum(len(line.text) for line in lines) - MAX_CONTEXT_CHARACTERS
     kept = []
     for line in lines:
-        if excess > 0 and line.kind == "ambient":
+        if excess > 0 and _was_overheard(line):
             excess -= len(line.text)
         else:
             kept.append(line)
     return tuple(kept)
+
+
+def _was_overheard(line: Context) -> bool:
+    """A quote with a sender and no id came with a mail that was kept."""
+    return line.kind == "ambient" or (line.kind == "quote" and bool(line.sender) and not line.id)
 
 
 def exchange(turn: Turn, answer: Answer) -> list[HistoryEntry]:

@@ -10,15 +10,17 @@ from threadwise.domain.audit.records import MessageRecord
 from threadwise.domain.audit.replay import Replayed, Replayer, as_recorded
 from threadwise.domain.email import threads
 from threadwise.domain.email.addresses import mailboxes
+from threadwise.domain.email.admission import is_from_staff
 from threadwise.domain.email.facts import from_facts
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import hooks
-from threadwise.domain.routing.verdict import Reason, Verdict, ignore
+from threadwise.domain.routing.verdict import Reason, Verdict, ignore, observe
 
 _HEADER_NAME = re.compile(r"^(?:message-id|from|mailto|mid):\s*", re.IGNORECASE)
+_OF_STAFF = (Reason.TAKEN_OVER, Reason.STAFF_COMMAND)
 _IN_ORDER = {
     **SENDER,
     Reason.LIST_MAIL: Check(
@@ -35,6 +37,11 @@ _IN_ORDER = {
 }
 _BY_THEMSELVES = {
     Reason.BOUNCE: Check("Is it a bounce?", True),
+    Reason.TAKEN_OVER: Check("Is it from staff, and to an outsider?", True, "staff"),
+    Reason.STAFF_COMMAND: Check("Is it a `!pause` or `!resume` from staff?", True, "staff"),
+    Reason.ANSWERED_BY_HAND: Check("Did a person send it from the bot's mailbox?", True),
+    Reason.DRAFT_SENT: Check("Is it a draft that a person has sent?", True, "review"),
+    Reason.DRAFT_VANISHED: Check("Has a draft that waited left its folder?", True, "review"),
     Reason.TOO_LARGE: Check(
         "Is it within the limits on size and nesting?", False, "max_mail_bytes"
     ),
@@ -64,13 +71,20 @@ def _replay(records: Sequence[MessageRecord], policy: EmailPolicy) -> Iterator[R
         # The recorded thread is better, where it holds: it drew on the bot's own mail too.
         holds = by_gmail == record.facts.get("threaded_by_gmail", False)
         thread = record.thread if holds else threads.find_thread(mail, policy, memory)
+        if "is_copy" in record.facts or (
+            record.reason in _OF_STAFF and is_from_staff(mail, policy)
+        ):
+            yield as_recorded(record)
+            continue
         try:
             decision, session = EmailRules(policy).admit(mail), None
-            if decision.verdict is Verdict.ANSWER:
+            if decision.verdict is not Verdict.IGNORE:
                 session = hooks.key_of(evolve(mail, thread=thread), policy, threads.session_key)
                 memory |= threads.index(thread, mail.sender, threads.links(mail, policy), memory)
         except hooks.PolicyError:
             decision, session = ignore(Reason.POLICY_ERROR), None
+        if decision.verdict is Verdict.ANSWER and record.reason == Reason.PAUSED:
+            decision = observe(Reason.PAUSED)
         is_choice = "question" in record.facts and decision.verdict is Verdict.ANSWER
         yield as_recorded(record) if is_choice else Replayed(record, decision, session)
 

@@ -12,6 +12,7 @@ from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import UnknownTarget
 
 _LATEST = slots.LATEST.holding(Reply)
+MAX_SIDES = 100
 
 
 @frozen(kw_only=True)
@@ -47,13 +48,26 @@ def note_readers(place: Place, reply: Reply) -> Json:
 def note_mail(place: Place, message_id: str | None, next_reply: Reply, memory: Memory) -> Json:
     """The entries to remember after a mail that `next_reply` would answer."""
     entries = _LATEST.put(place.session, digest(place.thread), value=next_reply)
-    entries |= note_readers(place, next_reply)
+    entries |= note_readers(place, next_reply) | note_side(place, memory)
     if message_id:
         mail = digest(message_id)
         places = slots.CARRIED_BY.get(memory, mail) or []
         other = [each for each in places if each["session"] != place.session][:1]
         entries |= slots.CARRIED_BY.put(mail, value=[*other, asdict(place)])  # two are ambiguous
     return entries
+
+
+def note_side(place: Place, memory: Memory) -> Json:
+    places = dict.fromkeys([*places_in(place.thread, memory), place])
+    return slots.SIDES.put(digest(place.thread), value=list(map(asdict, places))[-MAX_SIDES:])
+
+
+def places_in(thread: str, memory: Memory) -> list[Place]:
+    return [Place(**each) for each in slots.SIDES.get(memory, digest(thread)) or []]
+
+
+def carriers(message_id: str, memory: Memory) -> list[Place]:
+    return [Place(**each) for each in slots.CARRIED_BY.get(memory, digest(message_id)) or []]
 
 
 def latest_reply(place: Place, memory: Memory) -> Reply | None:
@@ -67,9 +81,9 @@ def place_of_session(session: str, memory: Memory) -> Place:
 
 
 def place_of_mail(message_id: str, memory: Memory) -> Place:
-    places = slots.CARRIED_BY.get(memory, digest(f"<{message_id.strip('<>')}>")) or []
+    places = carriers(f"<{message_id.strip('<>')}>", memory)
     if len(places) != 1:
         raise UnknownTarget(
             f"{'several sessions have' if places else 'no session has'} the mail {message_id}"
         )
-    return Place(**places[0])
+    return places[0]

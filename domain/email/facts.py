@@ -5,11 +5,29 @@ from threadwise.domain.email.authentication import summary
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import topic
+from threadwise.domain.email.threads import fingerprint
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.keys import digest
+from threadwise.domain.routing.verdict import Decision
 
 _AS_THEY_ARE = ("id", "outlook_thread", "gmail_thread", "automatic", "is_bulk", "list_id")
 _MAX_RESULTS_HEADERS = 20
+
+
+def recorded(mail: Mail, decision: Decision, policy: EmailPolicy) -> Routed:
+    return Routed(
+        id=record_id(mail, fingerprint(mail)),
+        sender=mail.sender,
+        channel=policy.address,
+        decision=decision,
+        thread=mail.thread,
+        facts=facts_of(mail, policy),
+    )
+
+
+def record_id(mail: Mail, of_content: str) -> str:
+    return f"{mail.id}{of_content[:16]}" if mail.id else of_content
 
 
 def facts_of(mail: Mail, policy: EmailPolicy) -> Json:

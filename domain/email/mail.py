@@ -62,6 +62,10 @@ class Mail:
     def sender(self) -> str:
         return canonical(self.authors[0].address) if self.authors else ""
 
+    def involves(self, address: str) -> bool:
+        """Whether that person wrote it, or is in its To or Cc."""
+        return canonical(address) in (self.sender, *map(canonical, self.to + self.cc))
+
 
 def read_mail(message: Message) -> Mail:
     """The headers of a message parsed under any policy. It never raises."""

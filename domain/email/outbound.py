@@ -3,13 +3,13 @@
 from hashlib import sha256
 from typing import NotRequired, TypedDict, cast
 
-from attrs import evolve
+from attrs import asdict, evolve
 
 from threadwise.domain.conversation.drafts import Letter
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.delivery.layout import PartKind
-from threadwise.domain.delivery.steps import Delivered, Envelope, Step
-from threadwise.domain.email import conversations, threads
+from threadwise.domain.delivery.steps import Action, Delivered, Envelope, Step
+from threadwise.domain.email import conversations, drafts, threads
 from threadwise.domain.email.addresses import Mailbox, domain_of
 from threadwise.domain.email.conversations import Place
 from threadwise.domain.email.mail import Mail
@@ -95,7 +95,8 @@ def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> 
     """Ids are indexed before the mail is sent, since a reply may come before the receipt is stored."""
     fields: MailEnvelope = address.get("frozen") or _fields(step, address, policy, memory)
     if address.get("is_draft"):
-        return Envelope({**fields, "is_draft": True})
+        remember = _note_draft(step, fields, Place(**address["place"]), memory)
+        return Envelope({**fields, "is_draft": True}, remember)
     place, message_id = Place(**address["place"]), fields["message_id"]
     reply = reply_in(fields)
     latest = conversations.latest_reply(place, memory)
@@ -107,13 +108,33 @@ def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> 
     next_reply = conversations.narrowed(next_reply, place, policy, memory)
     remember = {
         **slots.SENT.put(digest(message_id), value=step.job_id),
-        **threads.index(
-            place.thread, canonical(place.correspondent), [*reply.references, message_id], memory
-        ),
-        **threads.index_subject(place.thread, reply.subject, reply.to + reply.cc, memory),
+        **_index(fields, place, memory),
         **conversations.note_mail(place, message_id, next_reply, memory),
     }
     return Envelope({**fields}, remember)
+
+
+def _index(fields: MailEnvelope, place: Place, memory: Memory) -> Json:
+    ids, recipients = [*fields["references"], fields["message_id"]], [*fields["to"], *fields["cc"]]
+    return {
+        **threads.index(place.thread, canonical(place.correspondent), ids, memory),
+        **threads.index_subject(place.thread, fields["subject"], recipients, memory),
+    }
+
+
+def _note_draft(step: Step, fields: MailEnvelope, place: Place, memory: Memory) -> Json:
+    """A draft is indexed at once, since the sent folder may never show it."""
+    if step.action is Action.DELETE:
+        put = drafts.with_id(step.message_id, memory)
+        return drafts.becomes(put, "withdrawn") if put and put.is_in_folder else {}
+    draft = drafts.PutDraft(
+        id=fields["message_id"],
+        question=step.job_id,
+        place=asdict(place),
+        to=list(fields["to"]),
+        sentences=drafts.sentences_of(body_of(step, fields)),
+    )
+    return drafts.note(draft, fields["references"], memory) | _index(fields, place, memory)
 
 
 def freeze(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> Frozen:

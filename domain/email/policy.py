@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import permutations
 from typing import Any, Literal
 
 from attrs import field, frozen
@@ -36,6 +37,8 @@ class EmailPolicy(AccountSettings):
     review_channel: str | None = None
     reviewers: tuple[str, ...] = field(default=("*",), converter=as_tuple)
     failure_notices: bool = True
+    commands: bool = True
+    staff: tuple[str, ...] = field(default=(), converter=as_tuple)
 
     def allows(self, address: str) -> bool:
         return not self._allowed.isdisjoint(("*", canonical(address), f"@{domain_of(address)}"))
@@ -44,6 +47,9 @@ class EmailPolicy(AccountSettings):
         """Whether entries such as those of `allow` cover the address."""
         names = {"*", canonical(address), f"@{domain_of(address)}"}
         return not names.isdisjoint(map(canonical, entries))
+
+    def is_staff(self, address: str) -> bool:
+        return bool(self.staff) and self.covers(self.staff, address)
 
     def is_own(self, address: str) -> bool:
         """The bot's address or an alias, with or without a +tag."""
@@ -70,14 +76,28 @@ class EmailPolicy(AccountSettings):
             for address in as_tuple(() if values.get(key) is None else values[key]):
                 if not is_address(address):
                     yield key, f'{address!r} is not a bare address, such as "bot@example.org"'
-        for entry in values.get("allow", ()):
-            if not is_entry(entry):
-                yield "allow", f'{entry!r} is not "ann@example.org", "@example.org" or "*"'
+        for key in ("allow", "staff"):
+            for entry in values.get(key, ()):
+                if not is_entry(entry):
+                    yield key, f'{entry!r} is not "ann@example.org", "@example.org" or "*"'
         trusts = values.get("trusted_authserv_ids", True) or values.get(
             "trust_topmost_authentication_results", True
         )
         if values.get("sender_authentication") == "required" and not trusts:
             yield "trusted_authserv_ids", _NOTHING_TO_TRUST
+        yield from _review_faults(values)
+
+
+def _review_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
+    for key, other in permutations(("review_account", "review_channel")):
+        if key not in values or values[key]:
+            continue
+        if values.get("review") == "chat":
+            yield key, 'is missing, and review = "chat" needs it to show drafts'
+        elif values.get(other):
+            yield key, f"is missing, and {other} is of no use without it"
+    if "reviewers" in values and not values["reviewers"]:
+        yield "reviewers", 'is empty, so nobody could decide; list people, or "*" for all allowed'
 
 
 def is_entry(entry: str) -> bool:

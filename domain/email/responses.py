@@ -26,13 +26,11 @@ def route_answer(
     """None unless it answers a question. `routed` and `ask` are those of an ordinary mail."""
     replies_to, at = mail.references[-1:], mail.arrived_at or now
     asked = asked_in(memory, "", mail.thread or "", "".join(replies_to))
-    if not asked or command_in(mail.text):
+    if not asked or (policy.commands and command_in(mail.text)):
         return None
     questions, lines = [*asked.values()], _unquoted(mail.text)
     if all(question.options or question.is_closed for question in questions):
-        lines = _without_courtesies(
-            lines, f"{mail.authors[0].name} {mail.sender.partition('@')[0]}"
-        )
+        lines = bare_text(mail).splitlines()
     ruling = judge_answer(
         questions, policy, sender=mail.sender, at=at, text="\n".join(lines), replies_to=replies_to
     )
@@ -54,6 +52,11 @@ def route_answer(
     return evolve(
         routed, decision=answer(Reason.CHOICE), session=question.session, effects=(choose,)
     )
+
+
+def bare_text(mail: Mail) -> str:
+    name = f"{mail.authors[0].name} {mail.sender.partition('@')[0]}"
+    return "\n".join(_without_courtesies(_unquoted(mail.text), name))
 
 
 def _unquoted(text: str) -> list[str]:

@@ -4,30 +4,24 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
-from threadwise.domain.conversation.turn import Context, Conversation, Message
+from threadwise.domain.conversation.turn import Context
 from threadwise.domain.delivery.layout import LetterLayout
 from threadwise.domain.delivery.steps import Envelope, Step
-from threadwise.domain.email import conversations, outbound, threads
+from threadwise.domain.email import by_hand, keeping, outbound, sides, threads
 from threadwise.domain.email.admission import admit
-from threadwise.domain.email.catch_up import written_at
-from threadwise.domain.email.conversations import Place
-from threadwise.domain.email.facts import facts_of
+from threadwise.domain.email.answering import route_admitted
+from threadwise.domain.email.facts import record_id, recorded
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
-from threadwise.domain.email.replies import reply_to
-from threadwise.domain.email.responses import route_answer
-from threadwise.domain.inputs.text import one_line, shorten, utc_time
+from threadwise.domain.email.staff import route_staff
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.review import Frozen, Review
 from threadwise.domain.routing import hooks, slots
-from threadwise.domain.routing.effects import Ask, Bounce, Request, Routed, Say, command_or
+from threadwise.domain.routing.effects import Bounce, Routed
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.domain.routing.targets import Destination, Target
 from threadwise.domain.routing.verdict import Decision, Reason, Verdict, ignore
-
-MAX_QUOTE_CHARACTERS = 20_000
-_HOUR = 3600
 
 
 @frozen
@@ -58,87 +52,43 @@ class EmailRules:
         return hooks.decide(mail, self.policy, admit)
 
     def route(self, mail: Mail, memory: Memory, now: float) -> Routed:
+        policy = self.policy
         if mail.unfetched:
             return Routed(
                 id=f"unfetched:{mail.unfetched}",
                 sender="",
-                channel=self.policy.address,
+                channel=policy.address,
                 decision=ignore(Reason.UNREADABLE),
                 warning="the server cannot hand this mail over; it is read as soon as it can",
             )
+        if mail.vanished_draft:
+            return by_hand.route_vanished(mail.vanished_draft, policy, memory, now)
+        if mail.is_from_sent_folder:
+            return by_hand.route_sent(mail, policy, memory, now)
+        found = evolve(mail, thread=threads.find_thread(mail, policy, memory))
+        if by_hand.is_copy(mail, policy, memory):
+            return self._ignore(found, ignore(Reason.OWN_MESSAGE), memory).noting(is_copy=True)
+        if from_staff := route_staff(found, policy, memory, now):
+            return from_staff
         decision = self.admit(mail)
-        thread = threads.find_thread(mail, self.policy, memory)
-        if decision.verdict is Verdict.ANSWER:
-            routed = self._answer(mail, thread, decision, memory, now)
-        else:
-            routed = self._ignore(mail, thread, decision, memory)
-        if self.policy.admission and decision != admit(mail, self.policy):
+        match decision.verdict:
+            case Verdict.ANSWER:
+                routed = route_admitted(found, decision, policy, memory, now)
+            case Verdict.OBSERVE:
+                routed = self._observe(found, decision, memory)
+            case Verdict.IGNORE:
+                routed = self._ignore(found, decision, memory)
+        if policy.admission and decision != admit(mail, policy):
             return routed.noting(decided_by="admission")
         return routed
 
-    def _answer(
-        self, mail: Mail, thread: str, decision: Decision, memory: Memory, now: float
-    ) -> Routed:
+    def _observe(self, mail: Mail, decision: Decision, memory: Memory) -> Routed:
         policy = self.policy
-        mail = evolve(mail, thread=thread)
-        session = hooks.key_of(mail, policy, threads.session_key)
-        place = Place(session=session, thread=thread, correspondent=mail.authors[0].address)
-        reply = conversations.narrowed(reply_to(mail, policy), place, policy, memory)
-        address = conversations.address_of(place, reply)
-
-        recent = [due for due in slots.PACE.get(memory, mail.sender) or [] if due > now - _HOUR]
-        due = (
-            recent[-policy.max_answers_per_hour] + _HOUR
-            if len(recent) >= policy.max_answers_per_hour
-            else now
-        )
-        # A list changes a mail's subject and text, so its copy is known by the rest.
-        likeness = digest(mail.id or "", mail.sender, mail.date)
-        first_copy, was_bulk = (mail.id and slots.COPY.get(memory, likeness)) or (None, False)
-        own_id = _record_id(mail, threads.fingerprint(mail))
-        record_id = first_copy if first_copy and was_bulk != mail.is_bulk else own_id
-        routed = Routed(
-            id=record_id,
-            sender=mail.sender,
-            channel=policy.address,
-            decision=decision,
-            thread=thread,
-            session=session,
-            facts=facts_of(mail, policy),
-            remember={
-                **threads.index(thread, mail.sender, threads.links(mail, policy), memory),
-                **conversations.note_mail(place, mail.id, reply, memory),
-                **slots.COPY.put(likeness, value=[record_id, mail.is_bulk]),
-                **slots.PACE.put(mail.sender, value=[*recent, due][-policy.max_answers_per_hour :]),
-            },
-            warning="over max_answers_per_hour, so this turn waits" if due > now else "",
-        )
-        if mail.unreadable:
-            is_told = policy.review == "off" and policy.failure_notices
-            refusal = Say(
-                session=session,
-                address=address,
-                text=f"I could not read your mail: {mail.unreadable}.",
-                error=None
-                if is_told
-                else f"a mail of {mail.sender} was not read: {mail.unreadable}",
-            )
-            return evolve(
-                routed,
-                decision=ignore(Reason.TOO_LARGE),
-                effects=(refusal,),
-                warning=mail.unreadable,
-            )
-        ask = Ask(
-            session=session,
-            address=address,
-            request=_request(mail, routed.id, session),
-            not_before=due,
-        )
-        # Whatever a policy of the user's own admits, only mail that ours would can decide.
-        may_decide = admit(mail, policy).verdict is Verdict.ANSWER
-        decided = may_decide and route_answer(mail, routed, ask, policy, memory, now)
-        return decided or evolve(routed, effects=(command_or(ask),))
+        own = sides.of_sender(mail, policy)
+        places = sides.each_once([*sides.in_thread(mail, memory), own])
+        routed = evolve(self._ignore(mail, decision, memory), session=own.session)
+        untrusted = admit(mail, policy).verdict is not Verdict.ANSWER
+        return keeping.kept(routed, mail, places, policy, memory, untrusted=untrusted)
 
     def place_of(self, address: Json) -> tuple[str, str]:
         return "", address["place"]["thread"]
@@ -147,7 +97,7 @@ class EmailRules:
         """Whoever is taken off the thread meanwhile does not get it."""
         return address | {"follows": True}
 
-    def _ignore(self, mail: Mail, thread: str, decision: Decision, memory: Memory) -> Routed:
+    def _ignore(self, mail: Mail, decision: Decision, memory: Memory) -> Routed:
         jobs = filter(None, (slots.SENT.get(memory, digest(id_)) for id_ in mail.bounced_ids))
         bounces = tuple(Bounce(job_id=job_id) for job_id in list(jobs)[:1])
         warning = f"the mail of job {bounces[0].job_id} bounced" if bounces else ""
@@ -157,16 +107,8 @@ class EmailRules:
             )
         # A forged or list copy that was ignored must not make the real mail look like a repeat.
         copy = digest(threads.fingerprint(mail), "ignored")
-        return Routed(
-            id=_record_id(mail, copy),
-            sender=mail.sender,
-            channel=self.policy.address,
-            decision=decision,
-            thread=thread,
-            facts=facts_of(mail, self.policy),
-            effects=bounces,
-            warning=warning,
-        )
+        routed = recorded(mail, decision, self.policy)
+        return evolve(routed, id=record_id(mail, copy), effects=bounces, warning=warning)
 
     def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
         return self.policy.covers(entries, routed.sender)
@@ -186,27 +128,3 @@ class EmailRules:
     def thread_context(self, thread: Sequence[Mail], before: str) -> tuple[Context, ...]:
         """A mail brings its own context, as quotes."""
         return ()
-
-
-def _record_id(mail: Mail, fingerprint: str) -> str:
-    return f"{mail.id}{fingerprint[:16]}" if mail.id else fingerprint
-
-
-def _request(mail: Mail, record_id: str, session: str) -> Request:
-    quote = Context(kind="quote", text=shorten(mail.quoted, MAX_QUOTE_CHARACTERS))
-    return Request(
-        conversation=Conversation(id=mail.thread or "", title=mail.subject, kind="direct"),
-        message=Message(
-            id=mail.id or record_id,
-            sender=mail.sender,
-            sender_name=one_line(mail.authors[0].name or mail.sender),
-            text=mail.text,
-            files=mail.files,
-            sent_at=utc_time(written_at(mail.date) or mail.arrived_at),
-            to=mail.to,
-            cc=mail.cc,
-        ),
-        context=(quote,) if mail.quoted else (),
-        overhears=(session,),
-        takes_notes_of=session,
-    )

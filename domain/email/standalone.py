@@ -56,7 +56,9 @@ def route_mail(
     routed = rules.route(evolve(read_mail(message), text=text), memory, now)
     fields, address = summary(routed)
     if address is None:
+        fields["session"] = None
         return MailRouting(**fields, recipients=(), headers={}, not_before=now)
+    fields["command"] = routed.facts.get("command", fields["command"])
     step = a_post(digest(policy.address, routed.id, str(now)), opens_response=True)
     envelope = rules.envelope(step, address, Updated(memory, routed.remember))
     fields["remember"] |= envelope.remember

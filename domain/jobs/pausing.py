@@ -9,7 +9,7 @@ from threadwise.domain.jobs.job import Job
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.reads import Queue
 from threadwise.domain.jobs.writes import CancelTurn, Filed, StopTurn, Write
-from threadwise.domain.routing.pauses import overheard
+from threadwise.domain.routing.pauses import kept
 
 UNTIL_RESUMED = 1e11
 """When a timer is due while it waits."""
@@ -20,9 +20,10 @@ LOOK_SECONDS = 60
 def on_pausing(session: str, queue: Queue) -> list[Write]:
     writes: list[Write] = []
     for each in queue.unanswered_messages(turn_lane(session)):
-        kept = overheard(session, each.request.message, each.request.remote_files)
+        request = each.request
+        lines = kept(session, request.message, request.context, request.remote_files)
         stop = StopTurn(each.turn_id) if each.is_first else CancelTurn(each.turn_id)
-        writes += [Filed(kept, record=each.record), stop]
+        writes += [*(Filed(line, record=each.record) for line in lines), stop]
     return writes
 
 

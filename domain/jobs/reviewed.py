@@ -20,6 +20,7 @@ from threadwise.domain.jobs.writes import (
 from threadwise.domain.routing.effects import Choose, Correction, Draft, Note, SentByHand
 
 BY_HAND = "mailbox"
+DISCARDED = "discarded"
 
 
 def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]:
@@ -33,7 +34,7 @@ def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]
     if choose.option == drafts.SEND:
         writes.append(Approve(draft.job_id, f"approved {draft.job_id}"))
     elif choose.option == drafts.DISCARD:
-        note = Note(scope=timer.session, kind="discarded", text=drafts.WAS_DISCARDED)
+        note = Note(scope=timer.session, kind=DISCARDED, text=drafts.WAS_DISCARDED)
         writes += [*sequels.drop(draft, now, queue), note]
     else:
         turn = sequels.turn(job_id, _rewriting(timer, draft, choose), now, queue)

@@ -167,7 +167,8 @@ class Observe:
 
 @frozen(kw_only=True)
 class Note:
-    """Keep a remark for the next turn in `scope` that reaches the agent. It replaces its `kind`."""
+    """Keep a remark for the next turn in `scope` that reaches the agent. It replaces its `kind`,
+    and with no text only takes that back."""
 
     scope: str
     kind: str

@@ -5,6 +5,8 @@
 3. Commands are still obeyed, and so are reviewers. What they release waits: see jobs/pausing.py.
 """
 
+from collections.abc import Iterable
+
 from attrs import evolve, frozen
 
 from threadwise.domain.conversation import commands
@@ -24,6 +26,7 @@ from threadwise.domain.routing.effects import (
     SentByHand,
     command_in,
 )
+from threadwise.domain.routing.keys import digest, join_key
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.verdict import Reason, observe
 
@@ -72,6 +75,29 @@ def pausing(routed: Routed, session: str, paused: Paused, memory: Memory) -> Rou
 def resuming(routed: Routed, session: str) -> Routed:
     remember = {**routed.remember, **PAUSED.put(session, value=None)}
     return evolve(routed, effects=(*routed.effects, Resume(session)), remember=remember)
+
+
+def kept(
+    session: str,
+    message: Message,
+    context: Iterable[Context],
+    remote: tuple[RemoteFile, ...] = (),
+) -> list[Observe]:
+    """A message, and the text that it quotes. The turn that gets that drops what is not news."""
+    quotes = [
+        evolve(line, sender=message.sender, sender_name=message.sender_name)
+        for line in context
+        if line.kind == "quote" and not line.id
+    ]
+    return [
+        overheard(session, message, remote),
+        *(Observe(scope=quotes_of(session), line=quote) for quote in quotes),
+    ]
+
+
+def quotes_of(session: str) -> str:
+    """A scope holds one line of each message, so quotes have their own."""
+    return join_key("quotes", digest(session))
 
 
 def overheard(session: str, message: Message, remote: tuple[RemoteFile, ...] = ()) -> Observe:

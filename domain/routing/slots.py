@@ -89,6 +89,19 @@ SESSION = Slot[Json](
 """A mail session's latest place, and who was on all of its mail."""
 CARRIED_BY = Slot[list[dict[str, str]]]("carried-by", ("message",), whose=("value",))
 """The places that received or sent a Message-ID. Citing an id does not count."""
+SIDES = Slot[list[dict[str, str]]]("sides", ("thread",), whose=("value",))
+"""The places in a mail thread."""
+DRAFT = Slot[Json](
+    "draft",
+    ("message",),
+    ("id", "question", "place", "to", "sentences", "state"),
+    whose=("place", "to"),
+)
+"""A draft that was put into the mailbox, and what became of it."""
+DRAFTS_TO = Slot[list[str]]("drafts-to", ("message",), whose=())
+"""The ids of the drafts that reply to a mail."""
+BY_HAND = Slot[bool]("by-hand", ("mail",), whose=())
+"""A person's mail was seen in the sent folder."""
 SENT = Slot[str]("sent", ("message",), whose=())
 """The job that sent a Message-ID, for when it bounces."""
 FILE = Slot[list[str]]("file", ("thread", "content"), whose=("value",))

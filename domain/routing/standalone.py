@@ -18,7 +18,7 @@ class Routing:
     verdict: Literal["answer", "observe", "ignore"]
     reason: str
     session: str | None
-    command: Literal["reset", "stop", "help"] | None
+    command: Literal["reset", "stop", "help", "pause", "resume"] | None
     remember: Json
     """Entries for your memory, as in `memory |= routing.remember`. They are plain JSON."""
 

@@ -11,6 +11,7 @@ from threadwise.domain.email.addresses import Mailbox
 from threadwise.domain.email.mail import Mail, read_mail
 from threadwise.domain.routing.effects import Bounce, Request, Reset, Say
 from threadwise.domain.routing.keys import digest
+from threadwise.domain.routing.pauses import quotes_of
 from threadwise.testing import mail as built
 
 STRICT = {"allow": ANN, "sender_authentication": "required", "trusted_authserv_ids": "mx"}
@@ -65,7 +66,7 @@ def test_the_agent_gets_the_new_text_with_the_quote_as_context():
             id="<2@x>", sender=ANN, sender_name="Ann", text="hi", files=files, to=(BOT,)
         ),
         context=(Context(kind="quote", text="old"),),
-        overhears=(routed.session,),
+        overhears=(routed.session, quotes_of(routed.session)),
         takes_notes_of=routed.session,
     )
 

@@ -140,6 +140,7 @@ def test_the_stored_format_of_the_memory_does_not_change():
         f"sent/{sent}": "job1",
         f"sent-subject/{ANN}/64879f7d6b960a01909762d911a32d45": {"<1@x>": [ANN]},
         f"session/{session}": {"place": place, "readers": [ANN]},
+        f"sides/{first}": [place],
         **{f"thread-of/{scope}/{id_}": "<1@x>" for scope in ("", ANN) for id_ in ("<1@x>", answer)},
     }
 

@@ -238,6 +238,26 @@ def test_a_thread_that_only_the_bots_own_mail_tied_together_holds(keying):
     assert replay(records, desk.rules.policy) == nothing(2)
 
 
+def test_a_hand_over_by_mail_holds_while_its_sender_is_staff():
+    in_thread = {"references": ("<1@x>",)}
+    desk = mail_desk(allow=ANN, staff=BO)
+    records = record(
+        desk,
+        letter("<1@x>"),
+        letter("<2@x>", BO, cc=(ANN,), **in_thread),
+        letter("<3@x>", **in_thread),
+        letter("<4@x>", BO, to=(ANN,), is_from_sent_folder=True, **in_thread),
+        letter("<4@x>", BO, to=(ANN,), **in_thread),
+        letter("<5@x>", BO, text="!resume", **in_thread),
+    )
+    assert [each.reason for each in records[1:]] == [
+        *("taken_over", "paused", "answered_by_hand", "own_message", "staff_command")
+    ]
+    assert replay(records, desk.rules.policy) == nothing(5)
+    assert replay(records, mail_policy(staff=BO)) == nothing(5)
+    assert set(changes(records, mail_policy(allow=ANN))) == {"<2@x>", "<5@x>"}
+
+
 def test_a_mail_that_was_too_large_is_left_out_and_the_rest_is_judged():
     records = record(mail_desk(), letter("<1@x>", unreadable="too large"), letter("<2@x>"))
     assert changes(records, mail_policy(allow=BO)) == {"<2@x>": "sender_not_allowed"}

@@ -1,0 +1,81 @@
+"""A mail that was admitted: a turn, a command, a choice or a refusal, or context during a pause."""
+
+from attrs import evolve
+
+from threadwise.domain.email import conversations, keeping, sides, threads
+from threadwise.domain.email.admission import admit, is_from_staff
+from threadwise.domain.email.facts import recorded
+from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.replies import reply_to
+from threadwise.domain.email.requests import request_of
+from threadwise.domain.email.responses import route_answer
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing import slots
+from threadwise.domain.routing.effects import Ask, Routed, Say, command_or
+from threadwise.domain.routing.keys import digest
+from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.verdict import Decision, Reason, Verdict, ignore, observe
+
+_HOUR = 3600
+
+
+def route_admitted(
+    mail: Mail, decision: Decision, policy: EmailPolicy, memory: Memory, now: float
+) -> Routed:
+    place = sides.of_sender(mail, policy)
+    session = place.session
+    reply = conversations.narrowed(reply_to(mail, policy), place, policy, memory)
+    address = conversations.address_of(place, reply)
+    routed = _once(recorded(mail, decision, policy), mail, memory)
+    remember = {
+        **routed.remember,
+        **threads.index(place.thread, mail.sender, threads.links(mail, policy), memory),
+        **conversations.note_mail(place, mail.id, reply, memory),
+    }
+    routed = evolve(routed, session=session, remember=remember)
+    ask = Ask(session=session, address=address, request=request_of(mail, routed.id, session))
+    command = command_or(ask) if policy.commands else ask
+    if slots.PAUSED.get(memory, session) and (command is ask or not is_from_staff(mail, policy)):
+        kept = keeping.lines(mail, routed.id, session)
+        return evolve(routed, decision=observe(Reason.PAUSED), effects=tuple(kept))
+
+    routed, due = _paced(routed, policy, memory, now)
+    if mail.unreadable:
+        return _refused(routed, mail.unreadable, address, policy)
+    if command is not ask:
+        return evolve(routed, effects=(command,))
+    ask = evolve(ask, not_before=due)
+    # Whatever a policy of the user's own admits, only mail that ours would can decide.
+    may_decide = admit(mail, policy).verdict is Verdict.ANSWER
+    decided = may_decide and route_answer(mail, routed, ask, policy, memory, now)
+    return decided or evolve(routed, effects=(ask,))
+
+
+def _once(routed: Routed, mail: Mail, memory: Memory) -> Routed:
+    """A list changes a mail's subject and text, so its copy is known by the rest."""
+    likeness = digest(mail.id or "", mail.sender, mail.date)
+    first_copy, was_bulk = (mail.id and slots.COPY.get(memory, likeness)) or (None, False)
+    record_id = first_copy if first_copy and was_bulk != mail.is_bulk else routed.id
+    remember = slots.COPY.put(likeness, value=[record_id, mail.is_bulk])
+    return evolve(routed, id=record_id, remember=remember)
+
+
+def _paced(routed: Routed, policy: EmailPolicy, memory: Memory, now: float) -> tuple[Routed, float]:
+    most = policy.max_answers_per_hour
+    recent = [due for due in slots.PACE.get(memory, routed.sender) or [] if due > now - _HOUR]
+    due = recent[-most] + _HOUR if len(recent) >= most else now
+    remember = {**routed.remember, **slots.PACE.put(routed.sender, value=[*recent, due][-most:])}
+    warning = "over max_answers_per_hour, so this turn waits" if due > now else ""
+    return evolve(routed, remember=remember, warning=warning), due
+
+
+def _refused(routed: Routed, why: str, address: Json, policy: EmailPolicy) -> Routed:
+    is_told = policy.review == "off" and policy.failure_notices
+    refusal = Say(
+        session=routed.session or "",
+        address=address,
+        text=f"I could not read your mail: {why}.",
+        error=None if is_told else f"a mail of {routed.sender} was not read: {why}",
+    )
+    return evolve(routed, decision=ignore(Reason.TOO_LARGE), effects=(refusal,), warning=why)
