@@ -19,10 +19,21 @@ from threadwise.domain.inputs.wire import Json
 from threadwise.ports.agent import AgentError
 
 CONNECT_SECONDS = 10
+# Gunicorn closes an idle connection after 2 s, uvicorn and Node after 5. A request that meets the
+# closing may or may not have arrived, and if it carries an approval it cannot be sent again.
+_IDLE_SECONDS = 1
 _MAX_ERROR_BYTES = 2**14
 MAX_LINE_BYTES = MAX_FILE_BYTES * 4 // 3 + 2**16
 # Room for the longest text, were it all commas. Each value takes some 60 bytes once it is parsed.
 MAX_LINE_VALUES = 2 * MAX_CHARACTERS
+
+
+def session_for_turns() -> aiohttp.ClientSession:
+    """The gateway limits the turn's time and the number of turns."""
+    return new_session(
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+    )
 
 
 @frozen(kw_only=True)
@@ -33,9 +44,7 @@ class Endpoint(Settings):
     _working_urls: set[str] = field(init=False, factory=set, repr=False, eq=False)
 
     async def __aenter__(self) -> Self:
-        # The gateway limits the turn's time and the number of turns.
-        timeout = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS)
-        self._sessions.append(new_session(timeout=timeout, connector=aiohttp.TCPConnector(limit=0)))
+        self._sessions.append(session_for_turns())
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any
 
-import aiohttp
 import httpx
 from a2a.client import A2AClientError, Client, ClientConfig, ClientFactory
 from a2a.client.card_resolver import parse_agent_card
@@ -19,9 +18,8 @@ from yarl import URL
 
 from threadwise.adapters.agents.a2a.wire import Wire, failure_of
 from threadwise.adapters.agents.checks import CARD_PATHS
-from threadwise.adapters.agents.endpoint import CONNECT_SECONDS
+from threadwise.adapters.agents.endpoint import session_for_turns
 from threadwise.adapters.agents.failures import shown
-from threadwise.adapters.http import new_session
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.ports.agent import AgentError, AgentRefused
 
@@ -49,9 +47,7 @@ class Unfinished:
 class Server:
     def __init__(self, url: str, token: str | None) -> None:
         self._url, self._token = url, token
-        # The gateway limits the turn's time and the number of turns.
-        timeout = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS)
-        self._session = new_session(timeout=timeout, connector=aiohttp.TCPConnector(limit=0))
+        self._session = session_for_turns()
         self._http = httpx.AsyncClient(transport=Wire(self._session, url, token), trust_env=False)
         self._chores: set[asyncio.Task[None]] = set()
         address = URL(url).with_user(None).with_query(None).with_fragment(None)
