@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 from attrs import frozen
 
 from threadwise.adapters.agents.processes import Program, start_child, startup_fault
-from threadwise.adapters.agents.prompt import missed, preamble
 from threadwise.adapters.agents.turn_folder import collect_files, lay_out
+from threadwise.adapters.agents.wording import missed, preamble
 from threadwise.domain.conversation.turn import Turn
 from threadwise.domain.conversation.wishes import LastingState, State
 from threadwise.domain.inputs.text import encodable, one_line

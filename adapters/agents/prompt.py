@@ -1,61 +1,16 @@
-"""A turn in words: as the messages of a chat completion, or for an agent with its own history."""
+"""A turn as the messages of a chat completion."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from threadwise.adapters.agents.body import Base64
+from threadwise.adapters.agents.files import is_image, is_text
+from threadwise.adapters.agents.wording import context_blocks
 from threadwise.domain.conversation.history import with_file_names
-from threadwise.domain.conversation.turn import Context, File, HistoryEntry, Turn
-from threadwise.domain.inputs.text import fenced, one_line, shorten
+from threadwise.domain.conversation.turn import File, HistoryEntry, Turn
+from threadwise.domain.inputs.text import shorten
 from threadwise.domain.inputs.wire import Json
 
-_IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 _MAX_TEXT_FILE_CHARACTERS = 20_000
-_CONTEXT_HEADING = "Context, not addressed to you (one JSON object a line):"
-_EARLIER_HEADING = "Earlier in this conversation (one JSON object a line):"
-_MAX_RETOLD_CHARACTERS = 100_000
-_MAX_DETAIL_CHARACTERS = 3_000
-
-
-def missed(turn: Turn) -> Sequence[HistoryEntry]:
-    return turn.history[len(turn.history) - turn.missed :]
-
-
-def preamble(turn: Turn, retold: Sequence[HistoryEntry]) -> str:
-    """All that a turn says besides its message's text, with the newest of `retold` that fit."""
-    earlier: list[str] = []
-    room = _MAX_RETOLD_CHARACTERS
-    for entry in reversed(retold):
-        said = {"from": entry.sender_name if entry.role == "user" else "you", "text": entry.text}
-        lines = [*map(_context_line, entry.context), _json_line(said)]
-        if (room := room - sum(map(len, lines))) < 0:
-            break
-        earlier[:0] = lines
-    message, about = turn.message, turn.conversation
-    source = {
-        "from": "a timer that you set" if turn.trigger == "timer" else message.sender_name,
-        "id": message.sender,
-        "platform": turn.platform,
-        "subject" if about.title_is_subject else "channel": about.title,
-    }
-    return "\n\n".join(
-        [
-            *(["\n".join([_EARLIER_HEADING, *earlier])] if earlier else []),
-            *_context(turn.context),
-            f"The message that follows: {_json_line(source)}",
-        ]
-    )
-
-
-def approval(title: str, details: object = None) -> str:
-    """The text of a question with the options yes and no. `details` is text or JSON."""
-    asked = one_line(title, 500) or "The agent wants to use a tool."
-    if not details:
-        return f"Approval needed: {asked}"
-    whole = details if isinstance(details, str) else json.dumps(details, ensure_ascii=False)
-    shown, rest = whole[:_MAX_DETAIL_CHARACTERS], len(whole) - _MAX_DETAIL_CHARACTERS
-    cut = f"\n\n{rest:,} more characters are not shown." if rest > 0 else ""
-    return f"Approval needed: {asked}\n\n{fenced(shown)}{cut}"
 
 
 def shrinking_prompts(
@@ -79,7 +34,7 @@ def chat_messages(
 ) -> list[Json]:
     """The newest history that fits the budget, then the message, which is always sent whole."""
     message = turn.message
-    pictures = [file for file in message.files if images and file.media_type in _IMAGE_TYPES]
+    pictures = [file for file in message.files if images and is_image(file)]
     text = "\n\n".join(
         filter(None, [with_file_names(message.text, message.files), *map(_inline, message.files)])
     )
@@ -94,7 +49,7 @@ def chat_messages(
     for entry in reversed(turn.history):
         content = _content(entry, named)
         # An answer has the context of its message, if that was deleted.
-        left_over = _context(entry.context) if entry.role == "assistant" else []
+        left_over = context_blocks(entry.context) if entry.role == "assistant" else []
         history_characters -= len(content) + sum(map(len, left_over))
         if history_characters < 0:
             break
@@ -125,31 +80,11 @@ def _content(entry: HistoryEntry, named: bool) -> str:
         # Indented, so that only the gateway can start a line with a speaker's name.
         name = entry.sender_name.replace("[", "(").replace("]", ")")
         text = f"[{name}]: " + "\n  ".join(text.splitlines())
-    return "\n\n".join([*_context(entry.context), text])
-
-
-def _context(lines: Sequence[Context]) -> list[str]:
-    return ["\n".join([_CONTEXT_HEADING, *map(_context_line, lines)])] if lines else []
-
-
-def _context_line(item: Context) -> str:
-    return _json_line(
-        {
-            "kind": item.kind,
-            "from": item.sender_name,
-            "untrusted": item.untrusted,
-            "text": item.text,
-            "on": "a message of yours" if item.kind == "reaction" else "",
-        }
-    )
-
-
-def _json_line(fields: Json) -> str:
-    return json.dumps({key: value for key, value in fields.items() if value}, ensure_ascii=False)
+    return "\n\n".join([*context_blocks(entry.context), text])
 
 
 def _inline(file: File) -> str:
-    if not file.media_type.startswith("text/") and file.media_type != "application/json":
+    if not is_text(file):
         return ""
     start = file.data[: 4 * (_MAX_TEXT_FILE_CHARACTERS + 1)]  # a character has up to four bytes
     text = shorten(start.decode(errors="replace"), _MAX_TEXT_FILE_CHARACTERS)

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from attrs import asdict, evolve
 
+from threadwise.adapters.agents.files import name_on_disk
 from threadwise.domain.conversation.answer import MAX_FILE_BYTES, MAX_FILES, BadOutput
 from threadwise.domain.conversation.turn import File, Turn
 from threadwise.domain.inputs.text import encodable, one_line
-
-_NAME_BYTES = 200
 
 
 def lay_out(folder: Path, turn: Turn, preamble: str) -> None:
@@ -20,9 +19,8 @@ def lay_out(folder: Path, turn: Turn, preamble: str) -> None:
     described = asdict(evolve(turn, state=None, message=evolve(turn.message, files=())))
     described["message"]["files"] = files = []
     for number, file in enumerate(turn.message.files, start=1):
-        # The sender chose the name. With a number first it is unique, and neither ".." nor a flag.
-        name = one_line(file.name, 1000).replace("/", "_").encode()[-_NAME_BYTES:]
-        path = folder / "in" / f"{number}-{name.decode(errors='ignore')}"
+        # With a number first, the name is unique and no flag.
+        path = folder / "in" / f"{number}-{name_on_disk(file)}"
         path.write_bytes(file.data)
         files.append({"name": file.name, "media_type": file.media_type, "path": str(path)})
     (folder / "turn.json").write_text(json.dumps(described), encoding="utf-8")

@@ -13,7 +13,7 @@ from attrs import evolve
 from tests.agents.kinds import ag_ui
 from tests.agents.support import Bot, Log
 from threadwise import AgUiAgent, File, Notice, Question, State, Turn
-from threadwise.adapters.agents.prompt import approval
+from threadwise.adapters.agents.wording import approval
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.conversation.turn import Choice, Context, Conversation, HistoryEntry, Message
 from threadwise.domain.conversation.wishes import Wishes

@@ -13,7 +13,7 @@ from threadwise.adapters.agents.a2a import tasks
 from threadwise.adapters.agents.a2a.messages import Place, derived_id, opening, read_place, reply
 from threadwise.adapters.agents.a2a.reading import ENDED, FAILED, PAUSED, Reader
 from threadwise.adapters.agents.a2a.server import Connection, Server
-from threadwise.adapters.agents.prompt import missed
+from threadwise.adapters.agents.wording import missed
 from threadwise.domain.conversation.answer import BadOutput, Pace
 from threadwise.domain.conversation.turn import Notice, Turn
 from threadwise.domain.conversation.wishes import MAX_TEXT_CHARACTERS, Question, State

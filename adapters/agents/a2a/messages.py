@@ -7,7 +7,7 @@ from uuid import NAMESPACE_URL, uuid5
 from a2a.types import Message, Part, Role
 from attrs import frozen
 
-from threadwise.adapters.agents.prompt import preamble
+from threadwise.adapters.agents.wording import preamble
 from threadwise.domain.conversation.turn import HistoryEntry, Turn
 from threadwise.domain.inputs.wire import Json
 

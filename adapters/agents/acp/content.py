@@ -8,9 +8,9 @@ from urllib.parse import quote, unquote
 
 from acp import schema
 
+from threadwise.adapters.agents.files import is_image, is_text, name_on_disk
 from threadwise.domain.conversation.answer import read_file
 from threadwise.domain.conversation.turn import File
-from threadwise.domain.inputs.text import one_line
 
 Block = (
     schema.TextContentBlock
@@ -19,9 +19,6 @@ Block = (
     | schema.ResourceContentBlock
     | schema.EmbeddedResourceContentBlock
 )
-
-_IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
-_MAX_NAME_BYTES = 200
 
 
 def texts(text: str) -> list[Block]:
@@ -41,11 +38,11 @@ def attached(
 def _embedded(file: File, accepted: schema.PromptCapabilities) -> Block | None:
     """None unless the agent has said that it takes such a block."""
     uri, media_type = f"attachment:///{quote(file.name, safe='')}", file.media_type
-    if accepted.image and media_type in _IMAGE_TYPES:
+    if accepted.image and is_image(file):
         return schema.ImageContentBlock(data=_base64(file), mime_type=media_type, uri=uri)
     if accepted.audio and media_type.startswith("audio/"):
         return schema.AudioContentBlock(data=_base64(file), mime_type=media_type)
-    if accepted.embedded_context and _is_text(file):
+    if accepted.embedded_context and is_text(file):
         text = file.data.decode(errors="replace")
         resource = schema.TextResourceContents(uri=uri, mime_type=media_type, text=text)
         return schema.EmbeddedResourceContentBlock(resource=resource)
@@ -54,8 +51,7 @@ def _embedded(file: File, accepted: schema.PromptCapabilities) -> Block | None:
 
 def _linked(file: File, folder: Path) -> Block:
     """Every agent takes a link, and can turn its tools on the file. Many drop an embedded blob."""
-    end = one_line(file.name).replace("/", "_").encode()[-_MAX_NAME_BYTES:].decode(errors="ignore")
-    path = folder / (end if end.strip(".") else "file")
+    path = folder / name_on_disk(file)
     folder.mkdir()
     path.write_bytes(file.data)
     return schema.ResourceContentBlock(
@@ -79,10 +75,6 @@ def output(block: Block) -> str | File:
         data = resource.text.encode(errors="replace")
         return File(name, data, resource.mime_type or "text/plain")
     return read_file({"name": name, "data": resource.blob, "media_type": resource.mime_type or ""})
-
-
-def _is_text(file: File) -> bool:
-    return file.media_type.startswith("text/") or file.media_type == "application/json"
 
 
 def _base64(file: File) -> str:

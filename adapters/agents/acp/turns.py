@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from threadwise.adapters.agents.acp.prompts import NewMessage, Permission, Prompt
 from threadwise.adapters.agents.acp.supervisor import Supervisor
-from threadwise.adapters.agents.prompt import missed, preamble
+from threadwise.adapters.agents.wording import missed, preamble
 from threadwise.domain.conversation.turn import HistoryEntry, Notice, Turn
 from threadwise.domain.conversation.wishes import Question, State
 from threadwise.domain.inputs.wire import text_at

@@ -4,7 +4,7 @@ from acp import schema
 
 from threadwise.adapters.agents.acp.content import output
 from threadwise.adapters.agents.acp.prompts import NewMessage, Permission, Prompt
-from threadwise.adapters.agents.prompt import approval
+from threadwise.adapters.agents.wording import approval
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.conversation.turn import Notice
 from threadwise.domain.inputs.text import one_line

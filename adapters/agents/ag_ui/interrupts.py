@@ -19,7 +19,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from threadwise.adapters.agents.ag_ui.threads import Thread, as_json
-from threadwise.adapters.agents.prompt import approval
+from threadwise.adapters.agents.wording import approval
 from threadwise.domain.conversation import wishes
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.conversation.wishes import Question

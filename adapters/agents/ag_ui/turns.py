@@ -19,7 +19,7 @@ from ag_ui import core
 from attrs import frozen
 from pydantic import BaseModel, ValidationError
 
-from threadwise.adapters.agents import prompt
+from threadwise.adapters.agents import wording
 from threadwise.adapters.agents.ag_ui.content import fill_in, user_message
 from threadwise.adapters.agents.ag_ui.events import read_events
 from threadwise.adapters.agents.ag_ui.interrupts import Pause, Unfit
@@ -60,10 +60,10 @@ class Client:
     def answer(self, turn: Turn) -> AsyncGenerator[Output]:
         endpoint = _id(urlsplit(self.url)._replace(query="").geturl())  # a key may change
         session = _read(Thread, turn.state)
-        retold = prompt.missed(turn)
+        retold = wording.missed(turn)
         if session is None or session.endpoint != endpoint:
             session, retold = Thread(endpoint=endpoint, id=_id(turn.id)), turn.history
-        preamble = prompt.preamble(turn, retold)
+        preamble = wording.preamble(turn, retold)
         if turn.choice is None:
             return self._reply(turn, session, preamble)
         # A resume takes no new message, so what else there is to know is kept for the next run.
