@@ -248,6 +248,7 @@ async def test_a_question_is_withdrawn_when_the_agent_gives_up(bot, program, wor
     assert "withdrawn" in question.text.lower()
 
 
+@pytest.mark.slow
 async def test_the_group_ends_if_a_cancel_is_ignored_and_the_agent_comes_back(
     bot, program, monkeypatch
 ):

@@ -20,9 +20,11 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 shared = partial(pytest_asyncio.fixture, loop_scope="module")
 
 
-def on(*features, restarts=False):
+def on(*features, slow=()):
+    """`slow` names the kinds on which the test mostly waits for a process, and others cover it."""
+
     def marks(kind):
-        return [pytest.mark.slow] * (restarts and hasattr(load(kind), "IS_SLOW_TO_START"))
+        return [pytest.mark.slow] * (kind in slow or hasattr(load(kind), "IS_SLOW"))
 
     cases = [pytest.param(kind, marks=marks(kind)) for kind in kinds(*features)]
     return pytest.mark.parametrize("kind", cases)
@@ -87,7 +89,7 @@ async def test_sessions_are_kept_apart(bot, thread):
     assert await thread.say("count", "bo") == "turn 2"
 
 
-@on(restarts=True)
+@on(slow=["acp", "a2a"])
 async def test_a_session_outlives_a_kill_of_either_side_and_nothing_is_posted_again(
     bot, program, thread
 ):
@@ -167,7 +169,7 @@ async def test_the_speaker_and_the_context_reach_the_agent(thread):
     assert "The build is red" in answer
 
 
-@on("away", restarts=True)
+@on("away", slow=["a2a"])
 async def test_an_agent_that_is_away_is_waited_for(program, thread):
     await thread.say("count")
     await program.kill()
@@ -177,7 +179,7 @@ async def test_an_agent_that_is_away_is_waited_for(program, thread):
     await thread.shows("turn 2")
 
 
-@on(restarts=True)
+@on(slow=["acp", "a2a", "ag_ui"])
 async def test_a_crash_is_a_visible_failure_and_the_session_goes_on(program, thread):
     await thread.say("count")
     await thread.say("crash")
@@ -204,7 +206,7 @@ async def test_thumbs_up_approves(bot, thread, log):
     assert log.count("deployed") == 1
 
 
-@on("questions")
+@on("questions", slow=["acp"])
 async def test_only_an_approver_decides(kind, program, log):
     async with Bot(partial(program.agent, approvers=["bo"])) as bot:
         thread = bot.thread()
@@ -218,7 +220,7 @@ async def test_only_an_approver_decides(kind, program, log):
         assert log.count("deployed") == 1
 
 
-@on("lasting_questions", restarts=True)
+@on("lasting_questions")
 async def test_a_question_outlives_a_kill_of_both_sides(bot, program, thread, log):
     await thread.say("deploy")
     await bot.kill()

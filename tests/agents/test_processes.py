@@ -162,6 +162,7 @@ async def test_the_group_ends_at_stop(tmp_path):
         assert await gone(group)
 
 
+@pytest.mark.slow
 async def test_the_group_ends_at_a_timeout(tmp_path):
     limits = Limits(agent_timeout_seconds=1)
     async with Bot(partial(CommandAgent, argv=FAMILY, cwd=tmp_path), limits=limits) as bot:
@@ -169,7 +170,11 @@ async def test_the_group_ends_at_a_timeout(tmp_path):
         assert await gone(await group_in(tmp_path))
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+@pytest.mark.parametrize(
+    "how",
+    [pytest.param(signal.SIGTERM, marks=pytest.mark.slow), signal.SIGKILL],
+    ids=lambda how: how.name,
+)
 async def test_the_group_and_the_folder_go_with_the_gateways_process(tmp_path, how):
     async with MattermostStandIn() as server, stand_in_cast(server) as cast:
         write_config(

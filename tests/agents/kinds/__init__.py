@@ -1,7 +1,7 @@
 """The kinds of agent that test_contract.py runs on. Each module here is one, and gives:
 
 `SUPPORTS`, a set of the `FEATURES`, and `program(directory)`, which returns a `Program`.
-With `IS_SLOW_TO_START`, the tests that restart its program are marked slow.
+With `IS_SLOW`, for a second agent of a protocol, all its tests are marked slow.
 
 Every scripted agent goes by the last word of the person's text:
 

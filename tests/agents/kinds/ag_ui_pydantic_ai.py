@@ -2,7 +2,7 @@ from tests.agents.kinds import FEATURES
 from tests.agents.kinds.ag_ui import AgUiServer
 
 SUPPORTS = FEATURES
-IS_SLOW_TO_START = True
+IS_SLOW = True
 
 
 def program(directory):
