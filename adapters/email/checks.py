@@ -9,16 +9,19 @@ from attrs import evolve
 
 from threadwise.adapters.checks import causes, failure
 from threadwise.adapters.email.composing import on_the_wire
+from threadwise.adapters.email.folders import Folder
 from threadwise.adapters.email.imap import Imap, Refusal
 from threadwise.adapters.email.mailbox import FetchFailed, Mailbox
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read_headers_only
+from threadwise.adapters.email.responses import SpecialUse, decode_mailbox
 from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.email.smtp import open_smtp
 from threadwise.adapters.tls import tls_context
 from threadwise.domain.email.admission import admit
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.stamps import trusted_depth, usual_stamp
+from threadwise.domain.inputs.text import one_line
 from threadwise.domain.routing.verdict import Reason
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
@@ -72,6 +75,10 @@ async def _imap(account: EmailSettings, token: str | None) -> AsyncIterator[Find
             yield Finding("ok", topic, f"logged in as {account.login}")
             for finding in _abilities(imap, account):
                 yield finding
+            if account.review == "drafts":
+                yield await _folder(imap, "Drafts", account.drafts_mailbox)
+            if account.review != "off":
+                yield await _folder(imap, "Sent", account.sent_mailbox)
             topic, fix = "mailbox", "set mailbox to a folder that exists, or leave it out for INBOX"
             mails = await _recent(imap, account, token)
     except TransportError as error:
@@ -100,6 +107,15 @@ def _abilities(imap: Imap, account: EmailSettings) -> Iterator[Finding]:
     if account.session_keying == "gmail_thread_id" and "X-GM-EXT-1" not in imap.capabilities:
         detail = "the server has no Gmail thread ids"
         yield Finding("warning", "session_keying", detail, 'set session_keying = "thread"')
+
+
+async def _folder(imap: Imap, use: SpecialUse, setting: str | None) -> Finding:
+    folder, topic = Folder(use, setting), f"{use.lower()} folder"
+    name = one_line(decode_mailbox(await folder.name(imap)), 200)
+    if await folder.status(imap):
+        return Finding("ok", topic, name)
+    fix = f"if your mail programs use another folder, set {use.lower()}_mailbox"
+    return Finding("warning", topic, f"there is none yet, so {name} will be used", fix)
 
 
 async def _recent(imap: Imap, account: EmailSettings, token: str | None) -> list[Mail]:

@@ -34,9 +34,10 @@ def compose(step: Step, account: EmailPolicy) -> bytes:
         "Message-ID": envelope["message_id"],
         "In-Reply-To": envelope["in_reply_to"],
         "References": "\r\n ".join(envelope["references"]),
-        "Auto-Submitted": envelope["auto_submitted"],
-        "X-Auto-Response-Suppress": "OOF, AutoReply",  # Exchange does not go by Auto-Submitted
     }
+    if not envelope.get("is_draft"):
+        headers["Auto-Submitted"] = envelope["auto_submitted"]
+        headers["X-Auto-Response-Suppress"] = "OOF, AutoReply"  # Exchange goes by this one
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value)
     return head.encode() + _body(step, envelope).as_bytes()
 

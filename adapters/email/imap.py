@@ -26,6 +26,7 @@ Lines = list[bytes | bytearray]
 """A response. Literals are the bytearrays."""
 
 _EXISTS = re.compile(rb"\* \d+ EXISTS", re.IGNORECASE)
+_BY_UID = ("SEARCH", "FETCH", "STORE", "EXPUNGE")
 _MAX_LINE_BYTES = 16 * 2**20
 
 
@@ -176,10 +177,10 @@ class Imap:
         await self._read_capabilities()
 
     async def command(self, name: str, *arguments: str, literal: bytes | None = None) -> Lines:
-        """SEARCH and FETCH go by UID."""
+        """Those that name mails go by UID."""
         kind = _Fetch if name == "FETCH" else aioimaplib.Command
         head = [] if name == "FETCH" else [name]
-        options: dict[str, Any] = {"prefix": "UID" if name in ("SEARCH", "FETCH") else None}
+        options: dict[str, Any] = {"prefix": "UID" if name in _BY_UID else None}
         async with self._lock:
             await self._stop_idling()
             if literal is not None:

@@ -6,19 +6,20 @@ and mail from more than a week before the mailbox was last read.
 
 The cursor holds `mailbox`, `validity`, `uid`, `read_at`, the `parked` mails that could not be
 fetched; while reading again, `rescan`; and after that, for the mails that it parked, `rescanned`.
+`sent` is the position in the sent folder.
 """
 
-import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import suppress
 from math import inf
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from threadwise.adapters.email.backlog import IDENTIFYING, Backlog, note_backlog
+from threadwise.adapters.email.downloads import Download, download, thread_item
 from threadwise.adapters.email.mailbox import FetchFailed, Mailbox, portions
-from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read, read_headers_only
+from threadwise.adapters.email.outgoing import Outgoing
 from threadwise.adapters.email.responses import Fetched
 from threadwise.adapters.email.settings import EmailSettings
 from threadwise.domain.email import parking
@@ -35,18 +36,12 @@ _BATCH_BYTES = 4 * 2**20
 
 
 @frozen
-class _Download:
-    mail: Mail
-    size: int
-
-
-@frozen
 class _Failure:
     error: str
     later_mail_was_read: bool
 
 
-_Result = _Download | _Failure | None
+_Result = Download | _Failure | None
 """None if the mail was deleted, or is no news."""
 
 
@@ -54,6 +49,7 @@ class Inbox:
     def __init__(
         self,
         mailbox: Mailbox,
+        outgoing: Outgoing,
         account: EmailSettings,
         vault: Vault,
         clock: Clock,
@@ -61,6 +57,7 @@ class Inbox:
     ) -> None:
         """`lot` has the parked mails by UID. It outlives a connection."""
         self._mailbox = mailbox
+        self._outgoing = outgoing
         self._lot = lot
         self._account = account
         self._vault = vault
@@ -75,13 +72,18 @@ class Inbox:
         parked = {uid: self._lot.get(uid, Parked()) for uid in self._cursor["parked"]}
         self._lot.clear()
         self._lot.update(parked)
+        await self._outgoing.resume(self._cursor.get("sent"))
         yield self._batch([])
         while True:
-            new = await self._new_uids()
+            new, due = await self._new_uids(), parking.due(self._lot, self._clock.now())
+            # Only now, so that whatever was sent before one of these arrived is known before it.
+            looked_at = self._cursor["read_at"]
+            async for mail in self._outgoing.news(looked_at, inbox_has_news=bool(due or new)):
+                yield self._batch([mail])
             was_behind, self._last_uid = self._is_behind, max(new, default=0)
             if was_behind and not new:
                 yield self._batch([])
-            for portion in portions(parking.due(self._lot, self._clock.now()) + new):
+            for portion in portions(due + new):
                 async for batch in self._read(portion):
                     yield batch
             if since := self._cursor.get("rescan"):
@@ -93,7 +95,8 @@ class Inbox:
                 await self._wait()
 
     def _batch(self, events: list[Mail], **changes: object) -> Batch[Mail]:
-        self._cursor = self._cursor | changes | {"parked": sorted(self._lot)}
+        changes |= {"parked": sorted(self._lot), "sent": self._outgoing.position}
+        self._cursor = self._cursor | changes
         return Batch(events, self._cursor, self._is_behind)
 
     @property
@@ -131,9 +134,11 @@ class Inbox:
         return [uid for uid in found if uid > last]  # n:* always matches the last mail
 
     async def _wait(self) -> None:
+        await self._mailbox.make_current()  # which counts as news, if another folder was open
         imap, account, now = self._mailbox.imap, self._account, self._clock.now()
         seconds = account.recheck_seconds if "IDLE" in imap.capabilities else account.poll_seconds
-        await imap.wait_for_news(min([seconds, *(p.due_at - now for p in self._lot.values())]))
+        due_at = min([self._outgoing.due_at, *(parked.due_at for parked in self._lot.values())])
+        await imap.wait_for_news(min(seconds, due_at - now))
 
     async def _read(self, uids: Sequence[int]) -> AsyncIterator[Batch[Mail]]:
         """A few megabytes at a time. A failure is stored at once, since a login may follow."""
@@ -158,7 +163,7 @@ class Inbox:
                 listed = await self._mailbox.fetch(uids, self._listing(uids[0]))
         for uid in uids:
             result = await self._try(uid, listed.get(uid))
-            if isinstance(result, _Download):
+            if isinstance(result, Download):
                 for earlier in parking.to_try_before(uid, self._lot):
                     yield earlier, await self._try(earlier, None, later_mail_was_read=True)
             yield uid, result
@@ -168,7 +173,9 @@ class Inbox:
     ) -> _Result:
         try:
             item = listed or await self._mailbox.fetch_one(uid, self._listing(uid))
-            return await self._download(item) if item and await self._is_news(item) else None
+            if not (item and await self._is_news(item)):
+                return None
+            return await download(self._mailbox, item, self._account.max_mail_bytes)
         except FetchFailed as error:
             return _Failure(str(error), later_mail_was_read)
 
@@ -185,7 +192,7 @@ class Inbox:
 
     def _listing(self, uid: int) -> str:
         """What to ask of a mail before its download."""
-        gmail = "X-GM-THRID" if "X-GM-EXT-1" in self._mailbox.imap.capabilities else ""
+        gmail = thread_item(self._mailbox)
         return f"{gmail} {IDENTIFYING}" if self._rescan_from(uid) else gmail
 
     def _rescan_from(self, uid: int) -> float | None:
@@ -199,17 +206,3 @@ class Inbox:
             return True
         self._backlog = self._backlog or await Backlog.load(self._vault)
         return self._backlog.lets_through(item, since)
-
-    async def _download(self, item: Fetched) -> _Download | None:
-        limit = self._account.max_mail_bytes
-        # Exchange only estimates sizes, so the download has its own bound.
-        section = f"HEADER]<0.{MAX_HEADER_BYTES}>" if item.size > limit else f"]<0.{limit + 1}>"
-        body = await self._mailbox.fetch_one(item.uid, f"INTERNALDATE BODY.PEEK[{section}")
-        if body is None:
-            return None
-        if max(item.size, len(body.data)) > limit:
-            mail = read_headers_only(body.data, f"it is larger than {limit:,} bytes")
-        else:
-            mail = await asyncio.to_thread(read, body.data)
-        mail = evolve(mail, gmail_thread=item.gmail_thread, arrived_at=body.arrived_at)
-        return _Download(mail, len(body.data))

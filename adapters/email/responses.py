@@ -1,20 +1,25 @@
 """Reading IMAP responses, and naming mailboxes."""
 
 import re
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from typing import Literal
 
 from attrs import frozen
 
 Line = bytes | bytearray
+SpecialUse = Literal["Sent", "Drafts"]
 
 _FETCH = re.compile(rb"\d+ FETCH \(", re.IGNORECASE)
 _LISTED = re.compile(
     rb'(?:LIST )?\(([^)]*)\) (?:NIL|"\\?.") (?:"((?:[^"\\]|\\.)*)"|(\S+))', re.IGNORECASE
 )
-_SENT_NAMES = (b"sent", b"sent items", b"sent messages", b"inbox.sent")
+_USUAL_NAMES = {
+    "Sent": (b"sent", b"sent items", b"sent messages", b"inbox.sent"),
+    "Drafts": (b"drafts", b"inbox.drafts"),
+}
 
 
 @frozen(kw_only=True)
@@ -68,15 +73,21 @@ def fetched(lines: Sequence[Line]) -> list[Fetched]:
     return sorted(items, key=lambda item: item.uid)
 
 
-def sent_mailbox(listing: Sequence[Line]) -> str | None:
-    """The one marked \\Sent, else one with a usual name; as the server spells it."""
+def appended(lines: Sequence[Line]) -> tuple[int, int] | None:
+    """UIDVALIDITY and UID, from a server with UIDPLUS."""
+    found = re.search(rb"\[APPENDUID (\d{1,20}) (\d{1,20})\]", lines[-1], re.IGNORECASE)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def special_mailbox(use: SpecialUse, listing: Sequence[Line]) -> str | None:
+    """The one marked for that use, else one with a usual name; as the server spells it."""
     boxes = [
         (box[1].lower(), re.sub(rb"\\(.)", rb"\1", box[2] or box[3] or b""))
         for box in map(_LISTED.match, listing)
         if box
     ]
-    marked = [name for flags, name in boxes if b"\\sent" in flags.split()]
-    named = [name for _, name in boxes if name.lower() in _SENT_NAMES]
+    marked = [name for flags, name in boxes if f"\\{use}".lower().encode() in flags.split()]
+    named = [name for _, name in boxes if name.lower() in _USUAL_NAMES[use]]
     return next((name.decode(errors="replace") for name in marked + named), None)
 
 
@@ -87,6 +98,13 @@ def encode_mailbox(name: str) -> str:
         return f"&{b64encode(run[0].encode('utf-16-be'), b'+,').decode().rstrip('=')}-"
 
     return re.sub(r"[^ -~]+", shifted, name.replace("&", "&-"))
+
+
+def decode_mailbox(spelling: str) -> str:
+    def unshifted(run: re.Match[str]) -> str:
+        return b64decode(f"{run[1]}==", b"+,").decode("utf-16-be", "replace") or "&"
+
+    return re.sub(r"&((?:[\w+,]{4})*(?:[\w+,]{2,3})?)-", unshifted, spelling, flags=re.ASCII)
 
 
 def _internal_date(text: bytes) -> float | None:

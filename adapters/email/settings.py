@@ -43,6 +43,7 @@ class EmailSettings(EmailPolicy):
     allow_cleartext: bool = False
     mailbox: str = "INBOX"
     sent_mailbox: str | None = None
+    drafts_mailbox: str | None = None
     save_sent: bool | None = None
     recheck_seconds: float = 120
     poll_seconds: float = 10
@@ -65,6 +66,10 @@ class EmailSettings(EmailPolicy):
         yield from at_least(0.1, values, "recheck_seconds", "poll_seconds", "timeout_seconds")
         yield from at_least(1024, values, "max_mail_bytes")
         yield from _login_faults(values)
+        if drafts := values.get("drafts_mailbox"):
+            for key in ("mailbox", "sent_mailbox"):
+                if drafts.lower() == (values.get(key) or "").lower():
+                    yield "drafts_mailbox", f"must be another folder than {key}"
 
 
 def _login_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
@@ -80,6 +85,6 @@ def _login_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
             yield "oauth_client_id", "is required with oauth_token_url"
         if lacks("oauth_refresh_token") and lacks("oauth_client_secret"):
             yield "oauth_refresh_token", "is required, unless oauth_client_secret is set"
-    for key in ("username", "password", "mailbox", "sent_mailbox"):
+    for key in ("username", "password", "mailbox", "sent_mailbox", "drafts_mailbox"):
         if any(character in (values.get(key) or "") for character in "\r\n\0"):
             yield key, "must not hold a line break"

@@ -6,17 +6,21 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import closing
 from functools import partial
 
-from threadwise.adapters.email import responses
 from threadwise.adapters.email.composing import compose
-from threadwise.adapters.email.imap import Imap, Refusal, quoted
+from threadwise.adapters.email.draft_notes import DraftNotes
+from threadwise.adapters.email.drafts import Drafts
+from threadwise.adapters.email.imap import Imap, Refusal
 from threadwise.adapters.email.inbox import Inbox
 from threadwise.adapters.email.mailbox import Mailbox
 from threadwise.adapters.email.oauth import Tokens
+from threadwise.adapters.email.outgoing import Outgoing
+from threadwise.adapters.email.sent import SentFolder
 from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.email.smtp import STOPPING, Submission
 from threadwise.adapters.email.smtp_data import LastDots
+from threadwise.adapters.email.vanishing import DraftWatch
 from threadwise.adapters.tls import tls_context
-from threadwise.domain.delivery.steps import Action, Outcome, Rejected, Step
+from threadwise.domain.delivery.steps import Action, Outcome, Step
 from threadwise.domain.email.deciders import decider
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.parking import Parked
@@ -45,7 +49,9 @@ class EmailTransport:
         self._submissions = asyncio.Semaphore(_SMTP_CONNECTIONS)
         self._copies: set[asyncio.Task[None]] = set()
         self._copying = asyncio.Lock()
-        self._sent_mailbox = account.sent_mailbox and responses.encode_mailbox(account.sent_mailbox)
+        self._sent = SentFolder(account, clock)
+        self._draft_notes = DraftNotes(vault)
+        self._drafts = Drafts(account, self._sent.folder, self._draft_notes, self._log_in)
 
     async def connect(self) -> EmailRules:
         account = self._account
@@ -55,7 +61,10 @@ class EmailTransport:
                 '%s has no Gmail thread ids, so session_keying acts as "thread"', account.imap_url
             )
         mailbox = Mailbox(account.mailbox, imap, self._replace_imap)
-        self._inbox = Inbox(mailbox, account, self._vault, self._clock, self._parked)
+        watch = DraftWatch(mailbox, self._drafts.folder, self._draft_notes)
+        drafts = watch if account.review == "drafts" else None
+        outgoing = Outgoing(mailbox, self._sent, drafts, account, self._clock)
+        self._inbox = Inbox(mailbox, outgoing, account, self._vault, self._clock, self._parked)
         return EmailRules(account)
 
     async def _replace_imap(self) -> Imap:
@@ -97,8 +106,8 @@ class EmailTransport:
     async def perform_announced(
         self, step: Step, announce: Callable[[], Awaitable[None]]
     ) -> Outcome:
-        if step.envelope.get("is_draft") or step.action is not Action.POST:
-            return Rejected("a draft is never sent")
+        if step.envelope.get("is_draft") or step.action is Action.DELETE:
+            return await self._drafts.perform(step)
         async with self._submissions:
             if self._last_dots.is_closed:
                 return STOPPING
@@ -134,21 +143,11 @@ class EmailTransport:
         try:
             async with self._copying:
                 if not imap.is_lost:
-                    return await self._append(imap, mail)
+                    return await self._sent.save_copy(imap, mail)
                 # A gateway that stands by does not watch its connection.
                 with closing(Imap(self._account.timeout_seconds)) as spare:
                     await self._log_in(spare)
-                    await self._append(spare, mail)
+                    await self._sent.save_copy(spare, mail)
         except TransportError as error:
             logger.warning("a mail was sent, but its copy was not saved: %s", error)
         return None
-
-    async def _append(self, imap: Imap, mail: bytes) -> None:
-        if not self._sent_mailbox:
-            self._sent_mailbox = responses.sent_mailbox(await imap.command("LIST", '""', '"*"'))
-        mailbox = quoted(self._sent_mailbox or "Sent")
-        try:
-            await imap.command("APPEND", mailbox, "(\\Seen)", literal=mail)
-        except Refusal:
-            await imap.command("CREATE", mailbox)
-            await imap.command("APPEND", mailbox, "(\\Seen)", literal=mail)

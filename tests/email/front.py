@@ -4,6 +4,8 @@ import asyncio
 import re
 from contextlib import asynccontextmanager, suppress
 
+from tests.support.proxy import Proxy
+
 
 @asynccontextmanager
 async def moody_imap(dovecot, answer):
@@ -35,3 +37,11 @@ async def moody_imap(dovecot, answer):
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as front:
         port = front.sockets[0].getsockname()[1]
         yield {"imap_url": f"imap://127.0.0.1:{port}", "allow_cleartext": True, "save_sent": False}
+
+
+@asynccontextmanager
+async def plain_imap(dovecot):
+    """Yields a proxy that can read the commands, and the settings to go through it."""
+    async with moody_imap(dovecot, lambda command: None) as plain:
+        async with Proxy(int(plain["imap_url"].rpartition(":")[2])) as proxy:
+            yield proxy, plain | {"imap_url": f"imap://127.0.0.1:{proxy.port}"}

@@ -57,7 +57,7 @@ def test_any_response_is_read_or_is_a_transport_error(name, data):
         lines = asyncio.run(response_to(name, [b"* %b\r\nTAG OK done\r\n" % data]))
         assert all(0 <= item.uid < 10**20 for item in responses.fetched(lines))
         assert all(0 <= uid < 10**20 for uid in responses.uids(lines))
-        assert not {*"\0\r\n"} & {*quoted(responses.sent_mailbox(lines) or "")}
+        assert not {*"\0\r\n"} & {*quoted(responses.special_mailbox("Sent", lines) or "")}
 
 
 @given(st.lists(wire, max_size=3), st.booleans(), st.data())

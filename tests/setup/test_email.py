@@ -150,3 +150,14 @@ def test_an_id_is_suggested_only_if_it_tops_most_mail(topmost, stamp):
         return evolve(read(b"From: ann@a.org\r\n\r\n"), authentication_results=headers)
 
     assert usual_stamp(list(map(stamped, topmost))) == stamp
+
+
+async def test_review_names_its_folders_and_makes_none(cli, office):
+    await office.look("INBOX", lambda imap: imap.create("Gel&APY-scht&-so"))
+    report = await cli.check(email=office.table(review="drafts", sent_mailbox="Gelöscht&so"))
+    assert report.about("sent folder").startswith("Gelöscht&so")
+    assert "none yet, so Drafts will be used" in report.about("drafts folder")
+    assert not await office.look("Drafts", lambda imap: True)
+
+    report = await cli.check(email=office.table(drafts_mailbox="Inbox"))
+    assert "must be another folder than mailbox" in str(report.findings)

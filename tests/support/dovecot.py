@@ -93,12 +93,15 @@ class Dovecot:
     def stop(self):
         end(self._process)
 
-    def mail_files(self, user):
-        return sorted((self._root / "mail" / user.partition("@")[0]).glob("[cn][ue][rw]/*"))
+    def _maildir(self, user, folder):
+        return self._root / "mail" / user.partition("@")[0] / folder
 
-    def drop(self, user, mail, mode=0o600):
+    def mail_files(self, user, folder=""):
+        return sorted(self._maildir(user, folder).glob("[cn][ue][rw]/*"))
+
+    def drop(self, user, mail, mode=0o600, folder=""):
         """Deliver as a file. Unlike APPEND, that leaves nothing of the mail in the indexes."""
-        maildir = self._root / "mail" / user.partition("@")[0]
+        maildir = self._maildir(user, folder)
         name = f"{time.time_ns()}.dropped"
         file, owner = maildir / "tmp" / name, maildir.stat()
         file.write_bytes(mail)
@@ -106,12 +109,12 @@ class Dovecot:
         file.chmod(mode)
         file.rename(maildir / "new" / name)
 
-    def mend(self, user):
-        for file in self.mail_files(user):
+    def mend(self, user, folder=""):
+        for file in self.mail_files(user, folder):
             file.chmod(0o600)
 
-    def rebuild(self, user):
+    def rebuild(self, user, folder=""):
         """Lose the user's indexes, as a restore from backup does. UIDVALIDITY changes."""
-        maildir = self._root / "mail" / user.partition("@")[0]
+        maildir = self._maildir(user, folder)
         for path in [maildir / "dovecot-uidlist", *maildir.glob("dovecot*index*")]:
             path.unlink()
