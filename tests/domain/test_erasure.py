@@ -40,6 +40,14 @@ def test_an_erased_person_is_nowhere_in_the_memory_and_others_threads_go_on():
     assert (sent["to"], sent["cc"], sent["in_reply_to"]) == ([ANN], [CY], "<3@x>")
 
 
+def test_a_draft_and_a_pause_are_erased_with_their_customer():
+    bot = mail_desk(staff=BO)
+    bot.post(bot.receive(letter("<1@x>")).effects[0].address | {"is_draft": True})
+    bot.receive(letter("<2@x>", BO, references=("<1@x>",), cc=(ANN,)))
+    assert {"draft", "sides", "paused"} <= {key.partition("/")[0] for key in bot.memory}
+    assert ANN not in json.dumps(erase(ANN, bot.memory))
+
+
 def test_an_entry_about_someone_goes_whole_but_a_list_or_table_loses_only_them():
     assert without({ANN}, "k", {"place": {"correspondent": "Ann@example.org"}}) is None
     assert without({ANN}, "k", [{"sender": ANN}, {"sender": BO, "cc": [ANN, CY]}, 7]) == [

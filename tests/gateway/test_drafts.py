@@ -3,7 +3,7 @@
 import pytest
 from attrs import evolve
 
-from threadwise import Later
+from threadwise import Later, Question
 from threadwise.adapters.email.reading import read
 from threadwise.domain.conversation.drafts import WAS_DISCARDED
 from threadwise.domain.email.mail import Mail
@@ -16,6 +16,8 @@ async def agent(turn):
     yield REMINDER if turn.trigger == "timer" else f"answer to {turn.message.text}"
     if turn.message.text == "remind me":
         yield Later(60, "the reminder")
+    if turn.message.text == "ask":
+        yield Question("Shall I?")
 
 
 def said(turn):
@@ -93,6 +95,13 @@ def test_a_copy_in_the_inbox_of_a_draft_that_staff_sent_as_themselves_changes_no
     assert (said(turn), told(turn)) == (["Mine"], [])
 
 
+@pytest.mark.parametrize("new_id", [False, True])
+def test_a_question_in_a_draft_can_be_answered_once_a_person_has_sent_it(bot, new_id):
+    bot.say("ann", "ask")
+    sent = bot.send_draft(bot.drafts[0], new_id=new_id)
+    assert bot.say("ann", "yes", reply_to=sent).turn.choice.option == "yes"
+
+
 def test_a_deleted_draft_is_discarded(bot):
     asked = bot.say("ann", "hello")
     bot.delete_draft(bot.drafts[0])
@@ -126,13 +135,17 @@ def test_of_two_drafts_to_one_mail_the_other_stays(bot, number, text, vanishes_f
     assert (said(turn), told(turn)) == ([sent.text, last.text], [])
 
 
-def test_a_deleted_draft_is_not_taken_for_the_one_whose_words_were_sent(bot):
+@pytest.mark.parametrize("is_other_deleted", [False, True])
+def test_the_draft_whose_words_were_sent_is_closed_and_leaves_the_folder(bot, is_other_deleted):
     asked = bot.say("ann", "remind me")
     bot.wait(61)
-    first, second = bot.drafts
-    bot.delete_draft(first)
-    bot.send_draft(second, new_id=True)
-    assert told(bot.say("ann", "more", thread=asked).turn) == [WAS_DISCARDED]
+    other = bot.drafts[0]
+    if is_other_deleted:
+        bot.delete_draft(other)
+    bot.answer_by_hand(asked, "Dear Ann! It is\ntime.")
+    assert bot.drafts == ([] if is_other_deleted else [other])
+    turn = bot.say("ann", "more", thread=asked).turn
+    assert told(turn) == [WAS_DISCARDED] * is_other_deleted
 
 
 def test_a_forward_is_not_the_draft_and_is_no_context_for_the_customer(bot):
