@@ -13,13 +13,14 @@ from threadwise.domain.email.answering import route_admitted
 from threadwise.domain.email.facts import record_id, recorded
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
-from threadwise.domain.email.staff import route_staff
+from threadwise.domain.email.staff import given_back, route_staff
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.review import Frozen, Review
-from threadwise.domain.routing import hooks, slots
+from threadwise.domain.routing import hooks, pauses, slots
 from threadwise.domain.routing.effects import Bounce, Routed
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory, Updates
+from threadwise.domain.routing.standalone import Updated
 from threadwise.domain.routing.targets import Destination, Target
 from threadwise.domain.routing.verdict import Decision, Reason, Verdict, ignore
 
@@ -73,7 +74,7 @@ class EmailRules:
         decision = self.admit(mail)
         match decision.verdict:
             case Verdict.ANSWER:
-                routed = route_admitted(found, decision, policy, memory, now)
+                routed = self._answer(found, decision, memory, now)
             case Verdict.OBSERVE:
                 routed = self._observe(found, decision, memory)
             case Verdict.IGNORE:
@@ -81,6 +82,12 @@ class EmailRules:
         if policy.admission and decision != admit(mail, policy):
             return routed.noting(decided_by="admission")
         return routed
+
+    def _answer(self, mail: Mail, decision: Decision, memory: Memory, now: float) -> Routed:
+        if session := given_back(mail, self.policy, memory):
+            memory = Updated(memory, pauses.PAUSED.put(session, value=None))
+        routed = route_admitted(mail, decision, self.policy, memory, now)
+        return pauses.resuming(routed, session) if session else routed
 
     def _observe(self, mail: Mail, decision: Decision, memory: Memory) -> Routed:
         policy = self.policy

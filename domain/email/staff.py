@@ -3,6 +3,7 @@
 1. A mail from staff to an outsider pauses the outsider's session and the colleague's own.
 2. Their `!pause` and `!resume` hold for every session of the thread, whoever else gets that mail.
 3. Neither needs `allow`, nor asks a user's `admission`. Any other mail of theirs is ordinary.
+4. A colleague who then writes to the bot alone gets their own session back, and no other.
 """
 
 from collections.abc import Iterable
@@ -25,6 +26,7 @@ from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.standalone import Updated
 from threadwise.domain.routing.verdict import Reason, answer, observe
 
+WROTE_TO_OUTSIDER = "a colleague wrote to an outsider"
 NO_CONVERSATION = "I know no conversation in this thread. Reply to one of its mails."
 
 
@@ -48,7 +50,8 @@ def route_staff(mail: Mail, policy: EmailPolicy, memory: Memory, now: float) -> 
         else:
             routed = keeping.kept(routed, mail, places, policy, memory)
             places = _written_to(mail, places, memory)
-        routed, told = pausing(routed, mail, places, memory, now), commands.PAUSED
+        note = "" if is_command else WROTE_TO_OUTSIDER
+        routed, told = pausing(routed, mail, places, memory, now, note), commands.PAUSED
     else:
         told = NO_CONVERSATION
     if not is_command:
@@ -61,12 +64,22 @@ def route_staff(mail: Mail, policy: EmailPolicy, memory: Memory, now: float) -> 
 
 
 def pausing(
-    routed: Routed, mail: Mail, places: Iterable[Place], memory: Memory, now: float
+    routed: Routed, mail: Mail, places: Iterable[Place], memory: Memory, now: float, note: str = ""
 ) -> Routed:
-    paused = pauses.Paused(by=mail.sender, by_name=message_of(mail, "").sender_name, since=now)
+    paused = pauses.Paused(
+        by=mail.sender, by_name=message_of(mail, "").sender_name, since=now, note=note
+    )
     for place in places:
         routed = pauses.pausing(routed, place.session, paused, Updated(memory, routed.remember))
     return routed
+
+
+def given_back(mail: Mail, policy: EmailPolicy, memory: Memory) -> str | None:
+    """The session that an ordinary mail resumes, if any."""
+    if not is_from_staff(mail, policy):
+        return None
+    paused = pauses.PAUSED.get(memory, session := sides.of_sender(mail, policy).session)
+    return session if paused and paused.note == WROTE_TO_OUTSIDER else None
 
 
 def _resuming(routed: Routed, places: list[Place], memory: Memory) -> tuple[Routed, str]:

@@ -28,6 +28,7 @@ from threadwise.domain.routing.effects import (
 )
 from threadwise.domain.routing.keys import digest, join_key
 from threadwise.domain.routing.memory import Memory
+from threadwise.domain.routing.standalone import Updated
 from threadwise.domain.routing.verdict import Reason, observe
 
 AGENT, OPERATOR = "agent", "operator"
@@ -49,6 +50,7 @@ PAUSED = slots.PAUSED.holding(Paused)
 
 
 def heeded(routed: Routed, memory: Memory, now: float) -> Routed:
+    memory = Updated(memory, routed.remember)
     for effect in routed.effects:
         match effect:
             case Ask(may_pause=True) if command_in(effect.request.message.text):

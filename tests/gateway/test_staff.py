@@ -55,6 +55,9 @@ def test_it_pauses_the_colleagues_session_and_none_that_was_not_written_to():
         bot.say(CY, "me too", thread=asked)
         bot.say("bo", "for Ann", thread=asked, to=[ANN, BOT])
         assert told(bot.say(CY, "more", thread=asked).turn) == []
+        assert bot.say("bo", "just us", thread=asked).answer.to == ("bo@example.org",)
+        assert bot.say(ANN, "still there?", thread=asked).reason == "paused"
+        bot.say("bo", "!pause", thread=asked)
         assert bot.say("bo", "a note", thread=asked).reason == "paused"
         assert bot.say("bo", "!help", thread=asked).answer.text == commands.HELP
         assert bot.say("bo", "another matter").answer
