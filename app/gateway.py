@@ -19,6 +19,7 @@ from threadwise.app import logs
 from threadwise.app.config.file import load_config
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.limits import Limits
+from threadwise.app.config.review import review_faults
 from threadwise.app.runtime import sending
 from threadwise.app.runtime.service import Service
 from threadwise.app.runtime.threads import DaemonThreads
@@ -29,7 +30,7 @@ from threadwise.domain.routing.effects import DEFAULT_AGENT
 from threadwise.domain.routing.targets import Target
 from threadwise.ports.agent import Agent
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Store
+from threadwise.ports.store import KeepsTimers, Store
 from threadwise.ports.transport import Account
 
 
@@ -54,6 +55,9 @@ class Gateway:
         accounts, routes = list(accounts), list(routes)
         agents = {**(agents or {}), **({} if agent is None else {DEFAULT_AGENT: agent})}
         _check_names(accounts, agents, routes)
+        keeps_drafts = isinstance(store, str | PathLike | KeepsTimers)
+        if faults := list(review_faults(accounts, keeps_drafts=keeps_drafts)):
+            raise ConfigError(faults)
         limits = limits or Limits()
         clock = clock or SystemClock()
         self._secrets = secrets_of(*agents.values(), http, *accounts)

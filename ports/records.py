@@ -7,15 +7,20 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
 
+from threadwise.domain.audit.drafts import Decision
 from threadwise.domain.audit.records import (
     AccountStatus,
     Found,
     JobRecord,
     Listing,
     MessageRecord,
+    PauseChange,
+    PauseRecord,
     Troubles,
+    WaitingDraft,
 )
 from threadwise.domain.audit.references import Reference
+from threadwise.domain.conversation.turn import File
 from threadwise.ports.store import Store
 
 
@@ -51,6 +56,23 @@ class Records(Protocol):
 
     async def retry(self, job_id: str) -> bool:
         """Put a job at the back of its lane, if it `can_be_retried`."""
+
+    async def waiting_drafts(self, limit: int, skip: int = 0) -> list[WaitingDraft]:
+        """The oldest first."""
+
+    async def draft_file(self, job_id: str, number: int) -> File | None:
+        """One that a waiting draft would carry."""
+
+    async def decide(self, job_id: str, decision: Decision) -> bool:
+        """False if that draft does not wait, or no longer."""
+
+    async def paused(self) -> list[PauseRecord]:
+        """The oldest first."""
+
+    async def pause(self, session: str, note: str) -> PauseChange | None:
+        """None if there is no such session."""
+
+    async def resume(self, session: str) -> PauseChange | None: ...
 
     async def erase(
         self, session: str | None, person: Reference | None, dry_run: bool

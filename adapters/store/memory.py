@@ -12,6 +12,9 @@ from threadwise.domain.routing.keys import digest, join_key, split_key
 from threadwise.domain.routing.memory import Updates
 from threadwise.domain.routing.slots import PAUSED, QUESTIONS
 
+IS_PAUSE = "SUBSTR(key, 1, 7) = 'paused/'"
+"""As the index of pauses has it."""
+
 _MAX_KEY_BYTES = 1_000
 _AT_ONCE = 32  # each size of statement is prepared anew
 
@@ -79,5 +82,7 @@ def _asks_for_questions(key: str) -> bool:
 
 
 def _fitting(key: str) -> str:
-    """PostgreSQL limits the size of a key."""
-    return key if key.isascii() and len(key) <= _MAX_KEY_BYTES else digest(key)
+    """PostgreSQL limits the size of a key. That of a pause can still be told from the others."""
+    if key.isascii() and len(key) <= _MAX_KEY_BYTES:
+        return key
+    return join_key(PAUSED.kind, digest(key)) if key.startswith(f"{PAUSED.kind}/") else digest(key)

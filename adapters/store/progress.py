@@ -198,7 +198,9 @@ class Advance:
         if isinstance(release, Held):
             return self._update("state = 'held', fault = NULL")
         if isinstance(release, Ended):
-            return self._update(queue.ended(release.ending), release.ending, release.error)
+            withheld = ", is_withheld = 1" if release.is_withheld else ""
+            ended = queue.ended(release.ending) + withheld
+            return self._update(ended, release.ending, release.error)
         self.tx.announce(self.job.account)
         return self._update(
             """state = 'ready', due_at = ?, fault = ?, attempts = attempts - ?,

@@ -9,7 +9,7 @@ from attrs import frozen
 from threadwise.adapters.store import locks
 from threadwise.adapters.store.codec import UNDECODABLE
 from threadwise.adapters.store.database import Transaction, placeholders
-from threadwise.adapters.store.memory import StoredMemory
+from threadwise.adapters.store.memory import IS_PAUSE, StoredMemory, is_paused
 from threadwise.adapters.store.queue import OPEN
 from threadwise.domain.jobs.lanes import SCHEDULED
 from threadwise.domain.jobs.sequels import HOUR
@@ -24,11 +24,14 @@ _LATEST_OF_SESSION = """COALESCE((SELECT updated_at FROM sessions WHERE key = st
 _BEGAN_OR_LEFT = f"CASE WHEN lane LIKE '{SCHEDULED}%' THEN due_at ELSE created_at END"
 _JOB_IS_NEEDED = f"""{OPEN} OR state = 'held'
     OR EXISTS (SELECT 1 FROM questions WHERE questions.id = jobs.id)
+    OR EXISTS (SELECT 1 FROM questions WHERE draft_id = jobs.id)
     OR kind = 'turn' AND EXISTS (SELECT 1 FROM jobs AS carrier WHERE carrier.id = jobs.folded_into)"""
 # `why` and `forget` reach what follows a message through its record, and so does `!stop`.
-_HAS_SEQUEL = """seq IN (SELECT COALESCE(message_seq, 0) FROM timers)
+_HAS_SEQUEL = f"""seq IN (SELECT COALESCE(message_seq, 0) FROM timers)
     OR seq IN (SELECT COALESCE(origin_seq, 0) FROM timers)
     OR seq IN (SELECT COALESCE(message_seq, 0) FROM questions)
+    OR seq IN (SELECT COALESCE(message_seq, 0) FROM jobs WHERE {OPEN})
+    OR EXISTS (SELECT 1 FROM observed WHERE observed.seq = messages.seq)
     OR EXISTS (SELECT 1 FROM jobs
                WHERE caused_by IN ('timer', 'expiry') AND message_seq = messages.seq)"""
 _SESSION_WAITS = f"""session IN (SELECT session FROM timers WHERE fired_at IS NULL)
@@ -50,6 +53,8 @@ class Sweep:
     """In the memory, only entries to which the domain gives this one."""
     unless: str = "1 = 0"
     """SQL for the rows that stay, however old."""
+    unless_paused: str | None = None
+    """A column with a session. The rows of a paused one stay."""
 
     @property
     def first_page(self) -> Key:
@@ -64,8 +69,13 @@ class Sweep:
         if following:
             page, bounds = f"{page} AND ({key}) < ({marks})", start + following
         is_old = f"{page} AND {self.since} + ? < {self.until or '?'} AND NOT ({self.unless})"
-        old = f"FROM {table} WHERE {is_old}"
         values = (*bounds, self.seconds) if self.until else (*bounds, self.seconds, tx.now)
+        if column := self.unless_paused:
+            sql = f"SELECT DISTINCT account, {column} FROM {table} WHERE {is_old}"
+            if paused := [row[1] for row in tx.rows(sql, *values) if is_paused(tx, *row)]:
+                is_old += f" AND {column} NOT IN ({placeholders(len(paused))})"
+                values = (*values, *paused)
+        old = f"FROM {table} WHERE {is_old}"
         if table == "jobs":
             delete_jobs(tx, [id_ for (id_,) in tx.rows(f"SELECT id {old}", *values)])
         elif self.lifetime:
@@ -76,9 +86,10 @@ class Sweep:
                     if slots.lifetime(name, json.loads(value), memory) == self.lifetime:
                         tx.write(f"DELETE FROM memory WHERE {entry}", *values, account, name)
         else:
-            tx.write(
-                f"DELETE FROM {table} WHERE {locks.unless_locked(tx, is_old, table, key)}", *values
-            )
+            # Several rows of `observed` may share a `seq`, and only some of them be old.
+            whole_key = "seq, scope" if table == "observed" else key
+            free = locks.unless_locked(tx, is_old, table, whole_key)
+            tx.write(f"DELETE FROM {table} WHERE {free}", *values)
         return following
 
 
@@ -87,6 +98,7 @@ def sweeps(records_seconds: float, sessions_seconds: float) -> list[Sweep]:
         Sweep("questions", "id", records_seconds, "closed_at"),
         Sweep("timers", "id", HOUR, "fired_at"),
         Sweep("jobs", "seq", records_seconds, _BEGAN_OR_LEFT, unless=_JOB_IS_NEEDED),
+        Sweep("observed", "seq", records_seconds, "written_at", unless_paused="scope"),
         Sweep(
             "messages",
             "seq",
@@ -95,14 +107,18 @@ def sweeps(records_seconds: float, sessions_seconds: float) -> list[Sweep]:
             _LATEST_OF_ACCOUNT,
             unless=_HAS_SEQUEL,
         ),
-        Sweep("observed", "seq", records_seconds, "written_at"),
         Sweep("notes", "scope, kind", records_seconds, "written_at"),
         Sweep("history", "seq", sessions_seconds, "written_at"),
         Sweep(
-            "states", "session, agent", sessions_seconds, _LATEST_OF_SESSION, unless=_SESSION_WAITS
+            "states",
+            "session, agent",
+            sessions_seconds,
+            _LATEST_OF_SESSION,
+            unless=_SESSION_WAITS,
+            unless_paused="session",
         ),
-        Sweep("sessions", "key", sessions_seconds, "updated_at"),
-        Sweep("memory", "account, key", sessions_seconds, "updated_at"),
+        Sweep("sessions", "key", sessions_seconds, "updated_at", unless_paused="key"),
+        Sweep("memory", "account, key", sessions_seconds, "updated_at", unless=IS_PAUSE),
         Sweep("memory", "account, key", records_seconds, "updated_at", lifetime="record"),
         Sweep("vault", "account, key", sessions_seconds, "expires_from"),
     ]

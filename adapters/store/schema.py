@@ -143,6 +143,9 @@ MIGRATIONS = (
     ALTER TABLE questions ADD COLUMN draft_id TEXT;
     CREATE INDEX questions_of_drafts ON questions (account, channel, thread) WHERE draft_id IS NOT NULL;
     CREATE INDEX jobs_held ON jobs (account, created_at) WHERE state = 'held';
+    CREATE INDEX questions_by_draft ON questions (draft_id) WHERE draft_id IS NOT NULL;
+    CREATE INDEX memory_of_pauses ON memory (account) WHERE SUBSTR(key, 1, 7) = 'paused/';
+    ALTER TABLE jobs ADD COLUMN is_withheld INTEGER NOT NULL DEFAULT 0;
 
     DROP INDEX observed_by_scope;
     DROP INDEX observed_by_message;

@@ -190,6 +190,15 @@ def observe(tx: Transaction, account: str, message_seq: int, observed: Observe) 
     )
 
 
+def renew_untold(tx: Transaction, session: str) -> None:
+    """What was said during a pause ages from its end, or it could expire before the next turn."""
+    tx.write(
+        """UPDATE observed SET written_at = ? WHERE scope = ?
+           AND seq > COALESCE((SELECT overheard_to FROM sessions WHERE key = ?), 0)""",
+        *(tx.now, session, session),
+    )
+
+
 def leave_note(tx: Transaction, account: str, message_seq: int, note: Note) -> None:
     if not note.text:
         tx.write("DELETE FROM notes WHERE scope = ? AND kind = ?", note.scope, note.kind)

@@ -39,6 +39,7 @@ def write(tx: Transaction, account: str, message_seq: int | None, what: Write) -
         case Wake(session):
             queue.wake(tx, account, session)
             timers.wake(tx, session)
+            transcripts.renew_untold(tx, session)
         case NotePost():
             questions.note_sent_by_hand(tx, what)
         case AddToHistory(session, entry):

@@ -27,6 +27,8 @@ COMMANDS = {
     "replay": "show what other settings would have changed",
     "send": "queue a message to a thread, channel or address",
     "retry": "try failed turns and sends again",
+    "pause": "silence the bot in a session that a person takes over",
+    "resume": "let the bot answer in a paused session again",
     "forget": "erase a session or a person",
     "explain": "show how saved messages would be routed, and why",
     "migrate": "copy the SQLite state into PostgreSQL",

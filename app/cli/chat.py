@@ -1,7 +1,7 @@
 """Talk to the agent in the terminal, through the real gateway. It needs no account and keeps no state.
 
   !attach FILE...   sends files with the next message; quote a name that has spaces
-  !stop, !reset     as in any conversation
+  !stop, !reset     as in any conversation, and so are !pause and !resume
   Ctrl-C            stops the agent if it is at work, and otherwise leaves
   Ctrl-D            leaves once the agent has answered
 
@@ -36,6 +36,7 @@ from threadwise.app.runtime.tasks import background_tasks
 from threadwise.app.runtime.threads import DaemonThreads
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.inputs.settings import ConfigError, redacted, secrets_of
+from threadwise.domain.inputs.text import one_line
 from threadwise.domain.routing.effects import DEFAULT_AGENT, command_in
 from threadwise.ports.agent import Agent
 
@@ -144,6 +145,7 @@ class Chat:
                     self._screen.finish()
                     if self._screen.writes == writes:
                         self._screen.say("")  # a program may be waiting for a line
+                    self._tell_of_pause()
                 if self._screen.failure:
                     raise self._screen.failure
             await self._store.wait_until(is_busy=False)
@@ -180,8 +182,14 @@ class Chat:
                 self._screen.finish()
             else:
                 _catch_interrupt(keys)
+                self._tell_of_pause()
                 self._screen.prompt()
             await self._store.wait_until(is_busy=True)
+
+    def _tell_of_pause(self) -> None:
+        if paused := self._store.paused:
+            note = paused.note and f": {one_line(paused.note, 200)}"
+            self._screen.note(f"paused by {paused.by}{note}; !resume goes on")
 
     async def _leave(self, keys: asyncio.Queue[str | None]) -> int:
         async def end_when_answered() -> None:

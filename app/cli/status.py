@@ -7,9 +7,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from threadwise.app.cli.options import add_config, add_json
-from threadwise.app.cli.terminal import counted, indented, show, trouble_lines
+from threadwise.app.cli.terminal import counted, indented, pause_line, show, trouble_lines
 from threadwise.app.config.file import load_operator_config
-from threadwise.app.operations.reports import status
+from threadwise.app.operations.reports import duration, status
+from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 
 
@@ -30,6 +31,7 @@ def _lines(report: Json) -> Iterator[str]:
     for account in report["accounts"]:
         yield f"{account['name']}: {account['health'].replace('_', ' ')}"
         yield from indented(_account_lines(account))
+    yield from _waiting_for_people(report)
     for title, jobs in (
         ("Waiting for another try:", report["delayed"]),
         ("Failed or bounced, latest first (see `threadwise retry`):", report["failed"]),
@@ -45,6 +47,18 @@ def _lines(report: Json) -> Iterator[str]:
         yield f"  {sender['sender']}  {mails} to {sender['account']}, latest {sender['latest_at']}"
         results = sender["results"] or ["no Authentication-Results header"]
         yield from (f"    {result}" for result in results)
+
+
+def _waiting_for_people(report: Json) -> Iterator[str]:
+    yield from ["", "Drafts that wait for review, oldest first:"] if report["drafts"] else []
+    for draft in report["drafts"]:
+        yield f"  {draft['id']}  on {draft['account']}, for {duration(draft['waited_seconds'])}"
+        for name, value in draft["headers"].items():
+            yield from [f"    {name}: {one_line(value, 200)}"] if value else []
+    yield from ["", "Paused, oldest first (see `threadwise resume`):"] if report["paused"] else []
+    for pause in report["paused"]:
+        yield f"  {pause['session']}"
+        yield f"    {pause_line(pause)}"
 
 
 def _account_lines(account: Json) -> Iterator[str]:
@@ -65,6 +79,8 @@ def _account_lines(account: Json) -> Iterator[str]:
         "timers": "timer",
         "open_questions": "open question",
         "scheduled_sends": "scheduled send",
+        "waiting_drafts": "draft",
+        "paused_sessions": "paused session",
     }
     if later := [counted(account[name], noun) for name, noun in nouns.items() if account[name]]:
         yield f"for later: {', '.join(later)}"

@@ -5,11 +5,24 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from threadwise.app.logs import printable
-from threadwise.app.operations.reports import flat
+from threadwise.app.operations.reports import duration, flat
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 
-_CAUSES = {"choice": " after a choice", "timer": " of a timer", "expiry": " after an expiry"}
+_CAUSES = {
+    "choice": " after a choice",
+    "timer": " of a timer",
+    "expiry": " after an expiry",
+    "correction": " after a correction",
+}
+_DRAFT_OUTCOMES = {
+    "approved": "was approved by {by}",
+    "sent_by_hand": "was sent by hand from the mailbox",
+    "discarded": "was discarded by {by}",
+    "rewritten": "was sent back to be rewritten by {by}",
+    "expired": "expired",
+    "withdrawn": "was withdrawn",
+}
 
 
 def show(report: Json, lines: Iterable[str], *, as_json: bool) -> None:
@@ -40,10 +53,7 @@ def job_lines(job: Json) -> Iterator[str]:
         yield "  its message was deleted"
     if job["kind"] == "send" and job["session"]:
         yield f"  session: {job['session']}"
-    if job["error"]:
-        yield f"  error: {job['error']}"
-    elif (job["kind"], job["state"], job["sent"]) == ("turn", "done", []):
-        yield "  the agent had nothing to say"
+    yield from indented(_fate_lines(job))
     for sent in job["sent"]:
         edits = f", edited {counted(sent['edits'], 'time')}" if sent["edits"] else ""
         yield f"  {sent['state']}{' as ' + sent['id'] if sent['id'] else ''}{edits}"
@@ -53,6 +63,35 @@ def job_lines(job: Json) -> Iterator[str]:
             yield f"    the server said: {sent['detail']}"
     if job["question"]:
         yield f"  its question {question_line(job['question'])}"
+
+
+def _fate_lines(job: Json) -> Iterator[str]:
+    if job["draft"]:
+        yield f"its draft {_draft_line(job['draft'])}"
+    if job["error"]:
+        yield f"error: {job['error']}"
+    if job["is_withheld"]:
+        yield "a notice to the sender was withheld (see review and failure_notices)"
+    elif (job["kind"], job["state"], job["sent"], job["error"]) == ("turn", "done", [], None):
+        yield "the agent had nothing to say"
+
+
+def _draft_line(draft: Json) -> str:
+    waited = duration(draft["waited_seconds"])
+    if draft["state"] == "waiting":
+        return f"has waited {waited} for review, since {draft['since']}"
+    outcome = _DRAFT_OUTCOMES[draft["state"]].format(by=_who(draft))
+    return f"{outcome} at {draft['closed_at']}, after {waited}"
+
+
+def pause_line(pause: Json) -> str:
+    note = f': "{one_line(pause["note"], 200)}"' if pause["note"] else ""
+    return f"paused by {_who(pause)} since {pause['since']}{note}"
+
+
+def _who(facts: Json) -> str:
+    name, by = one_line(facts["by_name"] or "", 60), facts["by"]
+    return f"{name} ({by})" if name and name != by else str(by)
 
 
 def question_line(question: Json) -> str:

@@ -12,7 +12,14 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from threadwise.app.cli.options import add_config, add_json, positive, something
-from threadwise.app.cli.terminal import complain, indented, job_lines, question_line, show
+from threadwise.app.cli.terminal import (
+    complain,
+    indented,
+    job_lines,
+    pause_line,
+    question_line,
+    show,
+)
 from threadwise.app.config.file import OperatorConfig, load_operator_config
 from threadwise.app.operations.reports import why
 from threadwise.domain.audit.records import AccountStatus
@@ -74,18 +81,26 @@ def _message_lines(message: Json, config: OperatorConfig) -> Iterator[str]:
         yield f"its headers said: {' | '.join(message['authentication']) or 'nothing'}"
     if message["session"]:
         yield f"session: {message['session']}"
+    if message["paused"]:
+        yield f"it is {pause_line(message['paused'])}"
     yield from _outcome_lines(message)
 
 
 def _outcome_lines(message: Json) -> Iterator[str]:
     if question := message["question"]:
-        yield f"the question of turn {question['id']} {question_line(question)}"
+        what, turn = (
+            ("review", question["draft_id"])
+            if "draft_id" in question
+            else ("question", question["id"])
+        )
+        yield f"the {what} of turn {turn} {question_line(question)}"
     if message["gathered_into"]:
         yield f"gathered: it shares the turn of the later message {message['gathered_into']}"
     for job in message["jobs"]:
         yield from job_lines(job)
     for timer in message["timers"]:
-        yield f'timer due at {timer["due_at"]}: "{one_line(timer["note"], 70)}"'
+        due = "once it is resumed" if "waits_for_resume" in timer else f"at {timer['due_at']}"
+        yield f'timer due {due}: "{one_line(timer["note"], 70)}"'
 
 
 def _value_now(message: Json, config: OperatorConfig) -> str:

@@ -12,6 +12,7 @@ from threadwise.app.config.agents import no_default, read_agents, read_routes
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.limits import Limits
 from threadwise.app.config.registry import PLATFORMS, StoreSettings, account_class, plug_ins
+from threadwise.app.config.review import review_faults
 from threadwise.app.config.tables import TableReader, read_toml, unknown
 from threadwise.app.config.variables import ignored_variables
 from threadwise.domain.inputs.settings import ConfigError
@@ -67,6 +68,7 @@ def load_config(
     if not reader.faults:
         known = sorted(agents if needs_agent else {*agents, DEFAULT_AGENT})
         reader.faults += routing_faults(routes, known, names)
+        reader.faults += review_faults(accounts)
     ignored = ignored_variables(reader.variables, environment)
     if reader.faults or not (store and limits):
         # No fault by itself, but a misspelt variable may be why a key is missing.

@@ -8,10 +8,12 @@ from attrs import define, evolve, field, frozen
 
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.registry import StoreSettings, SystemClock, platforms
+from threadwise.app.config.review import channels_on
 from threadwise.app.operations.check_function import check_function
 from threadwise.app.operations.check_http import check_address
 from threadwise.app.runtime.connection import AccountVault
 from threadwise.app.runtime.threads import DaemonThreads
+from threadwise.domain.chat.policy import CHANNEL_SETTINGS, ChatPolicy
 from threadwise.domain.inputs.settings import redacted, secrets_of
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.routing.agents import Route, is_open_to_all
@@ -84,7 +86,10 @@ async def check_all(
         return Part(name, [_safe(finding, secrets) for finding in await _collect(findings)])
 
     of_store = await part("store", open_state())  # first, since accounts read their vaults in it
-    parts = [part(account.name, _account(account, state, clock)) for account in accounts]
+    parts = [
+        part(each.name, _account(each, state, clock, channels_on(each, accounts)))
+        for each in accounts
+    ]
     parts += [
         part(
             "agent" if name == DEFAULT_AGENT else f"agents.{name}",
@@ -119,13 +124,25 @@ async def _collect(findings: AsyncIterator[Finding]) -> list[Finding]:
     return found
 
 
-async def _account(account: Account, state: Store | None, clock: Clock) -> AsyncIterator[Finding]:
+async def _account(
+    account: Account, state: Store | None, clock: Clock, review_channels: set[str]
+) -> AsyncIterator[Finding]:
     fitting = (each for each in platforms().values() if isinstance(account, each.account))
     platform = next(fitting, None) or Platform(account=type(account))
     vault: Vault = AccountVault(state, account.name) if state else ScratchVault()
     vault = vault if platform.check_may_save else ScratchVault(vault)
+    extra: list[str] = []
+    if isinstance(account, ChatPolicy):
+        # Its check sees that the bot is in each channel that it names, and logins may be rationed.
+        named = {channel for key in CHANNEL_SETTINGS for channel in getattr(account, key)}
+        extra = sorted(review_channels - named)
+        account = evolve(account, ambient_channels=(*account.ambient_channels, *extra))
     async for finding in (platform.check or _connect)(account, vault, clock):
-        yield finding
+        if finding.topic == "ambient_channels" and finding.detail.endswith(tuple(extra)):
+            fix = finding.fix.replace("ambient_channels", "review_channel")
+            yield evolve(finding, topic="review_channel", fix=fix)
+        else:
+            yield finding
 
 
 async def _connect(account: Account, vault: Vault, clock: Clock) -> AsyncIterator[Finding]:

@@ -7,12 +7,25 @@ from attrs import asdict
 
 from threadwise.app.operations.platforms import checklists, read_reference
 from threadwise.domain.audit.checks import checks_met
-from threadwise.domain.audit.records import AccountStatus, JobRecord, MessageTrace, QuestionRecord
+from threadwise.domain.audit.drafts import outcome as draft_outcome
+from threadwise.domain.audit.records import (
+    AccountStatus,
+    DraftRecord,
+    JobRecord,
+    MessageTrace,
+    PauseRecord,
+    QuestionRecord,
+    TimerRecord,
+    WaitingDraft,
+)
 from threadwise.domain.delivery.steps import Action, Delivered, NotSent, Rejected, Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.jobs.pausing import UNTIL_RESUMED
+from threadwise.domain.routing.pauses import Paused
 from threadwise.ports.records import Records
 
 _LISTED = 20
+_WAITING_LISTED = 1_000
 _STATES = {Delivered: "delivered", Rejected: "rejected", NotSent: "not sent yet"}
 _NOT_A_PLACE = ("attach", "postscript", "auto_submitted", "references", "message_id")
 
@@ -29,6 +42,8 @@ async def status(records: Records, names: Sequence[str]) -> Json:
             asdict(sender) | {"latest_at": time(sender.latest_at)}
             for sender in troubles.unauthenticated
         ],
+        "drafts": list(map(_waiting_draft, await records.waiting_drafts(_WAITING_LISTED))),
+        "paused": list(map(pause, (await records.paused())[:_WAITING_LISTED])),
     }
 
 
@@ -49,7 +64,28 @@ def _account(state: AccountStatus) -> Json:
         "timers": state.timers,
         "open_questions": state.open_questions,
         "scheduled_sends": state.scheduled_sends,
+        "waiting_drafts": state.waiting_drafts,
+        "paused_sessions": state.paused_sessions,
     }
+
+
+def _waiting_draft(draft: WaitingDraft) -> Json:
+    return {
+        "id": draft.id,
+        "account": draft.account,
+        "session": draft.session,
+        "since": time(draft.since),
+        "waited_seconds": round(draft.waited_seconds),
+        "headers": dict(draft.letter.headers) if draft.letter else {},
+    }
+
+
+def pause(record: PauseRecord) -> Json:
+    return {"account": record.account, "session": record.session, **paused(record.paused)}
+
+
+def paused(facts: Paused) -> Json:
+    return asdict(facts) | {"since": time(facts.since)}
 
 
 async def why(records: Records, reference: str, last: int) -> Json:
@@ -81,8 +117,14 @@ def message(trace: MessageTrace) -> Json:
         "jobs": list(map(job, trace.jobs)),
         "question": _question(trace.answers),
         "gathered_into": trace.gathered_into,
-        "timers": [{"due_at": time(each.due_at), "note": each.note} for each in trace.timers],
+        "timers": list(map(_timer, trace.timers)),
+        "paused": pause(trace.pause) if trace.pause else None,
     }
+
+
+def _timer(timer: TimerRecord) -> Json:
+    overdue = {"waits_for_resume": True} if timer.due_at == UNTIL_RESUMED else {}
+    return {"due_at": time(timer.due_at), "note": timer.note, **overdue}
 
 
 def job(record: JobRecord) -> Json:
@@ -103,6 +145,20 @@ def job(record: JobRecord) -> Json:
         "agent": record.agent,
         "is_message_deleted": bool(record.is_retracted),
         "question": _question(record.question),
+        "is_withheld": bool(record.is_withheld),
+        "draft": _draft(record.draft) if record.draft else None,
+    }
+
+
+def _draft(record: DraftRecord) -> Json:
+    question = record.question
+    return {
+        "state": draft_outcome(question),
+        "since": time(question.created_at),
+        "waited_seconds": round(record.waited_seconds),
+        "closed_at": time(question.closed_at),
+        "by": question.chosen_by,
+        "by_name": question.chosen_by_name,
     }
 
 
@@ -121,7 +177,7 @@ def _question(record: QuestionRecord | None) -> Json | None:
         "option": record.chosen,
         "by": record.chosen_by,
         "by_name": record.chosen_by_name,
-    }
+    } | ({"draft_id": record.draft_id} if record.draft_id else {})
 
 
 def _sent(steps: Sequence[Step]) -> list[Json]:
@@ -170,6 +226,13 @@ def flat(where: Json) -> Iterator[tuple[str, str]]:
                 yield name, ", ".join(map(str, value))
             case _:
                 yield name, str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:,.0f} {unit}"
+    return f"{seconds:.0f} s"
 
 
 def time(seconds: float | None) -> str | None:

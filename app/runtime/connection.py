@@ -7,6 +7,7 @@ from typing import Any
 
 from attrs import frozen
 
+from threadwise.app.config.review import NEEDS_OUR_STORE
 from threadwise.app.runtime.metrics import AccountMetrics
 from threadwise.app.runtime.plug_ins import offers
 from threadwise.domain.delivery.pacing import Pace
@@ -14,12 +15,14 @@ from threadwise.domain.inputs.settings import redacted
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.routing.agents import Route
 from threadwise.ports.clock import Clock
-from threadwise.ports.store import Store, Unhurried
+from threadwise.ports.store import KeepsTimers, Store, Unhurried
 from threadwise.ports.transport import (
     Account,
+    AccountRefused,
     Archive,
     Presence,
     Recoverable,
+    Reviews,
     Rules,
     SingleWriter,
     Transport,
@@ -69,6 +72,17 @@ class Connection:
         """Its jobs wait meanwhile: one may have been edited, deleted or stopped since."""
         self.problem: str | None = "starting"
         """None while this gateway listens, or stands by for the one that does."""
+
+    async def connect(self) -> Rules:
+        """An account of a user's own shows only through its rules that it wants review."""
+        rules = await self.transport.connect()
+        is_reviewed = offers(rules, Reviews) and (
+            rules.oversight.mode != "off" or rules.oversight.account
+        )
+        if is_reviewed and not isinstance(self._store, KeepsTimers):
+            raise AccountRefused(f"review {NEEDS_OUR_STORE}")
+        self.rules = rules
+        return rules
 
     def become(self, status: Status, *, is_catching_up: bool = False) -> None:
         self.status, self.problem, self.is_catching_up = status, None, is_catching_up

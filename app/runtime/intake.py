@@ -58,7 +58,7 @@ async def _receive(
     clock: Clock,
     on_stored: Callable[[Sequence[Routed]], None],
 ) -> NoReturn:
-    rules = connection.rules = await connection.transport.connect()
+    rules = await connection.connect()
     cursor = await store.cursor(connection.name)
     recorder = Recorder(connection, rules, store, clock, cursor, on_stored)
     async with aclosing(connection.transport.receive(cursor)) as batches:

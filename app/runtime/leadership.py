@@ -58,7 +58,7 @@ async def _stand_by(
     while True:
         try:
             if not connection.has_single_writer:
-                connection.rules = await connection.transport.connect()
+                await connection.connect()
             connection.become(Status.RESTING if connection.has_single_writer else Status.WORKING)
             failures = 0
             on_change([])

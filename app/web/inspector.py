@@ -1,6 +1,7 @@
 """The inspector's pages."""
 
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -9,7 +10,7 @@ from threadwise.app.operations.platforms import read_reference
 from threadwise.app.runtime.service import Service
 from threadwise.app.web import pages
 from threadwise.app.web.access import Access, form
-from threadwise.domain.audit.records import Found
+from threadwise.domain.audit.records import Found, PauseChange
 from threadwise.domain.inputs.text import encodable, one_line
 from threadwise.domain.inputs.wire import Json
 from threadwise.ports.records import Records
@@ -17,6 +18,7 @@ from threadwise.ports.records import Records
 PAGE = 50
 MESSAGES_SHOWN = 200
 _MAX_QUERY_CHARACTERS = 500
+_MAX_NOTE_CHARACTERS = 2_000
 
 
 class Inspector:
@@ -60,6 +62,53 @@ class Inspector:
         self._service.wake()
         return pages.see_other(f"conversation?of={conversation}" if conversation else "outbox")
 
+    async def review(self, request: web.Request) -> web.Response:
+        skip = _number(request, "skip") or 0
+        drafts = await self._records.waiting_drafts(PAGE + 1, skip)
+        return await self._page(
+            request,
+            "review",
+            drafts=drafts[:PAGE],
+            later=skip + PAGE if drafts[PAGE:] else None,
+            paused=await self._records.paused(),
+        )
+
+    async def draft_file(self, request: web.Request) -> web.Response:
+        """As a download, so that no browser runs what is in it."""
+        job_id, number = encodable(request.query.get("draft", "")), _number(request, "number") or 0
+        if (file := await self._records.draft_file(job_id, number)) is None:
+            raise web.HTTPNotFound(text="No waiting draft has that file.")
+        disposition = f"attachment; filename*=UTF-8''{quote(encodable(file.name), safe='')}"
+        return web.Response(body=file.data, headers={"Content-Disposition": disposition})
+
+    async def decide(self, request: web.Request) -> web.Response:
+        fields = await form(request)
+        job_id = encodable(fields.get("draft", ""))
+        match fields.get("decision"):
+            case "send":
+                was_waiting = await self._records.decide(job_id, "send")
+            case "discard":
+                was_waiting = await self._records.decide(job_id, "discard")
+            case _:
+                raise web.HTTPBadRequest(text="`decision` must be send or discard.")
+        if not was_waiting:
+            raise web.HTTPConflict(text="That draft no longer waits. Nothing was changed.")
+        self._service.wake()
+        return pages.see_other("review")
+
+    async def pause(self, request: web.Request) -> web.Response:
+        note = one_line((await form(request)).get("note", ""), _MAX_NOTE_CHARACTERS)
+        return self._after(await self._records.pause(await _session(request), encodable(note)))
+
+    async def resume(self, request: web.Request) -> web.Response:
+        return self._after(await self._records.resume(await _session(request)))
+
+    def _after(self, change: PauseChange | None) -> web.Response:
+        if change is None:
+            raise web.HTTPNotFound(text="There is no such session. Each message shows its own.")
+        self._service.wake()
+        return pages.see_other("review")
+
     async def _page(self, request: web.Request, name: str, **values: object) -> web.Response:
         return pages.render(
             f"{name}.html",
@@ -68,6 +117,10 @@ class Inspector:
             accounts=await self._records.accounts(list(self._service.connections)),
             signature=self._access.form_signature(request),
         )
+
+
+async def _session(request: web.Request) -> str:
+    return encodable((await form(request)).get("session", "").strip())
 
 
 def _tree(found: Found) -> Sequence[Json]:

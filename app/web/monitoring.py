@@ -26,6 +26,9 @@ _GAUGES = {
     "timers": "Timers that have not fired.",
     "open_questions": "Questions that wait for an answer.",
     "scheduled_sends": "Sends whose time has not come.",
+    "waiting_drafts": "Drafts that wait for review.",
+    "oldest_draft_seconds": "How long the oldest of them has waited.",
+    "paused_sessions": "Sessions that a person has taken over.",
 }
 _AGENT_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 

@@ -18,7 +18,13 @@ _templates = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
 )
 _templates.globals["style"] = Markup(_STYLE)
-_templates.filters.update(flat=reports.flat, iso=reports.time, one_line=one_line, shorten=shorten)
+_templates.filters.update(
+    duration=reports.duration,
+    flat=reports.flat,
+    iso=reports.time,
+    one_line=one_line,
+    shorten=shorten,
+)
 
 
 def render(template: str, **values: object) -> web.Response:

@@ -84,6 +84,11 @@ def routes(
         web.get("/conversation", access.for_people(inspector.conversation)),
         web.get("/outbox", access.for_people(inspector.outbox)),
         web.post("/retry", access.for_people(inspector.retry)),
+        web.get("/review", access.for_people(inspector.review)),
+        web.get("/draft-file", access.for_people(inspector.draft_file)),
+        web.post("/decide", access.for_people(inspector.decide)),
+        web.post("/pause", access.for_people(inspector.pause)),
+        web.post("/resume", access.for_people(inspector.resume)),
         web.post("/login", access.log_in),
         web.post("/logout", access.for_people(access.log_out)),
     ]

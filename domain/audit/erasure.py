@@ -6,7 +6,9 @@ from typing import Any
 
 from threadwise.domain.inputs.addresses import canonical, is_address
 from threadwise.domain.routing.keys import join_key, split_key
-from threadwise.domain.routing.slots import slot_of
+from threadwise.domain.routing.slots import PAUSED, slot_of
+
+FORGOTTEN = "[forgotten]"
 
 
 def is_person(name: str, *, is_known: bool) -> bool:
@@ -34,6 +36,8 @@ def without(names: Set[str], key: str, value: Any) -> Any:
         ids = zip(slot.parts, split_key(key)[1:], strict=True)
         if any(id_ in names or is_theirs(id_, names) for part, id_ in ids if part in slot.whose):
             return None
+        if slot is PAUSED:
+            return _pause_without(names, value)
         if slot.fields:
             return value | _without(names, {f: value[f] for f in slot.fields if f in slot.whose})
         return _without(names, value) if "value" in slot.whose else value
@@ -44,7 +48,7 @@ def without(names: Set[str], key: str, value: Any) -> Any:
 def unnamed(names: Set[str], words: str) -> str:
     """A server's words, such as a refused recipient's error, without the names."""
     longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(longest_first, "[forgotten]", words, flags=re.IGNORECASE) if names else words
+    return re.sub(longest_first, FORGOTTEN, words, flags=re.IGNORECASE) if names else words
 
 
 def mentions(names: Set[str], value: Any) -> bool:
@@ -65,6 +69,13 @@ def spellings(name: str) -> set[str]:
     """How `name` looks inside a key, and inside keys within keys."""
     once = join_key(name)
     return {once, join_key(once), join_key(join_key(once))}
+
+
+def _pause_without(names: Set[str], pause: Any) -> Any:
+    """It goes on, whoever made it."""
+    if pause["by"] in names:
+        return pause | {"by": FORGOTTEN, "by_name": "", "note": ""}
+    return pause | {"note": ""} if mentions(names, pause["note"]) else pause
 
 
 class _IsAbout(Exception):

@@ -5,8 +5,10 @@ from typing import Literal
 
 from attrs import frozen
 
+from threadwise.domain.conversation.drafts import Letter
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.pauses import Paused
 
 Health = Literal["listening", "starting", "down", "cannot_send", "stopped"]
 
@@ -52,6 +54,49 @@ class QuestionRecord:
     chosen: str | None
     chosen_by: str | None
     chosen_by_name: str | None
+    draft_id: str | None = None
+    """The job that it holds back, if it is a reviewer's."""
+
+
+@frozen(kw_only=True)
+class DraftRecord:
+    """An answer that was held for review."""
+
+    question: QuestionRecord
+    waited_seconds: float
+    """Until it was decided, or until now."""
+
+
+@frozen(kw_only=True)
+class WaitingDraft:
+    """`id` is that of its job. `letter` is None if the stored one cannot be read."""
+
+    id: str
+    account: str
+    session: str
+    since: float
+    waited_seconds: float
+    is_paused: bool
+    letter: Letter | None
+    sender: str
+    asked: str
+    """The mail that it answers, or a timer's note."""
+
+
+@frozen
+class PauseRecord:
+    account: str
+    session: str
+    paused: Paused
+
+
+@frozen
+class PauseChange:
+    """`paused` is what holds afterwards."""
+
+    account: str
+    paused: Paused | None
+    has_changed: bool
 
 
 @frozen
@@ -80,13 +125,16 @@ class JobRecord:
     due_at: float
     steps: tuple[Step, ...]
     caused_by: str = "message"
-    """Or, for a turn, "choice", "timer" or "expiry"."""
+    """Or, for a turn, "choice", "timer", "expiry" or "correction"."""
     agent: str | None = None
     """Of a turn."""
     is_retracted: bool = False
     """Its message was deleted before it had an answer."""
     question: QuestionRecord | None = None
     """The one that it asked."""
+    is_withheld: bool = False
+    """The gateway had a word for the sender, such as an apology, and settings kept it back."""
+    draft: DraftRecord | None = None
 
     @property
     def is_open(self) -> bool:
@@ -116,6 +164,8 @@ class MessageTrace:
     gathered_into: str | None = None
     """The later message whose turn it became a part of. That turn is among `jobs`."""
     timers: tuple[TimerRecord, ...] = ()
+    pause: PauseRecord | None = None
+    """That of its session, as it is now."""
 
 
 @frozen(kw_only=True)
@@ -139,7 +189,10 @@ class AccountStatus:
     timers: int = 0
     open_questions: int = 0
     scheduled_sends: int = 0
-    """These three wait for their time or for a person, and are no backlog."""
+    waiting_drafts: int = 0
+    paused_sessions: int = 0
+    """These five wait for their time or for a person, and are no backlog."""
+    oldest_draft_seconds: float = 0
 
     @property
     def health(self) -> Health:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from threadwise.domain.audit.records import MessageRecord
-from threadwise.domain.routing.verdict import Decision
+from threadwise.domain.routing.verdict import Decision, Reason, Verdict
 
 
 @frozen
@@ -56,7 +56,7 @@ def replay(
     if replayer is None:
         return None
     fitting = [record for record in records if record.facts.get("kind") == replayer.kind]
-    everything = list(replayer.route(fitting, policy))
+    everything = list(map(_heeding_pause, replayer.route(fitting, policy)))
     moves = [
         (each.record.session, each.session)
         for each in everything
@@ -68,6 +68,13 @@ def replay(
         merges=_regroupings((new, old) for old, new in moves),
         splits=_regroupings(moves),
     )
+
+
+def _heeding_pause(replayed: Replayed) -> Replayed:
+    """Rules know of no pause. Under any settings, it would have silenced what they answer."""
+    if replayed.record.reason == Reason.PAUSED and replayed.decision.verdict == Verdict.ANSWER:
+        return evolve(replayed, decision=as_recorded(replayed.record).decision)
+    return replayed
 
 
 def _regroupings(pairs: Iterable[tuple[str, str]]) -> tuple[Regrouping, ...]:

@@ -71,7 +71,12 @@ def replay_chat(
         message = evolve(message, in_followed_thread=thread in followed_anyway)
         message, here = situate(message, record.facts) if situate else (message, policy)
         try:
-            if "question" in record.facts and responses.is_heard(message, here):
+            is_beside_review = record.reason == Reason.NO_DRAFT and responses.is_person(
+                message, here
+            )
+            if is_beside_review or (
+                "question" in record.facts and responses.is_heard(message, here)
+            ):
                 yield as_recorded(record)
                 continue
             routed = ChatRouter(here).route(message, memory, record.received_at)

@@ -64,8 +64,10 @@ def for_rewriting(letter: Letter, asked: Message) -> tuple[Context, ...]:
     )
 
 
-def earlier_correction(text: str) -> Context:
-    return Context(kind="note", text=f"A reviewer asked for this before: {text}")
+def earlier_correction(message: Message) -> Context:
+    """With its sender, so that it goes when they are forgotten."""
+    text = f"A reviewer asked for this before: {message.text}"
+    return Context(kind="note", sender=message.sender, text=text)
 
 
 def failure(session: str, sender: str, error: str, job_id: str) -> str:

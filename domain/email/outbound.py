@@ -95,7 +95,7 @@ def envelope(step: Step, address: Json, policy: EmailPolicy, memory: Memory) -> 
     """Ids are indexed before the mail is sent, since a reply may come before the receipt is stored."""
     fields: MailEnvelope = address.get("frozen") or _fields(step, address, policy, memory)
     if address.get("is_draft"):
-        remember = _note_draft(step, fields, Place(**address["place"]), memory)
+        remember = _note_draft(step, fields, address, memory)
         return Envelope({**fields, "is_draft": True}, remember)
     place, message_id = Place(**address["place"]), fields["message_id"]
     reply = reply_in(fields)
@@ -122,11 +122,12 @@ def _index(fields: MailEnvelope, place: Place, memory: Memory) -> Json:
     }
 
 
-def _note_draft(step: Step, fields: MailEnvelope, place: Place, memory: Memory) -> Json:
+def _note_draft(step: Step, fields: MailEnvelope, address: Json, memory: Memory) -> Json:
     """A draft is indexed at once, since the sent folder may never show it."""
     if step.action is Action.DELETE:
         put = drafts.with_id(step.message_id, memory)
         return drafts.becomes(put, "withdrawn") if put and put.is_in_folder else {}
+    place = Place(**address["place"])  # the deletion of a forgotten draft has none
     draft = drafts.PutDraft(
         id=fields["message_id"],
         question=step.job_id,

@@ -128,6 +128,8 @@ class Ended:
 
     ending: Ending
     error: str | None = None
+    is_withheld: bool = False
+    """Its notice was kept from the sender."""
 
 
 Change = Answered | Stepped | Postponed | Ended

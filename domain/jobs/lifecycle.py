@@ -287,7 +287,8 @@ def _deliver(state: State, answer: Answer, error: str | None, *, is_stopped: boo
         case "hold":
             return _release(state, Submit(answer))
         case "withhold":
-            return _release(state, ending)
+            had_words = bool(answer.closing or answer.notices)
+            return _release(state, evolve(ending, is_withheld=had_words))
     return evolve(state, phase=Phase.DELIVERING, release=ending), [Show(answer, complete=True)]
 
 

@@ -136,7 +136,7 @@ def _corrections_so_far(request: Request) -> tuple[Context, ...]:
         return ()
     return (
         *request.context[: -drafts.REWRITING_NOTES],
-        drafts.earlier_correction(request.message.text),
+        drafts.earlier_correction(request.message),
     )
 
 

@@ -193,7 +193,10 @@ def erasing(timer: StoredTimer, now: float) -> Relayed | None:
         return None
     withdrawn, wordless = CloseQuestion(timer.id, "withdrawn", now), evolve(timer.post, text="")
     where = timer.request.draft or timer
-    return Relayed(where.account, revising(withdrawn, wordless, None, where.address, now))
+    address = where.address
+    if address.get("is_draft"):  # its id is enough to take it out of the folder
+        address = {"is_draft": True, "frozen": {"message_id": timer.post.id}}
+    return Relayed(where.account, revising(withdrawn, wordless, None, address, now))
 
 
 def revising(

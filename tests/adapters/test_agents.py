@@ -11,7 +11,18 @@ from attrs import evolve
 
 from tests.support.running import serving
 from tests.support.waiting import eventually
-from threadwise import File, HttpAgent, Later, Notice, OpenAIAgent, Question, React, State, Turn
+from threadwise import (
+    File,
+    HandOver,
+    HttpAgent,
+    Later,
+    Notice,
+    OpenAIAgent,
+    Question,
+    React,
+    State,
+    Turn,
+)
 from threadwise.adapters.agents.prompt import chat_messages
 from threadwise.adapters.markdown import to_html
 from threadwise.domain.conversation.answer import BadOutput
@@ -107,6 +118,8 @@ async def test_the_http_protocol_for_conversations_that_wait():
         {"type": "state", "value": {"n": 1}}
         {"type": "state", "value": null}
         {"type": "later", "seconds": 3600, "note": "check"}
+        {"type": "hand_over", "note": "wants a refund"}
+        {"type": "hand_over", "note": null}
         {"type": "question", "text": "Deploy?", "who": ["bo"], "data": {"call": 7}}
         {"type": "question", "text": "Where?", "options": [], "expires_seconds": 60, "who": null}
     """
@@ -122,6 +135,8 @@ async def test_the_http_protocol_for_conversations_that_wait():
             State({"n": 1}),
             State(None),
             Later(3600, "check"),
+            HandOver("wants a refund"),
+            HandOver(""),
             Question("Deploy?", who=["bo"], data={"call": 7}),
             Question("Where?", options=[], expires_seconds=60),
         ]
@@ -144,8 +159,9 @@ async def test_the_http_protocol_for_conversations_that_wait():
         ('{"type": "question", "text": "?", "options": [1]}', "a question's options must be"),
         ('{"type": "question", "text": "?", "who": ["eve"]}', "who names 'eve'"),
         ('{"type": "reaction", "emoji": "eyes"}', "must be an emoji itself"),
+        ('{"type": "hand_over", "note": 5}', "a hand-over's note"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 async def test_a_line_with_a_bad_value_fails_the_turn_by_name(line, cause, caplog):
     account = MemoryAccount("matrix", allow="ann")

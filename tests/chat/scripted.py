@@ -4,7 +4,7 @@ import asyncio
 import time
 from pathlib import Path
 
-from threadwise import AgentAway, File, Later, Notice, Question, React
+from threadwise import AgentAway, File, HandOver, Later, Notice, Question, React
 
 
 async def go_ahead(name):
@@ -43,6 +43,11 @@ async def agent(turn):  # noqa: C901
             yield Question(f"Do {what}?", who=["bo"], data=what)
         case ["later", seconds]:
             yield Later(float(seconds), "ring")
+        case ["refund"]:
+            yield "A colleague will see to it."
+            yield HandOver("wants a refund")
+        case ["context"]:
+            yield repr([line.text for line in turn.context])
         case ["files"]:
             for number, name in enumerate(["../a.txt", "a.txt", "..", "x" * 100]):
                 yield File(name, str(number).encode())

@@ -179,3 +179,9 @@ def test_a_closed_input_is_named(start):
     process = start("scripted:agent", preexec_fn=lambda: os.close(0))
     assert process.wait() == 2
     assert b"one is closed" in process.stderr.read()
+
+
+def test_a_hand_over_is_told_and_lasts_until_a_resume(chat):
+    out, err = chat("refund\nhello?\n!resume\ncontext\n")
+    assert out == f"A colleague will see to it.\n\n{commands.RESUMED}\n['hello?']\n"
+    assert err == "[paused by agent: wants a refund; !resume goes on]\n" * 2

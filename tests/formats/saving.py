@@ -15,7 +15,7 @@ import cattrs
 
 from tests.support.running import serving
 from tests.support.waiting import eventually
-from threadwise import File, Later, Limits, Question, State
+from threadwise import File, HandOver, Later, Limits, Question, State
 from threadwise.adapters.store.schema import MIGRATIONS
 from threadwise.testing import MemoryAccount, Post
 
@@ -64,6 +64,13 @@ def waiting_accounts():
     ]
 
 
+def reviewed_accounts():
+    """Since format 3: a mailbox, and the chat in which its drafts are reviewed."""
+    desk = MemoryAccount("mattermost", name="desk")
+    where = {"review_account": desk.name, "review_channel": desk._server.dialect.channel("drafts")}
+    return [MemoryAccount("email", name="reviewed", review="chat", **where), desk]
+
+
 def shown_by(account):
     server = account._server
     keys = {post.id: key for key, post in server.by_step.items()}
@@ -109,10 +116,20 @@ async def leave_waiting(account, gateway, sessions):
     await gateway.send("saved send", session=sessions[account.name], at=at)
 
 
+async def leave_to_people(mailbox, desk):
+    """Leaves a waiting draft, and a paused session in which something was said."""
+    mailbox.say("ann", "drafting", subject="Offer", cc=["bo"])
+    await eventually(lambda: len(desk.sent) == 3)
+    desk.say("cy", "handing over", direct=True)
+    await eventually(lambda: len(desk.sent) == 4)
+    desk.say("cy", "said meanwhile", direct=True)
+
+
 async def save(stem):
     accounts, asked, sessions = new_accounts(), [], {}
     *waiting, bursts = waiting_accounts()
-    everyone = [*accounts, *waiting, bursts]
+    reviewed = reviewed_accounts()
+    everyone = [*accounts, *waiting, bursts, *reviewed]
 
     async def agent(turn):
         asked.append((turn.account, turn.message.text))
@@ -120,6 +137,10 @@ async def save(stem):
             raise RuntimeError("out of order")
         if turn.message.text == "unfinished":
             await asyncio.Future()
+        if turn.message.text == "drafting":
+            yield NOTES
+        if turn.message.text == "handing over":
+            yield HandOver("saved reason")
         if turn.message.text == "asking":
             sessions[turn.account] = turn.session
             yield State({"saved": "ünïcödé"})
@@ -130,6 +151,7 @@ async def save(stem):
 
     with tempfile.TemporaryDirectory() as state:
         async with serving(agent, *everyone, store=state, limits=LIMITS) as gateway:
+            await leave_to_people(*reviewed)
             for line in ("first line", "second line"):
                 bursts.say("ann", line, direct=True)
             await asyncio.gather(*(leave_waiting(each, gateway, sessions) for each in waiting))

@@ -14,6 +14,7 @@ from tests.formats.saving import (
     NOTES,
     WAIT_SECONDS,
     new_accounts,
+    reviewed_accounts,
     show_again,
     waiting_accounts,
 )
@@ -109,6 +110,29 @@ async def test_what_waited_in_a_saved_state_carries_on(number, store):
         timer, choice = (turn for turn in turns if turn.account == account.name)
         assert timer.state == choice.state == {"saved": "ünïcödé"}
         assert (choice.choice.option, choice.choice.data) == ("Go", {"call": 7})
+
+
+@pytest.mark.parametrize("number", FORMATS[2:])
+async def test_a_saved_draft_and_pause_carry_on(number, store):
+    (mailbox, desk), turns = as_they_were(reviewed_accounts(), number), []
+
+    async def agent(turn):
+        turns.append(turn)
+        return "back"
+
+    async with serving(agent, mailbox, desk, store=store, limits=LIMITS, clock=CLOCK):
+        async with StoreSettings.at(store).open_records(CLOCK) as records:
+            assert [each.paused.note for each in await records.paused()] == ["saved reason"]
+        assert mailbox.sent == []
+        desk.say("bo", "send", thread=desk.sent[0])
+        for text in ("still paused", "!resume", "and now?"):
+            desk.say("cy", text, direct=True)
+        await eventually(lambda: mailbox.sent and turns)
+
+    (sent,), (turn,) = mailbox.sent, turns
+    assert (sent.text, sent.cc) == ("saved answer to drafting", ("bo@example.org",))
+    assert [file.data for file in sent.files] == [NOTES.data]
+    assert [line.text for line in turn.context] == ["said meanwhile", "still paused"]
 
 
 @pytest.mark.parametrize("number", FORMATS)

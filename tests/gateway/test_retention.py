@@ -8,7 +8,7 @@ from threadwise import File, Later, Limits, Question, State
 from threadwise.adapters.store import retention
 from threadwise.adapters.store.schema import TABLES
 from threadwise.domain.jobs import queueing
-from threadwise.testing import Sandbox
+from threadwise.testing import MemoryAccount, Sandbox
 
 DAY = 86_400
 
@@ -144,3 +144,31 @@ def test_a_send_for_later_is_on_record_from_when_it_leaves(platform):
         assert (texts(bot.sent), row_counts(bot)["jobs"]) == (["hi"], 1)
         bot.wait(2 * DAY)
         assert row_counts(bot)["jobs"] == 0
+
+
+def test_a_pause_and_what_was_said_during_it_outlast_every_retention():
+    limits = Limits(record_retention_days=8, session_retention_days=8)
+    with Sandbox(echo, "mattermost", limits=limits) as bot:
+        for text in ("one", "!pause", "meanwhile"):
+            bot.say("ann", text, direct=True, wait=False)
+            bot.wait(1)
+        bot.wait(9 * DAY)
+        assert bot.say("ann", "still?", direct=True, wait=False).verdict == "observe"
+        bot.say("ann", "!resume", direct=True)
+        bot.wait(DAY / 2)
+        assert texts(bot.say("ann", "two", direct=True).turn.context) == ["meanwhile", "still?"]
+        bot.wait(8 * DAY)
+        assert row_counts(bot)["observed"] == 0
+
+
+def test_a_draft_is_kept_while_it_waits_and_ages_from_its_decision():
+    chat, limits = MemoryAccount("mattermost"), Limits(record_retention_days=8)
+    where = {"review_account": chat.name, "review_channel": chat._server.dialect.channel("desk")}
+    with Sandbox(echo, "email", beside=[chat], limits=limits, review="chat", **where) as bot:
+        bot.say("ann", "hello")
+        bot.wait(9 * DAY)
+        chat.say("bo", "send", thread=chat.sent[0])
+        bot.wait(DAY / 2)
+        assert (texts(bot.sent), row_counts(bot)["jobs"]) == (["re: hello"], 3)
+        bot.wait(8 * DAY)
+        assert row_counts(bot)["jobs"] == row_counts(bot)["questions"] == 0

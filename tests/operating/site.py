@@ -3,7 +3,14 @@
 import asyncio
 import io
 import json
-from contextlib import asynccontextmanager, redirect_stderr, redirect_stdout
+import sqlite3
+from contextlib import (
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+)
 from typing import NamedTuple
 
 import aiohttp
@@ -89,6 +96,13 @@ class Site:
             return None
 
         return await eventually(probe, 30)
+
+    @contextmanager
+    def database(self):
+        path = self.directory / "threadwise-state/state.db"
+        with closing(psycopg.connect(self.url) if self.url else sqlite3.connect(path)) as database:
+            yield database
+            database.commit()
 
     def holds(self, words):
         """In any byte of the state directory, or in any row of PostgreSQL."""

@@ -1,9 +1,5 @@
 """Forgetting what a conversation keeps and waits for."""
 
-import sqlite3
-from contextlib import closing
-
-import psycopg
 import pytest
 
 from tests.email.office import ANN, BO
@@ -15,8 +11,7 @@ NEW = ("states", "timers", "questions")
 
 
 def rows(site, table):
-    path = site.directory / "threadwise-state/state.db"
-    with closing(psycopg.connect(site.url) if site.url else sqlite3.connect(path)) as database:
+    with site.database() as database:
         return database.execute(f"SELECT * FROM {table}").fetchall()
 
 

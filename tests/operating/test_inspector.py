@@ -10,6 +10,7 @@ from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.email.office import ANN, BO, text
+from tests.operating.reviewing import reviewing
 from tests.operating.site import TOKEN, Flaky
 from tests.support.browser import chromium, prefer
 from threadwise.app.web import inspector as pages
@@ -179,3 +180,34 @@ async def test_long_lists_go_on_over_pages(cast, site, tab, monkeypatch):
         assert tab.texts(".card:not(.ours) .text") == ["two", "three"]
         await tab.click("[href*=until]")
         assert tab.texts(".card:not(.ours) .text") == ["one"]
+
+
+async def test_drafts_are_shown_whole_and_decided_once_and_a_session_is_paused(
+    site, office, cast, tab
+):
+    async with reviewing(site, office, cast) as desk, site.client(token=None) as http:
+        first, second = await desk.write(MARKUP, cc=BO), await desk.write(subject="Other")
+        await tab.log_in(site)
+        await tab.click("nav [href=review]")
+        assert tab.texts(".letter") == ["draft 1 <b>", "draft 2 <b>"]
+        assert tab.texts(".draft dd")[:3] == [ANN, BO, "Re: Plan"]
+        assert tab.texts(".draft a") == ["report.txt"] * 2
+
+        await http.post("login", data={"token": TOKEN})
+        download = await http.get(f"draft-file?draft={first['id']}&number=0")
+        assert (await download.read(), download.content_disposition.type) == (
+            b"figures",
+            "attachment",
+        )
+        unsigned = {"draft": second["id"], "decision": "send", "session": second["session"]}
+        for route in ("decide", "pause", "resume"):
+            assert (await http.post(route, data=unsigned)).status == 403
+
+        await tab.click("[value=send]")
+        await tab.click("[value=discard]")
+        assert [text(mail) for mail in await office.sent(1)] == ["draft 1 <b>"]
+        assert (await desk.job(second))["draft"]["state"] == "discarded"
+        await tab.enter("[name=session]", first["session"])
+        assert tab.texts(".pause dd") == ["operator", first["session"]]
+        await tab.click(".pause button")
+        assert tab.texts(".absent") == ["No draft is waiting.", "No session is paused."]

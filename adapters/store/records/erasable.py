@@ -9,7 +9,8 @@ from attrs import evolve, frozen
 
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
-from threadwise.adapters.store.records import search, sequels
+from threadwise.adapters.store.memory import IS_PAUSE, pause_key
+from threadwise.adapters.store.records import reviews, search, sequels
 from threadwise.adapters.store.records.rows import among, containing
 from threadwise.domain.audit import erasure
 from threadwise.domain.audit.references import Reference
@@ -48,7 +49,13 @@ class Erasable:
     """With the expiry of each open one of the `questions`."""
     questions: set[str]
     timers_of_others: set[str]
-    """They have the person as a recipient."""
+    """They have the person as a recipient, or hold their earlier correction."""
+    reviews_of_others: set[str]
+    """The person is their reviewer."""
+    corrections: set[str]
+    """Turns whose draft stays, though the person asked for it."""
+    pauses: list[tuple[str, str]]
+    """The entries of the sessions' own, which `memory` may not find."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -56,14 +63,14 @@ class Erasable:
             messages=len(self.messages),
             lines=len(self.history) + len(self.observed),
             jobs=len(self.jobs),
-            routing_entries=len(self.memory),
+            routing_entries=len({*self.memory, *self.pauses}),
             states=len(self.states),
             timers=len(self.timers - self.questions),
-            questions=len(self.questions),
+            questions=len(self.questions | self.reviews_of_others),
         )
 
     def __bool__(self) -> bool:
-        of_others = self.jobs_of_others or self.timers_of_others
+        of_others = self.jobs_of_others or self.timers_of_others or self.corrections
         return bool(self.counts.total() or self.sessions or self.notes or of_others)
 
 
@@ -93,9 +100,15 @@ def find(tx: Transaction, subject: Subject) -> Erasable:
     questions |= sequels.questions_naming(tx, subject.people)
     timers = keys("timers", "id", "session", by_them)
     about_them, to_them = sequels.timers_naming(tx, subject.people)
+    unwritten, corrections = reviews.corrections_by(tx, subject.people)
+    jobs |= unwritten | reviews.posts_naming(tx, subject.people)
+    drafts, held = reviews.along_with(tx, jobs | questions | timers | about_them)
+    jobs |= sequels.existing(tx, "jobs", drafts | held)
+    questions |= drafts | sequels.existing(tx, "questions", held)
+    reviewed = reviews.reviewed_by(tx, subject.people) - questions
     timers |= about_them | sequels.existing(tx, "timers", questions)
     questions |= sequels.existing(tx, "questions", timers)
-    jobs |= sequels.existing(tx, "jobs", set(map(revision_id, questions)))
+    jobs |= sequels.existing(tx, "jobs", set(map(revision_id, questions | reviewed)))
     if subject.session and erasure.is_session(subject.session, is_known=False):
         sessions.add(subject.session)
     subject = evolve(subject, names=subject.names | sessions)
@@ -106,13 +119,19 @@ def find(tx: Transaction, subject: Subject) -> Erasable:
         observed=observed,
         sessions=session_rows,
         jobs=jobs,
-        notes=tx.rows(f"SELECT scope, kind, seq FROM notes WHERE seq IN {their_messages}", *people),
+        notes=tx.rows(
+            f"SELECT scope, kind, seq FROM notes WHERE scope = ? OR seq IN {their_messages}",
+            *(subject.session, *people),
+        ),
         memory=list(_in_memory(tx, subject)),
         jobs_of_others=set(_jobs_naming(tx, subject.people)) - jobs,
         states=states,
         timers=timers,
         questions=questions,
         timers_of_others=to_them - timers,
+        reviews_of_others=reviewed,
+        corrections=corrections - jobs,
+        pauses=_pauses(tx, sessions),
     )
 
 
@@ -139,6 +158,12 @@ def _in_memory(tx: Transaction, subject: Subject) -> Iterator[tuple[str, str]]:
     ):
         if erasure.without(subject.names, key, value := json.loads(stored)) != value:
             yield account, key
+
+
+def _pauses(tx: Transaction, sessions: set[str]) -> list[tuple[str, str]]:
+    theirs = set(map(pause_key, sessions))
+    entries = tx.rows(f"SELECT account, key FROM memory WHERE {IS_PAUSE}")
+    return [(account, key) for account, key in entries if key in theirs]
 
 
 def _jobs_naming(tx: Transaction, people: frozenset[str]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import Any
 from threadwise.adapters.store import queue, timers
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.records import reviews
 from threadwise.adapters.store.records.erasable import Erasable, rewritten
 from threadwise.adapters.store.records.rows import among
 from threadwise.adapters.store.retention import delete_jobs
@@ -46,6 +47,16 @@ def erase(found: Erasable, tx: Transaction) -> None:
             *(str(Verdict.IGNORE), str(Reason.FORGOTTEN), *some),
         )
     _scrub_memory(tx, found.subject.names, found.memory)
+    for pause in found.pauses:
+        tx.run("DELETE FROM memory WHERE account = ? AND key = ?", *pause)
+    _scrub_others(tx, found)
+
+
+def _scrub_others(tx: Transaction, found: Erasable) -> None:
+    for question_id in found.reviews_of_others:
+        reviews.scrub_review(tx, found.subject.people, question_id)
+    for job_id in found.corrections:
+        reviews.scrub_correction(tx, job_id)
     for job_id in found.jobs_of_others:
         _scrub_job(tx, found.subject.people, job_id)
     for timer_id in found.timers_of_others:

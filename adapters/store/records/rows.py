@@ -8,7 +8,9 @@ from attrs import fields
 
 from threadwise.adapters.store.codec import load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
+from threadwise.adapters.store.records import pauses
 from threadwise.domain.audit.records import (
+    DraftRecord,
     JobRecord,
     MessageRecord,
     MessageTrace,
@@ -18,6 +20,7 @@ from threadwise.domain.audit.records import (
 from threadwise.domain.conversation.history import with_file_names
 from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.delivery.steps import Step
+from threadwise.domain.jobs import review
 from threadwise.domain.routing.effects import Request
 from threadwise.domain.routing.verdict import Verdict
 
@@ -25,7 +28,7 @@ SENDS = "kind = 'send' AND folded_into IS NULL"
 
 _MESSAGE_COLUMNS = [field.name for field in fields(MessageRecord)]
 _JOB_COLUMNS = [
-    field.name for field in fields(JobRecord) if field.name not in ("steps", "question")
+    field.name for field in fields(JobRecord) if field.name not in ("steps", "question", "draft")
 ]
 _QUESTION_COLUMNS = [field.name for field in fields(QuestionRecord)]
 
@@ -41,9 +44,21 @@ def jobs(tx: Transaction, where: str, *parameters: Any) -> list[JobRecord]:
     rows = tx.rows(f"SELECT {', '.join(_JOB_COLUMNS)} FROM jobs WHERE {where}", *parameters)
     found = (dict(zip(_JOB_COLUMNS, row, strict=True)) for row in rows)
     return [
-        JobRecord(**row, steps=_steps(tx, row["id"]), question=_question(tx, row["id"]))
+        JobRecord(
+            **row,
+            steps=_steps(tx, row["id"]),
+            question=_question(tx, row["id"]),
+            draft=_draft(tx, row["id"]),
+        )
         for row in found
     ]
+
+
+def _draft(tx: Transaction, job_id: str) -> DraftRecord | None:
+    if (question := _question(tx, review.question_id(job_id))) is None:
+        return None
+    waited = (question.closed_at or tx.now) - question.created_at
+    return DraftRecord(question=question, waited_seconds=max(waited, 0))
 
 
 def _question(tx: Transaction, question_id: str) -> QuestionRecord | None:
@@ -87,6 +102,7 @@ def _trace(tx: Transaction, record: MessageRecord) -> MessageTrace:
         answers=_question(tx, question_id) if isinstance(question_id, str) else None,
         gathered_into=next((j.message_id for j in caused if j.message_seq != record.seq), None),
         timers=_timers(tx, record),
+        pause=pauses.of(tx, record.account, record.session) if record.session else None,
     )
 
 

@@ -10,14 +10,17 @@ from attrs import evolve
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.records import (
     conversations,
+    drafts,
     erasable,
     erase,
+    pauses,
     retrying,
     rows,
     search,
     status,
 )
-from threadwise.domain.audit.records import AccountStatus
+from threadwise.domain.audit.drafts import Decision
+from threadwise.domain.audit.records import AccountStatus, PauseChange
 from threadwise.domain.audit.references import Reference
 from threadwise.ports.store import Store
 
@@ -44,6 +47,9 @@ class SqlRecords:
     conversation = _reading(conversations.around)
     conversations = _reading(conversations.listing)
     traffic = _reading(rows.traffic)
+    waiting_drafts = _reading(drafts.waiting)
+    draft_file = _reading(drafts.file)
+    paused = _reading(pauses.in_force)
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -59,6 +65,15 @@ class SqlRecords:
 
     async def retry(self, job_id: str) -> bool:
         return await self._database.transact(lambda tx: retrying.put_back(tx, job_id))
+
+    async def decide(self, job_id: str, decision: Decision) -> bool:
+        return await self._database.transact(lambda tx: drafts.decide(tx, job_id, decision))
+
+    async def pause(self, session: str, note: str) -> PauseChange | None:
+        return await self._database.transact(lambda tx: pauses.change(tx, session, note))
+
+    async def resume(self, session: str) -> PauseChange | None:
+        return await self._database.transact(lambda tx: pauses.change(tx, session, None))
 
     async def erase(
         self, session: str | None, person: Reference | None, dry_run: bool

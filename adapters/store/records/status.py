@@ -7,25 +7,33 @@ from attrs import evolve
 
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
-from threadwise.adapters.store.records import rows
+from threadwise.adapters.store.records import pauses, rows
 from threadwise.domain.audit.records import AccountStatus, Troubles, Unauthenticated
 from threadwise.domain.jobs.lanes import SCHEDULED
 
 _ACTIVE = "state IN ('ready', 'running')"
 _IS_FOR_LATER = f"lane LIKE '{SCHEDULED}%' AND fence = 0 AND due_at > ?"
+# While a draft waits for a person, the gateway owes nothing.
+_OWED_SINCE = "COALESCE((SELECT closed_at FROM questions WHERE draft_id = jobs.id), created_at)"
 
 
 def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
+    paused = {each.session for each in pauses.in_force(tx, name)}
+    sql = f"SELECT DISTINCT session FROM jobs WHERE {OPEN} AND account = ? AND kind = 'turn'"
+    held_up = [each for (each,) in tx.rows(sql, name) if each in paused] if paused else []
     ((turns, deliveries, delayed, oldest, scheduled),) = tx.rows(
         f"""SELECT COUNT(*) - COUNT(answer), COUNT(answer),
                    COUNT(CASE WHEN answer IS NULL THEN fault END),
-                   MIN(CASE kind WHEN 'turn' THEN created_at END),
+                   MIN(CASE kind WHEN 'turn' THEN {_OWED_SINCE} END),
                    COUNT(CASE WHEN {_IS_FOR_LATER} THEN 1 END)
-            FROM jobs WHERE {OPEN} AND account = ?""",
-        *(tx.now, name),
+            FROM jobs WHERE {OPEN} AND account = ?
+                AND NOT (kind = 'turn' AND {rows.among("session", held_up)})""",
+        *(tx.now, name, *held_up),
     )
-    ((pending, questions),) = tx.rows(
-        """SELECT COUNT(*), COUNT(questions.id) FROM timers LEFT JOIN questions USING (id)
+    ((pending, questions, drafts, first_draft),) = tx.rows(
+        """SELECT COUNT(*), COUNT(questions.id), COUNT(draft_id),
+                  MIN(CASE WHEN draft_id IS NOT NULL THEN created_at END)
+           FROM timers LEFT JOIN questions USING (id)
            WHERE timers.account = ? AND fired_at IS NULL""",
         name,
     )
@@ -46,7 +54,10 @@ def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
         failed=failed,
         bounced=bounced,
         timers=pending - questions,
-        open_questions=questions,
+        open_questions=questions - drafts,
+        waiting_drafts=drafts,
+        oldest_draft_seconds=max(tx.now - first_draft, 0) if first_draft else 0,
+        paused_sessions=len(paused),
         scheduled_sends=scheduled,
     )
     for holder, held_until, problem, heard_at, latest_at in tx.rows(
