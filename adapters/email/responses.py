@@ -84,7 +84,7 @@ def special_mailbox(use: SpecialUse, listing: Sequence[Line]) -> str | None:
     boxes = [
         (box[1].lower(), re.sub(rb"\\(.)", rb"\1", box[2] or box[3] or b""))
         for box in map(_LISTED.match, listing)
-        if box
+        if box and not re.search(rb"[\0\r\n]", box[0])  # no command could name it
     ]
     marked = [name for flags, name in boxes if f"\\{use}".lower().encode() in flags.split()]
     named = [name for _, name in boxes if name.lower() in _USUAL_NAMES[use]]

@@ -306,3 +306,21 @@ async def test_a_draft_vanishes_once_no_copy_is_left_and_after_the_sent_mail(ben
         await person.delete((await person.mails("Drafts"))[-1])
         await eventually(lambda: len(bench.seen) >= 4, seconds=20)
     assert bench.seen[3:] == ["<edited@example.org>"]
+
+
+@pytest.mark.slow
+async def test_a_draft_that_two_processes_lost_from_the_list_is_watched_all_the_same(
+    bench, dovecot
+):
+    await bench.perform(draft("lost"))
+    await bench.vault.save("drafts", {})
+    await bench.perform(draft())
+    commands = []
+    async with moody_imap(dovecot, commands.append) as watched:
+        async with bench.listening(**watched):
+            await eventually(lambda: sum("UNDELETED" in command for command in commands) > 1)
+        await bench.person.delete((await bench.person.drafts(2))[0])
+        commands.clear()
+        async with bench.listening(**watched):
+            assert await eventually(lambda: bench.seen, seconds=20) == ["<lost@example.org>"]
+    assert sum("UNDELETED" in command for command in commands) >= 4
