@@ -24,7 +24,7 @@ class Desk:
     def __init__(self, site, office, cast, channel):
         self.site, self.office, self.cast, self.channel = site, office, cast, channel
         self.agent, self.mails = Writer(), office.outgoing.mails
-        self.seen = 0
+        self.seen = set()
 
     async def drafts(self):
         return (await self.site.run("status", "--json")).json["drafts"]
@@ -37,11 +37,11 @@ class Desk:
             asking = [post for post in posts if post["message"].endswith("for a new draft.")]
             asking = [post for post in asking if post["message"].startswith("Reply")]
             drafts = await self.drafts()
-            is_there = len(self.agent.turns) > self.seen and 0 < len(drafts) == len(asking)
+            is_there = 0 < len(drafts) == len(asking) and drafts[-1]["id"] not in self.seen
             return is_there and drafts[-1] | {"thread": asking[-1]["root_id"]}
 
         draft = await eventually(probe, 30)
-        self.seen = len(self.agent.turns)
+        self.seen.add(draft["id"])
         return draft
 
     async def write(self, text="hello", **options):

@@ -7,8 +7,13 @@ import pytest
 from tests.operating.asking import Asker, has_shown
 from tests.operating.reviewing import reviewing
 from tests.operating.test_review import decide
+from tests.support.agents import echo
+from tests.support.running import serving
 from tests.support.waiting import eventually
+from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.cli.terminal import pause_line
+from threadwise.domain.routing.keys import join_key
+from threadwise.testing import MemoryAccount
 
 
 async def test_a_pause_stops_the_turn_and_its_words_reach_the_next(cast, any_site):
@@ -102,11 +107,17 @@ async def test_forgetting_who_paused_does_not_resume(cast, site):
         assert ((await site.report("status"))["paused"], site.holds("zebra")) == ([], False)
 
 
-async def test_a_session_with_a_very_long_key_is_listed_and_forgotten(office, site):
-    async with site.serving(email=office.table()):
-        await office.ask(message_id=f"<{'/' * 200}@example.org>")
-        session = (await site.settled("ann@example.org"))["session"]
-        await site.report("pause", session)
-        assert [each["session"] for each in (await site.report("status"))["paused"]] == [session]
-        await site.report("forget", "--session", session)
-        assert (await site.report("status"))["paused"] == []
+async def test_a_session_with_a_very_long_key_is_listed_and_forgotten(tmp_path):
+    session = "email" + "/" * 400
+    assert len(join_key("paused", session)) > 1_000
+    mailbox = MemoryAccount("email", session_key=lambda *_: session)
+    async with (
+        serving(echo, mailbox, store=tmp_path),
+        StoreSettings.at(tmp_path).open_records() as records,
+    ):
+        mailbox.say("ann", "hello")
+        await eventually(lambda: mailbox.sent)
+        await records.pause(session, "")
+        assert [each.session for each in await records.paused()] == [session]
+        await records.erase(session, None, dry_run=False)
+        assert await records.paused() == []

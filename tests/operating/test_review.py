@@ -10,8 +10,13 @@ from tests.operating.site import Site
 from tests.operating.test_forget_waiting import rows
 from tests.released.a0df553.dict_store import DictStore
 from tests.support.agents import echo
+from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise import ConfigError, Gateway
+from threadwise.adapters.store.settings import StoreSettings
+from threadwise.app.cli.terminal import job_lines
+from threadwise.app.operations.repairs import forget
+from threadwise.app.operations.reports import why
 from threadwise.ports.transport import AccountRefused
 from threadwise.testing import MemoryAccount
 
@@ -136,6 +141,47 @@ async def test_a_forgotten_draft_leaves_the_drafts_folder(site, office):
         assert not site.holds(ANN)
 
 
+async def test_a_customers_draft_leaves_a_session_that_others_share(tmp_path):
+    chat = MemoryAccount("mattermost")
+    where = {"review_account": chat.name, "review_channel": chat._server.dialect.channel("desk")}
+    mailbox = MemoryAccount("email", review="chat", session_key=lambda *_: "everyone", **where)
+    site = Site(tmp_path)
+    state = tmp_path / "threadwise-state"
+    async with (
+        serving(echo, mailbox, chat, store=state),
+        StoreSettings.at(state).open_records() as records,
+    ):
+        mailbox.say("ann", "zebra")
+        mailbox.say("bo", "giraffe")
+        await eventually(lambda: len(chat.sent) == 4)
+        await forget(records, None, ANN, dry_run=False)
+        assert [draft.sender for draft in await records.waiting_drafts(9)] == [BO]
+        assert not site.holds(ANN)
+        assert "zebra" not in repr([rows(site, table) for table in ("jobs", "steps", "timers")])
+
+
+async def test_why_tells_of_a_draft_that_was_sent_by_hand(tmp_path):
+    mailbox = MemoryAccount("email", review="drafts")
+
+    async def told():
+        (message,) = (await why(records, ANN, 1))["messages"]
+        return "\n".join(job_lines(message["jobs"][0]))
+
+    async def is_told():
+        return "its draft was sent by hand" in await told()
+
+    async with (
+        serving(echo, mailbox, store=tmp_path),
+        StoreSettings.at(tmp_path).open_records() as records,
+    ):
+        mailbox.say("ann", "hello")
+        (draft,) = await eventually(lambda: mailbox.drafts)
+        assert "for review, since" in await told()
+        mailbox.send_draft(draft)
+        await eventually(is_told)
+
+
+@pytest.mark.slow
 async def test_a_forgotten_reviewer_takes_no_draft_along(any_site, office, cast):
     site, bo, ann = any_site, cast.bo, cast.ann
     async with reviewing(site, office, cast, reviewers=[bo.id, ann.id]) as desk:
