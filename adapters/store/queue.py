@@ -78,6 +78,12 @@ def request_stop(tx: Transaction, account: str, job_id: str) -> None:
     )
 
 
+def put_back(tx: Transaction, account: str, job_id: str) -> None:
+    tx.announce(account)
+    sql = "UPDATE jobs SET state = 'ready', due_at = ?, strikes = strikes - 1 WHERE id = ?"
+    tx.write(sql, tx.now, job_id)
+
+
 def approve(tx: Transaction, account: str, job_id: str, lane: str) -> None:
     tx.announce(account)
     sql = "UPDATE jobs SET state = 'ready', lane = ?, due_at = ? WHERE id = ? AND state = 'held'"

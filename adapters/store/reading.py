@@ -84,7 +84,8 @@ class StoredQueue:
         found = []
         for job_id, state, record, stored in self.tx.rows(
             f"""SELECT id, state, message_seq, request FROM jobs
-                WHERE lane = ? AND {OPEN} AND answer IS NULL AND caused_by = 'message' ORDER BY seq""",
+                WHERE lane = ? AND {OPEN} AND answer IS NULL
+                AND (caused_by = 'message' OR state = 'running') ORDER BY seq""",
             lane,
         ):
             if request := load_if_whole(stored, Request):

@@ -14,6 +14,7 @@ from threadwise.domain.jobs.writes import (
     GatherTurn,
     NewJob,
     NotePost,
+    PutBackTurn,
     Remark,
     StopTurn,
     Wake,
@@ -28,6 +29,8 @@ def write(tx: Transaction, account: str, message_seq: int | None, what: Write) -
             queue.add(tx, account, what, message_seq if what.message_id else None)
         case StopTurn(job_id):
             queue.request_stop(tx, account, job_id)
+        case PutBackTurn(job_id):
+            queue.put_back(tx, account, job_id)
         case CancelTurn(job_id):
             queue.end(tx, job_id, "cancelled")
         case GatherTurn(job_id, into):

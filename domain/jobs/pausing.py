@@ -2,13 +2,15 @@
 
 1. Turns that follow a message are stopped, and their messages are kept as context.
 2. Other turns, timers, and answers that have not left wait until the session is resumed.
-3. Notices and sends go on, and so does the answer that hands over.
+3. A timer's turn that is running starts again then. One that follows a question must not run twice,
+   so it is stopped. A correction's goes on, since only reviewers see its answer.
+4. Notices and sends go on, and so does the answer that hands over.
 """
 
 from threadwise.domain.jobs.job import Job
 from threadwise.domain.jobs.lanes import turn_lane
-from threadwise.domain.jobs.reads import Queue
-from threadwise.domain.jobs.writes import CancelTurn, Filed, StopTurn, Write
+from threadwise.domain.jobs.reads import Queue, UnansweredMessage
+from threadwise.domain.jobs.writes import CancelTurn, Filed, PutBackTurn, StopTurn, Write
 from threadwise.domain.routing.pauses import kept
 
 UNTIL_RESUMED = 1e11
@@ -18,13 +20,21 @@ LOOK_SECONDS = 60
 
 
 def on_pausing(session: str, queue: Queue) -> list[Write]:
-    writes: list[Write] = []
-    for each in queue.unanswered_messages(turn_lane(session)):
-        request = each.request
-        lines = kept(session, request.message, request.context, request.remote_files)
-        stop = StopTurn(each.turn_id) if each.is_first else CancelTurn(each.turn_id)
-        writes += [*(Filed(line, record=each.record) for line in lines), stop]
-    return writes
+    turns = queue.unanswered_messages(turn_lane(session))
+    return [write for turn in turns for write in _silencing(session, turn)]
+
+
+def _silencing(session: str, turn: UnansweredMessage) -> list[Write]:
+    request = turn.request
+    if request.correction:
+        return []
+    if request.trigger == "timer":
+        return [PutBackTurn(turn.turn_id)]
+    stop = StopTurn(turn.turn_id) if turn.is_first else CancelTurn(turn.turn_id)
+    if request.choice and request.choice.by is None:  # it expired, and nobody said anything
+        return [stop]
+    lines = kept(session, request.message, request.context, request.remote_files)
+    return [*(Filed(line, record=turn.record) for line in lines), stop]
 
 
 def must_wait(job: Job) -> bool:

@@ -80,7 +80,7 @@ class Queue(Protocol):
         """`also_of` is a sender and a channel, whose turns count besides the lane's."""
 
     def unanswered_messages(self, lane: str, /) -> Sequence[UnansweredMessage]:
-        """The turns that follow a message, each with all that was gathered into it."""
+        """The turns that follow a message, with all that was gathered, and any that is running."""
 
     def is_paused(self, session: str, /) -> bool: ...
 

@@ -51,6 +51,13 @@ class StopTurn:
 
 
 @frozen
+class PutBackTurn:
+    """It is running. Nothing more of this attempt is stored or shown, and it does not count."""
+
+    job_id: str
+
+
+@frozen
 class CancelTurn:
     job_id: str
 
@@ -135,7 +142,7 @@ class Filed:
 
 
 Write = (
-    NewJob | StopTurn | CancelTurn | GatherTurn | Remark | Approve | Wake
+    NewJob | StopTurn | PutBackTurn | CancelTurn | GatherTurn | Remark | Approve | Wake
     | CloseQuestion | NotePost | EndTimer | DelayTimer
     | Observe | Note | Amend | Retract | AddToHistory | Filed
 )  # fmt: skip

@@ -105,3 +105,28 @@ def test_an_answer_that_has_not_left_waits(platform):
 def test_resuming_what_is_not_paused_says_so(platform):
     with Sandbox(agent, platform) as bot:
         assert bot.say("ann", "!resume", direct=True).answer.text == commands.NOT_PAUSED
+
+
+async def dawdler(turn):
+    if turn.trigger == "message":
+        yield (
+            Later(10, "the reminder") if turn.message.text == "remind me" else Question("Shall I?")
+        )
+    else:
+        await asyncio.sleep(100)
+        yield f"after the {turn.trigger}"
+
+
+@pytest.mark.parametrize(("text", "afterwards"), [("remind me", ["after the timer"]), ("ask", [])])
+def test_a_turn_under_way_is_silent_whatever_began_it(platform, text, afterwards):
+    with Sandbox(dawdler, platform) as bot:
+        root = bot.say("ann", text, mention=True, wait=False)
+        bot.wait(20)
+        if text == "ask":
+            bot.say("ann", "yes", thread=root, wait=False)
+        bot.say("bo", "!pause", thread=root, wait=False)
+        bot.wait(600)
+        assert (len(bot.turns), bot.sent[-1].text) == (2, commands.PAUSED)
+        bot.say("bo", "!resume", thread=root, wait=False)
+        bot.wait(600)
+        assert [post.text for post in bot.sent if post.text.startswith("after")] == afterwards
