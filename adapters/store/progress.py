@@ -56,7 +56,7 @@ class _Leased(NamedTuple):
     kind: Kind
     lane: str
     message_seq: int | None
-    is_stopped: bool
+    stopped_by: int
     is_retracted: bool
     last_number: int | None
     last_step: str | None
@@ -173,7 +173,7 @@ class Advance:
             timers.add(tx, job, timer, seq)
         for write in aftermath.on_setting_timers(
             *(session, tx.now, reading.StoredQueue(tx, job.account)),
-            is_stopped=leased.is_stopped,
+            is_stopped=leased.stopped_by == queue.BY_A_STOP,
             is_followed=leased.is_followed,
         ):
             writing.write(tx, job.account, seq, write)

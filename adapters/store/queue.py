@@ -17,6 +17,8 @@ from threadwise.domain.jobs.writes import NewJob
 from threadwise.ports.store import Ending
 
 OPEN = "state IN ('queued', 'ready', 'running')"
+BY_A_STOP, BY_A_PAUSE = 1, 2
+"""What `is_stopped` holds. A pause does not replace a stop."""
 
 
 def add(tx: Transaction, account: str, job: NewJob, message_seq: int | None = None) -> None:
@@ -69,12 +71,13 @@ def promote(tx: Transaction, account: str, lane: str) -> None:
             tx.write("UPDATE jobs SET state = 'ready', due_at = ? WHERE seq = ?", due_at, seq)
 
 
-def request_stop(tx: Transaction, account: str, job_id: str) -> None:
+def request_stop(tx: Transaction, account: str, job_id: str, *, is_for_pause: bool = False) -> None:
     tx.announce(account)
     tx.write(
-        """UPDATE jobs SET is_stopped = 1, due_at = CASE state WHEN 'ready' THEN ? ELSE due_at END
-           WHERE id = ?""",
-        *(tx.now, job_id),
+        f"""UPDATE jobs SET is_stopped = CASE is_stopped WHEN {BY_A_STOP} THEN is_stopped ELSE ? END,
+                due_at = CASE state WHEN 'ready' THEN ? ELSE due_at END
+            WHERE id = ?""",
+        *(BY_A_PAUSE if is_for_pause else BY_A_STOP, tx.now, job_id),
     )
 
 

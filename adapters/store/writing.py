@@ -27,8 +27,8 @@ def write(tx: Transaction, account: str, message_seq: int | None, what: Write) -
     match what:
         case NewJob():
             queue.add(tx, account, what, message_seq if what.message_id else None)
-        case StopTurn(job_id):
-            queue.request_stop(tx, account, job_id)
+        case StopTurn(job_id, is_for_pause):
+            queue.request_stop(tx, account, job_id, is_for_pause=is_for_pause)
         case PutBackTurn(job_id):
             queue.put_back(tx, account, job_id)
         case CancelTurn(job_id):

@@ -52,8 +52,7 @@ def sources(request: Request, undeleted: Mapping[str, int]) -> list[Source]:
 def on_setting_timers(
     session: str, now: float, queue: Queue, *, is_stopped: bool, is_followed: bool
 ) -> list[Write]:
-    is_called_off = is_stopped and not queue.is_paused(session)
-    if is_called_off or (is_followed and queue.has_reset(turn_lane(session))):
+    if is_stopped or (is_followed and queue.has_reset(turn_lane(session))):
         return sequels.withdraw_all(queue.timers(session), now)
     return []
 

@@ -30,7 +30,7 @@ def _silencing(session: str, turn: UnansweredMessage) -> list[Write]:
         return []
     if request.trigger == "timer":
         return [PutBackTurn(turn.turn_id)]
-    stop = StopTurn(turn.turn_id) if turn.is_first else CancelTurn(turn.turn_id)
+    stop = StopTurn(turn.turn_id, is_for_pause=True) if turn.is_first else CancelTurn(turn.turn_id)
     if request.choice and request.choice.by is None:  # it expired, and nobody said anything
         return [stop]
     lines = kept(session, request.message, request.context, request.remote_files)

@@ -48,6 +48,8 @@ class StopTurn:
     """It is first in its lane, and may be running."""
 
     job_id: str
+    is_for_pause: bool = False
+    """Then the session's timers stay, even if the pause is over before the turn is."""
 
 
 @frozen

@@ -130,3 +130,24 @@ def test_a_turn_under_way_is_silent_whatever_began_it(platform, text, afterwards
         bot.say("bo", "!resume", thread=root, wait=False)
         bot.wait(600)
         assert [post.text for post in bot.sent if post.text.startswith("after")] == afterwards
+
+
+def test_a_short_pause_withdraws_no_timer_at_whatever_step_it_meets_a_turn():
+    async def interrupted(turn):
+        if turn.trigger == "timer":
+            yield turn.message.text
+        elif turn.message.text == "remind me":
+            yield Later(3600, "the reminder")
+        else:
+            for command in ("!pause", "!resume"):
+                bot._account.say("bo", command, thread=root)
+            for _ in range(int(turn.message.text)):
+                await asyncio.sleep(0)
+            yield Later(86_400, "another")
+
+    with Sandbox(interrupted, "mattermost") as bot:
+        for steps in range(20):
+            root = bot.say("ann", "remind me", mention=True)
+            bot.say("ann", str(steps), thread=root)
+        bot.wait(3601)
+        assert [post.text for post in bot.sent].count("the reminder") == 20
