@@ -4,12 +4,14 @@ import sys
 import traceback
 from multiprocessing import Pool
 
+from tests.simulation.review.world import ReviewWorld
 from tests.simulation.world import simulate
 
 
 def failure(seed):
     try:
         simulate(seed)
+        simulate(seed, ReviewWorld)
     except Exception:
         return f"seed {seed}\n{traceback.format_exc()}"
     return None

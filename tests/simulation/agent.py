@@ -29,6 +29,7 @@ class Run:
     state: State | None = None
     timers: list[Later] = field(factory=list)
     question: Question | None = None
+    hands_over: bool = False
     is_complete: bool = False
     has_failed: bool = False
     ended_at: float = inf

@@ -46,6 +46,14 @@ CREATE TEMP TRIGGER changed_timer AFTER UPDATE OF fired_at ON timers BEGIN
     INSERT INTO news VALUES ('fired', NEW.id, NULL, NULL);
 END;
 
+CREATE TEMP TRIGGER new_pause AFTER INSERT ON memory WHEN NEW.key LIKE 'paused/%' BEGIN
+    INSERT INTO news VALUES ('paused', NEW.key, NULL, NULL);
+END;
+
+CREATE TEMP TRIGGER ended_pause AFTER DELETE ON memory WHEN OLD.key LIKE 'paused/%' BEGIN
+    INSERT INTO news VALUES ('resumed', OLD.key, NULL, NULL);
+END;
+
 CREATE TEMP TRIGGER new_step AFTER INSERT ON steps BEGIN
     INSERT INTO news VALUES ('addressed', NEW.job, NEW.number, NULL);
 END;
@@ -64,7 +72,7 @@ class Entry:
     machine: int
     what: str
     subject: str
-    """A message's record, a job, or a timer."""
+    """A message's record, a job, a timer, or a pause's key."""
     number: int | None
     """The message's position, the attempt, or the step."""
     detail: str | None

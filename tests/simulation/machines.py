@@ -9,7 +9,6 @@ from collections import defaultdict
 from functools import partial
 from math import inf
 
-from tests.simulation.agent import answer
 from tests.simulation.database import SLOW_COMMIT_SECONDS, FlakyDatabase
 from tests.simulation.platforms import flaky
 from tests.simulation.spells import Spells
@@ -34,7 +33,7 @@ class Machine:
         self.lost_receipts = set()
         self.disconnections = defaultdict(Spells)
         self.gateway = Gateway(
-            agent=partial(answer, self),
+            agent=partial(world.agent, self),
             accounts=[flaky(self, account) for account in world.accounts],
             store=SqlStore(FlakyDatabase(self), history_length=100),
             limits=Limits(

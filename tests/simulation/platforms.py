@@ -21,6 +21,7 @@ class Arrival:
     post: Post
     machine: object
     is_response_lost: bool
+    at: float
 
 
 class FlakyAccount:
@@ -105,8 +106,9 @@ class FlakyAccount:
         outcome = self._server._do(step)
         if isinstance(outcome, Delivered):
             world.keys[step.key] = world.clock.now() + KEY_LIFETIME_SECONDS
-            post = self._server.posts[outcome.message_id]
-            world.arrivals.append(Arrival(step, post, self._machine, is_response_lost))
+            folder = self._server.drafts if step.envelope.get("is_draft") else self._server.posts
+            post, now = folder[outcome.message_id], world.clock.now()
+            world.arrivals.append(Arrival(step, post, self._machine, is_response_lost, now))
             if step.part.asks:
                 world.on_question(self.name, step, post)
         return outcome

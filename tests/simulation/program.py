@@ -30,7 +30,7 @@ async def send_things(world):
         name = f"send{number}"
         text = " ".join(words(name, random.choice([1, 1, 6])))
         send = Send(account.name, text, tuple(some_files(random, name)), target)
-        calls.append(asyncio.create_task(_send(world, send, key=name)))
+        calls.append(asyncio.create_task(send_once(world, send, key=name)))
     await asyncio.gather(*calls)
 
 
@@ -52,7 +52,7 @@ def _some_target(world, account):
     }
 
 
-async def _send(world, send, key):
+async def send_once(world, send, key):
     job_id = await _call(world, send, key)
     assert job_id, f"the target {send.target} was not found"
     world.sends[job_id] = send

@@ -20,7 +20,7 @@ from tests.simulation.troubles import (
     store_away,
     takeover,
 )
-from tests.simulation.world import simulate
+from tests.simulation.world import complaint
 
 
 def calm(*troubles, **more):
@@ -107,11 +107,3 @@ def test_a_plausible_bug_is_caught(monkeypatch, bug, symptom, setting):
     """No seed is named: a change to the gateway's timing changes what each one plays."""
     bug(monkeypatch)
     assert any(re.search(symptom, complaint(seed, setting)) for seed in range(100))
-
-
-def complaint(seed, setting):
-    try:
-        simulate(seed, **setting)
-    except AssertionError as error:
-        return str(error)
-    return ""

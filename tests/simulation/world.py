@@ -5,7 +5,7 @@ import logging
 from collections import defaultdict
 from random import Random
 
-from tests.simulation.agent import BRIEF, CAREFUL, DEADLY, SLOW
+from tests.simulation.agent import BRIEF, CAREFUL, DEADLY, SLOW, answer
 from tests.simulation.deciders import respond
 from tests.simulation.faults import break_things
 from tests.simulation.invariants import check
@@ -31,23 +31,21 @@ PATIENCE_SECONDS = 300
 
 
 class World:
+    agent = staticmethod(answer)
+    doings = (talk, send_things, break_things, make_trouble)
+    check = check
+
     def __init__(self, seed, **fixed):
         self.random, self.clock = Random(seed), FakeClock()
         self.setting = draw(seed, self.random, fixed)
         self._database = SqliteMemory(self.clock)
         self.connection = self._database._connection
-        pace = {} if self.setting.paces_matrix else {"rate_limit_per_second": 0}
-        chat = CHAT | {"gather_seconds": self.setting.gather_seconds}
-        self.chats = [MemoryAccount("matrix", **chat, **pace), MemoryAccount("mattermost", **chat)]
-        self.accounts = [
-            *self.chats,
-            MemoryAccount("email", allow=ALLOWED, max_answers_per_hour=99),
-        ]
+        self.accounts = self._open_accounts()
+        self.chats = [account for account in self.accounts if account.platform != "email"]
         for account in self.accounts:
             account._server.clock = self.clock
         self.agent_away, self.store_away, self.power_cuts = Spells(), Spells(), Spells()
         self.files_away, self.login_refused, self.hangs = (defaultdict(Spells) for _ in range(3))
-        self._busiest = self.account(self.setting.busiest)
         self._has_faults = self.is_over = False
         self.keys, self.requests, self.targeted = {}, set(), set()
         self._responding = {}
@@ -55,12 +53,21 @@ class World:
         self.acts, self.sends, self.written_up_to = {}, {}, defaultdict(int)
         self.runs, self.refusals, self.arrivals, self.all_machines = [], [], [], []
 
+    def _open_accounts(self):
+        pace = {} if self.setting.paces_matrix else {"rate_limit_per_second": 0}
+        chat = CHAT | {"gather_seconds": self.setting.gather_seconds}
+        return [
+            MemoryAccount("matrix", **chat, **pace),
+            MemoryAccount("mattermost", **chat),
+            MemoryAccount("email", allow=ALLOWED, max_answers_per_hour=99),
+        ]
+
     def account(self, name):
         return next(account for account in self.accounts if account.name == name)
 
     def some_account(self):
         """Mostly the same one, so that things meet."""
-        return self.random.choice([*self.accounts, *[self._busiest] * 4])
+        return self.random.choice([*self.accounts, *[self.account(self.setting.busiest)] * 4])
 
     def happens(self, chance):
         return self._has_faults and self.random.random() < chance
@@ -95,26 +102,36 @@ class World:
                 task.cancel()
 
     async def _live(self):
-        await self._until(lambda: self.query("SELECT COUNT(cursor) FROM accounts") == [(3,)])
+        listening = "SELECT 1 FROM accounts WHERE cursor IS NOT NULL"
+        await self._until(lambda: len(self.query(listening)) == len(self.accounts))
         self._has_faults = True
-        doings = (talk, send_things, break_things, make_trouble)
-        activities = [asyncio.create_task(doing(self)) for doing in doings]
+        activities = [asyncio.create_task(doing(self)) for doing in self.doings]
         self._tasks += activities
         await self._until(lambda: all(activity.done() for activity in activities))
         await asyncio.sleep(10)
         self._has_faults = False
+        await self._wind_down()
+
+    async def _wind_down(self):
         await self._until(self._is_quiet)
 
     def _is_quiet(self):
-        """The echoes of the last answers need not be stored."""
-        cursors = self.query("SELECT name, json_extract(cursor, '$.position') FROM accounts")
+        """A draft may wait for good."""
         open_jobs = self.query("SELECT 1 FROM jobs WHERE state IN ('queued', 'ready', 'running')")
-        timers = self.query("SELECT 1 FROM timers WHERE fired_at IS NULL")
+        timers = self.query(
+            """SELECT 1 FROM timers WHERE fired_at IS NULL
+               AND id NOT IN (SELECT id FROM questions WHERE draft_id IS NOT NULL)"""
+        )
         return (
             not (open_jobs or timers)
             and all(task.done() for task in self._responding.values())
-            and all(at >= self.written_up_to[name] for name, at in cursors)
+            and self._has_read_all()
         )
+
+    def _has_read_all(self):
+        """The echoes of the last answers need not be stored."""
+        cursors = self.query("SELECT name, json_extract(cursor, '$.position') FROM accounts")
+        return all(at >= self.written_up_to[name] for name, at in cursors)
 
     async def _until(self, condition):
         progress, idle_seconds = None, 0
@@ -127,15 +144,15 @@ class World:
             assert idle_seconds < PATIENCE_SECONDS, "the gateways made no progress"
 
 
-def simulate(seed, **fixed):
+def simulate(seed, kind=World, **fixed):
     """Raises AssertionError, with the seed and the threads, if a promise is broken."""
-    world = World(seed, **fixed)
+    world = kind(seed, **fixed)
     logger = logging.getLogger("threadwise")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
         world.clock.run(world.run())
-        check(world)
+        world.check()
     except AssertionError as error:
         replay = f"replay: python -m tests.simulation 1 {seed}"
         error.add_note("\n".join([replay, *map(str, world.accounts)]))
@@ -143,3 +160,11 @@ def simulate(seed, **fixed):
     finally:
         logger.setLevel(level)
     return world
+
+
+def complaint(seed, setting):
+    try:
+        simulate(seed, **setting)
+    except AssertionError as error:
+        return str(error)
+    return ""

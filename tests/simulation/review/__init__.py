@@ -1,0 +1,1 @@
+"""A second world: a mailbox under review, and conversations that people take over."""
