@@ -140,7 +140,7 @@ async def test_a_draft_is_one_thread_that_notifies_nobody_and_leaves_as_shown(de
     people = reviewers.people
     shout = f"@room {people.bo.id} Bo [pill](https://matrix.to/#/{people.bo.id}) SHOUT"
     words = "\n".join([shout, "```", "````"] * 12)
-    async with desk.running():
+    async with desk.running(session_keying="sender"):  # where a later mail would narrow Cc
         await desk.write("file", cc=CY, message_id="<first@example.org>")
         await reviewers.threads(1)
         await desk.write(words, subject="@room", cc=BO, in_reply_to="<first@example.org>")
@@ -229,7 +229,8 @@ async def test_a_draft_that_was_sent_before_the_gateway_knew_it_was_there(desk, 
         told = await desk.told_at("thanks", sent)
         await desk.logs("post outcome=delivered", times=2)
     assert told["history"] == [["user", "hello"], ["assistant", "In my own words"]]
-    assert [text(draft) for draft in await desk.person.mails("Drafts")] == ["answer to thanks"]
+    (draft,) = await desk.person.mails("Drafts")
+    assert (text(draft), draft.uid) == ("answer to thanks", b"2")
 
 
 @pytest.mark.slow
