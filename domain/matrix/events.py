@@ -5,9 +5,9 @@ import re
 from attrs import frozen
 
 from threadwise.domain.chat.message import Author, ChatMessage
-from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json, dict_at, seconds_at, text_at
+from threadwise.domain.matrix.contents import POLLS, STICKER, text_and_files, with_the_rest
 from threadwise.domain.matrix.mentions import (
     labels,
     mentioned,
@@ -24,7 +24,6 @@ STEP_KEY = "org.threadwise.step"
 
 _EVENT_ID = re.compile(r"\$[!-~]{1,254}")
 _MAX_REACTION_CHARACTERS = 100
-_MEDIA = frozenset({"m.image", "m.audio", "m.video", "m.file"})
 
 
 @frozen
@@ -44,10 +43,10 @@ class Invite:
 
 
 def is_routed(event: Json) -> bool:
-    """Calls, polls and the like are nothing that a bot could answer."""
+    """Calls, votes and the like are nothing that a bot could answer."""
     if reacted_to(event):
         return True
-    kinds = ("m.room.message", "m.room.encrypted", "m.room.redaction")
+    kinds = ("m.room.message", "m.room.encrypted", "m.room.redaction", STICKER, *POLLS)
     return is_room_change(event) if "state_key" in event else event.get("type") in kinds
 
 
@@ -78,7 +77,7 @@ def read_message(event: Json, room: Room, user_id: str, parent: Json | None = No
     sender = text_at(event, "sender")
     edits = related(event, "m.replace")
     content = dict_at(event, "content", "m.new_content") if edits else dict_at(event, "content")
-    text, files = _text_and_files(content)
+    text, files = text_and_files(text_at(event, "type"), content)
     if text_at(content, "m.relates_to", "m.in_reply_to", "event_id"):
         text = without_legacy_quote(text)
     mentions = mentioned(content, text)
@@ -90,7 +89,7 @@ def read_message(event: Json, room: Room, user_id: str, parent: Json | None = No
         id=text_at(event, "event_id"),
         channel=room.id,
         sender=sender,
-        text=text,
+        text=with_the_rest(text, content),
         files=files,
         sender_name=room.members.get(sender, ""),
         channel_title=room.title_for(user_id),
@@ -139,29 +138,3 @@ def _redacts(event: Json) -> str | None:
     if event.get("type") != "m.room.redaction":
         return None
     return text_at(event, "redacts") or text_at(event, "content", "redacts") or None
-
-
-def _source(content: Json) -> Json:
-    """Where a file is, and for an encrypted one, how to read it."""
-    if not (file := dict_at(content, "file")):
-        return {"url": text_at(content, "url")}
-    return {
-        "url": text_at(file, "url"),
-        "key": {"k": text_at(file, "key", "k")},
-        "iv": text_at(file, "iv"),
-        "hashes": {"sha256": text_at(file, "hashes", "sha256")},
-    }
-
-
-def _text_and_files(content: Json) -> tuple[str, tuple[RemoteFile, ...]]:
-    body = text_at(content, "body")
-    if text_at(content, "msgtype") not in _MEDIA:
-        return body, ()
-    # The body is a caption only when a different file name stands beside it.
-    name = text_at(content, "filename") or body
-    file = RemoteFile(
-        name=name,
-        media_type=text_at(content, "info", "mimetype") or "application/octet-stream",
-        source=_source(content),
-    )
-    return ("" if body == name else body), (file,)

@@ -6,8 +6,8 @@ from attrs import evolve, frozen
 
 from threadwise.domain.chat.message import Author, ChatMessage
 from threadwise.domain.conversation.turn import RemoteFile
-from threadwise.domain.inputs.text import encodable
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, seconds_at, text_at
+from threadwise.domain.mattermost import attachments
 from threadwise.domain.mattermost.mentions import mentioned, without_leading_mention
 from threadwise.domain.mattermost.policy import WEBHOOK, handle
 from threadwise.domain.routing.keys import digest
@@ -54,8 +54,10 @@ def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
     post = event.post
     post_id, sender = text_at(post, "id"), text_at(post, "user_id")
     is_webhook = _flag(post, "from_webhook")
-    text = "\n\n".join(filter(None, [text_at(post, "message"), *_attachment_texts(post)]))
-    mentions_bot, mentions_others = mentioned(text, username)
+    typed = text_at(post, "message")
+    text = "\n\n".join(filter(None, [typed, *attachments.shown(post)]))
+    spoken = "\n\n".join(filter(None, [typed, *attachments.spoken(post)]))
+    mentions_bot, mentions_others = mentioned(spoken, username)
     message = ChatMessage(
         id=post_id,
         channel=text_at(post, "channel_id"),
@@ -117,18 +119,6 @@ def _author(post: Json, user_id: str) -> Author:
 
 def _flag(post: Json, name: str) -> bool:
     return dict_at(post, "props").get(name) in ("true", True)
-
-
-def _attachment_texts(post: Json) -> list[str]:
-    texts = []
-    for attachment in list_at(post, "props", "attachments"):
-        lines = [text_at(attachment, key) for key in ("pretext", "title", "text")]
-        lines += [
-            f"{text_at(field, 'title')}: {dict_at(field).get('value', '')}"
-            for field in list_at(attachment, "fields")
-        ]
-        texts.append(encodable("\n".join(filter(None, lines))) or text_at(attachment, "fallback"))
-    return texts
 
 
 def _files(post: Json) -> tuple[RemoteFile, ...]:

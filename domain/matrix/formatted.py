@@ -1,0 +1,65 @@
+"""What a message's HTML holds and its plain body lacks. Nothing makes a sender keep them alike."""
+
+import re
+from collections.abc import Iterator
+from html import unescape
+from urllib.parse import unquote
+
+from threadwise.domain.inputs.text import one_line
+
+_TAG = re.compile(r"(</?[a-zA-Z][^<>]*>)")
+_ATTRIBUTE = re.compile(r"""\s([\w-]{1,30})=(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
+_PILL = re.compile(r"https://matrix\.to/#/[@#!][^/]*$|matrix:(?:u|r|roomid)/[^/]*$")
+_SCHEME = re.compile(r"^(?:https?://|mailto:|tel:)")
+_AROUND_ADDRESS = re.compile(r"""[\s<>()\[\]"'`]""")
+_WORD = re.compile(r"[^\W_]+")
+
+
+def only_in_html(html: str, body: str) -> list[str]:
+    """Lines to add to the body: words such as a spoiler's, and the addresses of links."""
+    plain = unquote(unescape(body)).casefold()
+    known = set(_WORD.findall(plain))
+    words: list[str] = []
+    labels: dict[str, str] = {}
+    address = ""
+    for name, attributes, text in _elements(html):
+        if name in ("a", "/a"):
+            address = attributes.get("href", "")
+        if _PILL.match(unquote(address)):
+            continue
+        if address:
+            labels[address] = labels.get(address, "") + text
+        if any(word not in plain for word in {*_WORD.findall(unquote(text).casefold())} - known):
+            words.append(text.strip())
+    written = {_bare(word) for word in (*plain.split(), *_AROUND_ADDRESS.split(plain))}
+    links = [
+        f"(link: {' '.join(filter(None, [one_line(label), f'<{address}>']))})"
+        for address, label in labels.items()
+        if _bare(unquote(address).casefold()) not in written
+    ]
+    return [*words, *links]
+
+
+def _bare(address: str) -> str:
+    """Without what a client adds to an address when it links it, or a sentence when it ends."""
+    return _SCHEME.sub("", address).rstrip("/.,;:!?*_")
+
+
+def inline_pictures(html: str) -> dict[str, str]:
+    """The name of each by its address. A custom emoji is no picture: the body names it."""
+    return {
+        attributes["src"]: attributes.get("alt") or "picture"
+        for name, attributes, _ in _elements(html)
+        if name == "img"
+        and attributes.get("src", "").startswith("mxc://")
+        and "data-mx-emoticon" not in attributes
+    }
+
+
+def _elements(html: str) -> Iterator[tuple[str, dict[str, str], str]]:
+    """Each tag's name and attributes, and the text after it, outside the quoted reply."""
+    pieces = ["<p>", *_TAG.split(html.rpartition("</mx-reply>")[2])]
+    for tag, text in zip(pieces[::2], pieces[1::2], strict=True):
+        name, *rest = tag[1:-1].lower().split()
+        valued = {key.lower(): unescape("".join(value)) for key, *value in _ATTRIBUTE.findall(tag)}
+        yield name, dict.fromkeys(rest, "") | valued, unescape(text)
