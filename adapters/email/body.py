@@ -10,6 +10,7 @@ from threadwise.adapters.email import mime
 from threadwise.adapters.email.attachments import as_file, file_name, is_mail_machinery
 from threadwise.adapters.email.flowed import unflow
 from threadwise.adapters.email.html import html_to_text, without_embedded_data
+from threadwise.adapters.email.leftovers import left_over
 from threadwise.adapters.email.mime import Part, TooComplex, parse
 from threadwise.adapters.email.quotes import Purpose, purpose_of, split_reply
 from threadwise.domain.conversation.turn import File
@@ -36,6 +37,8 @@ class Body:
     text: str
     quoted: str = ""
     files: tuple[File, ...] = ()
+    signature: str = ""
+    notes: tuple[str, ...] = ()
 
 
 def read_body(message: Part) -> Body:
@@ -48,7 +51,12 @@ def read_body(message: Part) -> Body:
     reader.read(message, purpose_of(subject, is_threaded=is_threaded), depth=0)
     if reader.was_cut:
         reader.texts.append(CUT_MARK)
-    return Body(_joined(reader.texts), _joined(reader.quotes), tuple(reader.files))
+    return Body(
+        _joined(reader.texts),
+        _joined(reader.quotes),
+        tuple(reader.files),
+        _joined(reader.signatures),
+    )
 
 
 def _joined(texts: list[str]) -> str:
@@ -59,6 +67,7 @@ class _Reader:
     def __init__(self) -> None:
         self.texts: list[str] = []
         self.quotes: list[str] = []
+        self.signatures: list[str] = []
         self.files: list[File] = []
         self.was_cut = False
         self._text_room = MAX_TEXT_CHARACTERS
@@ -93,7 +102,9 @@ class _Reader:
         name = file_name(part)
         if not name and _is_text(part, kind):
             if purpose:
-                text, quoted = split_reply(self._text_of(part, kind), purpose)
+                whole = self._text_of(part, kind)
+                text, quoted = split_reply(whole, purpose)
+                self.signatures.append(left_over(whole, text, quoted))
                 self.texts.append(text)
                 self.quotes.append(quoted)
         elif name or not is_mail_machinery(kind):

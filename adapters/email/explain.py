@@ -12,6 +12,7 @@ from threadwise.domain.email import threads
 from threadwise.domain.email.catch_up import written_at
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
+from threadwise.domain.email.requests import context_in
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Ask, Reset, Say, Stop
@@ -88,6 +89,7 @@ def _route(saved: Sequence[SavedMail], policy: EmailPolicy) -> Iterator[Json]:
             "sender": mail.authors[0].address if mail.authors else None,
             "subject": mail.subject,
             "text": mail.text,
+            "context": [{"kind": line.kind, "text": line.text} for line in context_in(mail, "")],
             "attachments": [file.name for file in mail.files],
             "automatic": mail.automatic is not None,
             "thread": next(filter(None, [*opening.references, opening.id, saved[first].source])),

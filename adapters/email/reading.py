@@ -2,6 +2,7 @@
 
 import logging
 from email.parser import BytesHeaderParser
+from hashlib import sha256
 
 from attrs import evolve
 
@@ -18,7 +19,15 @@ def read(raw: bytes) -> Mail:
     try:
         message = parse(raw)
         body = read_body(message)
-        return evolve(read_mail(message), text=body.text, quoted=body.quoted, files=body.files)
+        return evolve(
+            read_mail(message),
+            text=body.text,
+            quoted=body.quoted,
+            signature=body.signature,
+            notes=body.notes,
+            files=body.files,
+            source_digest=sha256(raw).hexdigest()[:16],
+        )
     except TooComplex as limit:
         return read_headers_only(raw, str(limit))
     except Exception:

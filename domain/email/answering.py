@@ -53,12 +53,22 @@ def route_admitted(
 
 
 def _once(routed: Routed, mail: Mail, memory: Memory) -> Routed:
-    """A list changes a mail's subject and text, so its copy is known by the rest."""
+    """A mail that comes again keeps its record, though its text may not be the same."""
     likeness = digest(mail.id or "", mail.sender, mail.date)
-    first_copy, was_bulk = (mail.id and slots.COPY.get(memory, likeness)) or (None, False)
-    record_id = first_copy if first_copy and was_bulk != mail.is_bulk else routed.id
-    remember = slots.COPY.put(likeness, value=[record_id, mail.is_bulk])
+    earlier = slots.COPY.get(memory, likeness)
+    record_id = earlier[0] if earlier and _is_same(mail, *earlier[1:]) else routed.id
+    remember = slots.COPY.put(likeness, value=[record_id, mail.is_bulk, mail.source_digest])
     return evolve(routed, id=record_id, remember=remember)
+
+
+def _is_same(mail: Mail, was_bulk: bool, source_digest: str | None = None) -> bool:
+    """Whether it is the earlier mail that had its id, sender and date."""
+    if mail.id and was_bulk != mail.is_bulk:
+        return True  # a list changes the subject and the text
+    if source_digest is None:
+        # Stored by a release that kept no digest, and that parted text from quotes differently.
+        return bool(mail.id or mail.date)
+    return bool(source_digest) and source_digest == mail.source_digest
 
 
 def _paced(routed: Routed, policy: EmailPolicy, memory: Memory, now: float) -> tuple[Routed, float]:

@@ -9,7 +9,7 @@ from threadwise.domain.email.conversations import Place
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import Reply
-from threadwise.domain.email.requests import message_of, quote_in
+from threadwise.domain.email.requests import context_in, message_of
 from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import pauses
@@ -19,7 +19,7 @@ from threadwise.domain.routing.standalone import Updated
 
 
 def lines(mail: Mail, record_id: str, session: str, *, untrusted: bool = False) -> list[Observe]:
-    kept = pauses.kept(session, message_of(mail, record_id), quote_in(mail))
+    kept = pauses.kept(session, message_of(mail, record_id), context_in(mail, record_id))
     return [evolve(each, line=evolve(each.line, untrusted=untrusted)) for each in kept]
 
 

@@ -46,6 +46,12 @@ class Mail:
     """Topmost first."""
     text: str = ""
     quoted: str = ""
+    signature: str = ""
+    """All else that was cut from the text: a signature, what is below it, and footers."""
+    notes: tuple[str, ...] = ()
+    """What could not be read, in sentences for the agent."""
+    source_digest: str = ""
+    """Of its bytes. Unlike the text, it does not depend on how mail is read."""
     files: tuple[File, ...] = ()
     unreadable: str | None = None
     """The limit that kept the body from being read."""

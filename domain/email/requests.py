@@ -14,7 +14,7 @@ def request_of(mail: Mail, record_id: str, session: str) -> Request:
     return Request(
         conversation=Conversation(id=mail.thread or "", title=mail.subject, kind="direct"),
         message=message_of(mail, record_id),
-        context=quote_in(mail),
+        context=context_in(mail, record_id),
         overhears=(session, pauses.quotes_of(session)),
         takes_notes_of=session,
     )
@@ -34,6 +34,22 @@ def message_of(mail: Mail, record_id: str) -> Message:
     )
 
 
-def quote_in(mail: Mail) -> tuple[Context, ...]:
+def context_in(mail: Mail, record_id: str) -> tuple[Context, ...]:
+    """All that a mail brings besides its new text and files."""
+    message = message_of(mail, record_id)
     quote = Context(kind="quote", text=shorten(mail.quoted, MAX_QUOTE_CHARACTERS))
-    return (quote,) if mail.quoted else ()
+    # With an id, a quote is given whole, and not searched for what is already known.
+    signature = Context(
+        kind="quote",
+        id=message.id,
+        sender=message.sender,
+        sender_name=message.sender_name,
+        text=shorten(mail.signature, MAX_QUOTE_CHARACTERS),
+    )
+    cuts = [
+        f"The mail's {what} was cut after {MAX_QUOTE_CHARACTERS:,} characters."
+        for what, text in (("quote", mail.quoted), ("signature", mail.signature))
+        if len(text) > MAX_QUOTE_CHARACTERS
+    ]
+    notes = [Context(kind="note", text=note) for note in (*mail.notes, *cuts)]
+    return tuple(line for line in (quote, signature, *notes) if line.text)

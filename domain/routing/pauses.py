@@ -5,7 +5,7 @@
 3. Commands are still obeyed, and so are reviewers. What they release waits: see jobs/pausing.py.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
@@ -82,7 +82,7 @@ def resuming(routed: Routed, session: str) -> Routed:
 def kept(
     session: str,
     message: Message,
-    context: Iterable[Context],
+    context: Sequence[Context],
     remote: tuple[RemoteFile, ...] = (),
 ) -> list[Observe]:
     """A message, and the text that it quotes. The turn that gets that drops what is not news."""
@@ -91,8 +91,13 @@ def kept(
         for line in context
         if line.kind == "quote" and not line.id
     ]
+    heard = overheard(session, message, remote)
+    # A scope holds one line of each message, so its signature and the notes on it join that line.
+    own = [line.text for line in context if line.kind == "note" or line.id == message.id]
+    if len(message.text) > MAX_KEPT_CHARACTERS:
+        own.insert(0, f"(cut after {MAX_KEPT_CHARACTERS:,} characters)")
     return [
-        overheard(session, message, remote),
+        evolve(heard, line=evolve(heard.line, text="\n\n".join([heard.line.text, *own]))),
         *(Observe(scope=quotes_of(session), line=quote) for quote in quotes),
     ]
 

@@ -109,7 +109,7 @@ FILE = Slot[list[str]]("file", ("thread", "content"), whose=("value",))
 PACE = Slot[list[float]]("pace", ("sender",), whose=("sender",))
 """When a correspondent's latest turns were due."""
 COPY = Slot[list[Any]]("copy", ("mail",), whose=())
-"""The record of a mail that may come again through a list, and whether it came in bulk."""
+"""The record of a mail that may come again, whether it came in bulk, and a digest of its bytes."""
 
 SLOTS = {slot.kind: slot for slot in globals().values() if isinstance(slot, Slot)}
 

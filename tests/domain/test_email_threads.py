@@ -127,7 +127,7 @@ def test_the_stored_format_of_the_memory_does_not_change():
     assert desk.memory == {
         f"carried-by/{first}": [place],
         f"carried-by/{sent}": [place],
-        "copy/ce89f4f7d26b1348960adc8f3c5c8ac2": ["<1@x>6dd8b057d034a9fe", False],
+        "copy/ce89f4f7d26b1348960adc8f3c5c8ac2": ["<1@x>6dd8b057d034a9fe", False, ""],
         f"file/{first}/ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb": [ANN],
         f"latest/{session}/{first}": {
             "to": [ANN],

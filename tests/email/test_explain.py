@@ -54,6 +54,7 @@ def test_threads_are_joined_over_the_whole_input_while_sessions_stay_apart(expla
         "sender": "ann@example.org",
         "subject": "Plan [2J",
         "text": "From mail 1",
+        "context": [],
         "attachments": [],
         "automatic": False,
         "thread": "<1@x>",
