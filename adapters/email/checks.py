@@ -8,7 +8,7 @@ import aiosmtplib
 from attrs import evolve
 
 from threadwise.adapters.checks import causes, failure
-from threadwise.adapters.email.composing import on_the_wire
+from threadwise.adapters.email.domains import on_the_wire
 from threadwise.adapters.email.folders import Folder
 from threadwise.adapters.email.imap import Imap, Refusal
 from threadwise.adapters.email.mailbox import FetchFailed, Mailbox

@@ -11,6 +11,7 @@ from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
 from typing import cast
 
+from threadwise.adapters.email.domains import on_the_wire
 from threadwise.adapters.markdown import to_html
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.email.outbound import MailEnvelope, body_of
@@ -40,14 +41,6 @@ def compose(step: Step, account: EmailPolicy) -> bytes:
         headers["X-Auto-Response-Suppress"] = "OOF, AutoReply"  # Exchange goes by this one
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value)
     return head.encode() + _body(step, envelope).as_bytes()
-
-
-def on_the_wire(address: str) -> str:
-    local, _, domain = address.rpartition("@")
-    try:
-        return address if domain.isascii() else f"{local}@{domain.encode('idna').decode()}"
-    except UnicodeError:
-        return address
 
 
 def _subject(subject: str) -> str:

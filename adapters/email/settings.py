@@ -1,12 +1,14 @@
 """The `[email]` table."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from attrs import field, frozen
 
+from threadwise.adapters.email.domains import a_labels
 from threadwise.adapters.tls import ca_file_faults
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.inputs.settings import Fault, at_least, url_faults
@@ -24,7 +26,9 @@ class Server:
     def at(cls, url: str) -> "Server":
         parts = urlsplit(url)
         return cls(
-            parts.hostname or "", parts.port or _PORTS[parts.scheme], parts.scheme.endswith("s")
+            a_labels(parts.hostname or ""),
+            parts.port or _PORTS[parts.scheme],
+            parts.scheme.endswith("s"),
         )
 
 
@@ -62,6 +66,7 @@ class EmailSettings(EmailPolicy):
         yield from url_faults(
             values, "oauth_token_url", "https", *["http"] * bool(values.get("allow_cleartext"))
         )
+        yield from _host_faults(values)
         yield from ca_file_faults(values)
         yield from at_least(0.1, values, "recheck_seconds", "poll_seconds", "timeout_seconds")
         yield from at_least(1024, values, "max_mail_bytes")
@@ -70,6 +75,15 @@ class EmailSettings(EmailPolicy):
             for key in ("mailbox", "sent_mailbox"):
                 if drafts.lower() == (values.get(key) or "").lower():
                     yield "drafts_mailbox", f"must be another folder than {key}"
+
+
+def _host_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
+    for key in ("imap_url", "smtp_url"):
+        with suppress(ValueError):  # a malformed URL has its own fault
+            try:
+                a_labels(urlsplit(values.get(key, "")).hostname or "")
+            except UnicodeError:
+                yield key, "has a host name that IDNA 2008 does not allow"
 
 
 def _login_faults(values: Mapping[str, Any]) -> Iterator[Fault]:

@@ -12,7 +12,7 @@ from typing import cast
 import aiosmtplib
 from aiosmtplib import SMTPDataError, SMTPResponseException, SMTPStatus
 
-from threadwise.adapters.email.composing import on_the_wire
+from threadwise.adapters.email.domains import on_the_wire
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.email.smtp_data import LastDots, upload

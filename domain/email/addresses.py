@@ -6,7 +6,7 @@ from attrs import frozen
 
 from threadwise.domain.email.decoding import decode_header
 from threadwise.domain.email.tokens import tokens, unquoted
-from threadwise.domain.inputs.addresses import canonical, is_address
+from threadwise.domain.inputs.addresses import comparable, is_address
 
 MAX_ID_BYTES = 900
 
@@ -18,7 +18,7 @@ class Mailbox:
 
 
 def domain_of(address: str) -> str:
-    return canonical(address.rpartition("@")[2])
+    return comparable(address.rpartition("@")[2])
 
 
 def mailboxes(header: str) -> list[Mailbox]:

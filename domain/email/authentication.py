@@ -51,7 +51,7 @@ def _result(words: list[str]) -> Result | None:
         for word in words[1:]:
             name, _, value = unquoted(word).partition("=")
             if name == wanted:
-                return Result(method, verdict, value.rpartition("@")[2])
+                return Result(method, verdict, domain_of(value))
     return Result(method, verdict, "")
 
 

@@ -1,7 +1,7 @@
 """Those whom a question names, on mail. Naming somebody never adds a recipient."""
 
 from threadwise.domain.email.policy import is_entry
-from threadwise.domain.inputs.addresses import canonical
+from threadwise.domain.inputs.addresses import comparable
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.sequels import Decider
 
@@ -11,5 +11,5 @@ def decider(entry: str, address: Json) -> Decider | None:
     if not is_entry(entry):
         return None
     reply = address["reply"]
-    is_recipient = canonical(entry) in map(canonical, (*reply["to"], *reply["cc"]))
+    is_recipient = comparable(entry) in map(comparable, (*reply["to"], *reply["cc"]))
     return Decider(entry, mention=entry if is_recipient else "")

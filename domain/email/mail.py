@@ -12,7 +12,7 @@ from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.addresses import Mailbox, mailboxes, message_ids
 from threadwise.domain.email.automatic import automatic_kind, bounced_message_ids
 from threadwise.domain.email.decoding import decode_header
-from threadwise.domain.inputs.addresses import canonical
+from threadwise.domain.inputs.addresses import canonical, comparable
 from threadwise.domain.inputs.text import one_line
 
 MAX_REFERENCES = 100
@@ -70,7 +70,7 @@ class Mail:
 
     def involves(self, address: str) -> bool:
         """Whether that person wrote it, or is in its To or Cc."""
-        return canonical(address) in (self.sender, *map(canonical, self.to + self.cc))
+        return comparable(address) in map(comparable, (self.sender, *self.to, *self.cc))
 
 
 def read_mail(message: Message) -> Mail:

@@ -213,4 +213,4 @@ def _file_ids(place: Place, file: File) -> tuple[str, str]:
 
 
 def _own_id(name: str, policy: EmailPolicy) -> str:
-    return f"<{name}@{domain_of(policy.address).encode('idna').decode()}>"
+    return f"<{name}@{domain_of(policy.address)}>"

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from threadwise.domain.email.addresses import domain_of
-from threadwise.domain.inputs.addresses import canonical, is_address
+from threadwise.domain.inputs.addresses import comparable, is_address
 from threadwise.domain.inputs.settings import AccountSettings, Fault, as_tuple, at_least
 
 
@@ -41,19 +41,19 @@ class EmailPolicy(AccountSettings):
     staff: tuple[str, ...] = field(default=(), converter=as_tuple)
 
     def allows(self, address: str) -> bool:
-        return not self._allowed.isdisjoint(("*", canonical(address), f"@{domain_of(address)}"))
+        return not self._allowed.isdisjoint(("*", comparable(address), f"@{domain_of(address)}"))
 
     def covers(self, entries: tuple[str, ...], address: str) -> bool:
         """Whether entries such as those of `allow` cover the address."""
-        names = {"*", canonical(address), f"@{domain_of(address)}"}
-        return not names.isdisjoint(map(canonical, entries))
+        names = {"*", comparable(address), f"@{domain_of(address)}"}
+        return not names.isdisjoint(map(comparable, entries))
 
     def is_staff(self, address: str) -> bool:
         return bool(self.staff) and self.covers(self.staff, address)
 
     def is_own(self, address: str) -> bool:
         """The bot's address or an alias, with or without a +tag."""
-        address = canonical(address)
+        address = comparable(address)
         local, _, domain = address.rpartition("@")
         return address in self._own or (
             "+" in local and f"{local.partition('+')[0]}@{domain}" in self._own
@@ -61,11 +61,11 @@ class EmailPolicy(AccountSettings):
 
     @cached_property
     def _allowed(self) -> frozenset[str]:
-        return frozenset(map(canonical, self.allow))
+        return frozenset(map(comparable, self.allow))
 
     @cached_property
     def _own(self) -> frozenset[str]:
-        return frozenset(map(canonical, (self.address, *self.aliases)))
+        return frozenset(map(comparable, (self.address, *self.aliases)))
 
     @classmethod
     def faults(cls, values: Mapping[str, Any]) -> Iterator[Fault]:

@@ -8,7 +8,7 @@ from attrs import evolve, field, frozen
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import reply_subject
-from threadwise.domain.inputs.addresses import canonical
+from threadwise.domain.inputs.addresses import comparable
 from threadwise.domain.inputs.settings import as_tuple
 
 MAX_REFERENCES = 20
@@ -26,8 +26,8 @@ class Reply:
 
     def keeping(self, addresses: Iterable[str]) -> "Reply":
         """The same, with only those on Cc who are among `addresses`."""
-        kept = set(map(canonical, addresses))
-        return evolve(self, cc=[address for address in self.cc if canonical(address) in kept])
+        kept = set(map(comparable, addresses))
+        return evolve(self, cc=[address for address in self.cc if comparable(address) in kept])
 
     def after(self, message_id: str) -> "Reply":
         """The reply to this mail, once it has been sent under `message_id`."""
@@ -58,9 +58,9 @@ def reply_to(mail: Mail, policy: EmailPolicy) -> Reply:
 
 
 def _each_once(addresses: Sequence[str], *, but: str) -> list[str]:
-    unique: dict[str, str] = {canonical(but): but}
+    unique: dict[str, str] = {comparable(but): but}
     for address in addresses:
-        unique.setdefault(canonical(address), address)
+        unique.setdefault(comparable(address), address)
     return list(unique.values())[1:]
 
 
