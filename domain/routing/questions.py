@@ -7,7 +7,8 @@
 3. It counts by when it was given: after the question was shown, and before it expired.
 4. Of several questions, it is for the one whose post it replies to, even if that is closed; else
    for the only one that it fits; else for the only one of those that its sender may decide.
-5. `who` narrows `allow`, and never widens it.
+5. `who` narrows `allow`, and never widens it. Someone else's option is refused; with no options,
+   only their plain yes or no is, so that they can still talk.
 6. To a review, any other text is an answer too. No clock's skew is allowed for: a "send" that was
    meant for one draft must not count for the next.
 """
@@ -110,8 +111,8 @@ def judge_answer(
             rulings.append(Ruling(each, option, may_decide))
     if theirs := [ruling for ruling in rulings if ruling.may_decide]:
         return theirs[0] if len(theirs) == 1 else None
-    # Where any text is an answer, other people must still be able to talk.
-    return next((ruling for ruling in rulings if ruling.question.options), None)
+    refused = (each for each in rulings if each.question.options or _is_yes_or_no(text, mentions))
+    return next(refused, None)
 
 
 def asked_in(memory: Memory, channel: str, thread: str, post: str) -> dict[str, StoredQuestion]:
@@ -126,9 +127,7 @@ def _by_text(text: str, options: Sequence[str], mentions: Collection[str]) -> st
         return text.strip() or None
     if len(text) > _MAX_ANSWER_CHARACTERS:
         return None
-    bare = _MENTION.sub(" ", text)
-    for name in sorted(filter(None, mentions), key=len, reverse=True):
-        bare = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", " ", bare)
+    bare = _without_mentions(text, mentions)
     ways: list[Callable[[str], str]] = [lambda words: words.strip().casefold(), _plain]
     for way in ways:
         for said in (text, bare):
@@ -136,6 +135,20 @@ def _by_text(text: str, options: Sequence[str], mentions: Collection[str]) -> st
             if len(fitting) == 1:
                 return fitting[0]
     return _by_emoji(_plain(bare), options)
+
+
+def _is_yes_or_no(text: str, mentions: Collection[str]) -> bool:
+    if len(text) > _MAX_ANSWER_CHARACTERS:
+        return False
+    said = _EMOJI_STYLES.sub("", _plain(_without_mentions(text, as_tuple(mentions))))
+    return _EMOJI.get(said, said) in ("yes", "no")
+
+
+def _without_mentions(text: str, mentions: Collection[str]) -> str:
+    bare = _MENTION.sub(" ", text)
+    for name in sorted(filter(None, mentions), key=len, reverse=True):
+        bare = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", " ", bare)
+    return bare
 
 
 def _by_emoji(emoji: str, options: Sequence[str]) -> str | None:

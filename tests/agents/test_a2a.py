@@ -121,6 +121,18 @@ async def test_an_answer_goes_to_the_task_that_asked_and_only_once(program, path
     assert log.count("ran yes") == 1
 
 
+@pytest.mark.parametrize("path", ["", "/0.3"])
+async def test_other_talk_stays_out_of_a_context_that_waits_for_an_answer(program, path):
+    agent = program.agent(path)
+    asked = await run(agent, turn("deploy"))
+    aside = await run(agent, turn("echo", state=asked.state, history=EARLIER))
+    assert aside.state["context"] != asked.state["context"]
+    assert "Tom" in aside.text
+    answered = await run(agent, evolve(asked.answered("yes"), state=aside.state))
+    # The first context has not heard the talk, so the session does not go back to it.
+    assert answered == ["deployed"]
+
+
 async def test_a_sign_in_is_a_question_and_its_expiry_cancels_the_task(program):
     agent = program.agent()
     asked = await run(agent, turn("login"))

@@ -207,13 +207,12 @@ async def test_thumbs_up_approves(bot, thread, log):
 
 
 @on("questions", slow=["acp"])
-async def test_only_an_approver_decides(kind, program, log):
+async def test_only_an_approver_decides(program, log):
     async with Bot(partial(program.agent, approvers=["bo"])) as bot:
         thread = bot.thread()
         await asked(thread)
         thread.post("yes", mention=False)
-        if "approvals" in load(kind).SUPPORTS:
-            await thread.shows(commands.MAY_NOT_DECIDE)
+        await thread.shows(commands.MAY_NOT_DECIDE)
         assert not log.count("deployed")
         await thread.say("yes", "bo", mention=False)
         await thread.shows("deployed")

@@ -1,5 +1,8 @@
 """Any way of answering, against the rules at the top of questions.py."""
 
+import re
+
+import pytest
 from attrs import asdict, evolve
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,7 +76,14 @@ def test_a_reaction_counts_in_any_skin_tone_but_only_on_the_post(options, tone):
         assert judged(question, emoji=emoji + tone, replies_to="another") is None
 
 
-@given(st.text(max_size=20))
+@pytest.mark.parametrize("text", ["yes", "No!", "@bot yes", "👍", "yes, at noon", "1"])
+def test_without_options_a_plain_yes_or_no_from_someone_else_is_refused(text):
+    question = evolve(SURE, options=())
+    expected = None if text in ("yes, at noon", "1") else Ruling(question, text, False)
+    assert judged(question, text=text, sender="bo") == expected
+
+
+@given(st.text(max_size=20).filter(lambda text: not re.search("(?i)yes|no|[👍✅👎❌]", text)))
 def test_without_options_any_text_is_the_answer_and_others_may_talk(text):
     question = evolve(SURE, options=())
     expected = Ruling(question, text.strip(), True) if text.strip() else None

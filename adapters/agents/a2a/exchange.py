@@ -106,6 +106,7 @@ class Exchange:
             context_id=reader.context_id or self._context_id,
             task_id=reader.task_id,
             artifact_count=reader.artifact_count,
+            has_asked=state in PAUSED,
         )
         if self._is_context_old and place.context_id != self._context_id:
             yield State(None)  # it did not know the context, so the next turn tells it all
@@ -171,7 +172,10 @@ class Exchange:
 
     async def _answer(self, text: str, asked: Place) -> Events:
         turn, task = self._turn, await tasks.look_up(self._client, asked.task_id)
-        self._context_id, self._is_up_to_date = asked.context_id, not (turn.missed or turn.context)
+        latest = read_place(turn.state, self._server.key) or asked
+        has_moved = latest.context_id != asked.context_id  # since others talked meanwhile
+        self._context_id = asked.context_id
+        self._is_up_to_date = not (turn.missed or turn.context or has_moved)
         if task is None:
             yield Notice(_LOST)
             events = self._start()
@@ -191,8 +195,8 @@ class Exchange:
 
     async def _start(self) -> Events:
         turn, place = self._turn, read_place(self._turn.state, self._server.key)
-        if place and place.task_id and await tasks.is_lost(self._client, place.task_id):
-            place = None  # it would take the old context, and silently start from nothing
+        if place and place.task_id and not await tasks.may_follow(self._client, place):
+            place = None
         # With a context of our choosing, a rerun can find even the session's first task.
         self._context_id = place.context_id if place else derived_id(turn, "context")
         self._is_context_old, self._is_up_to_date = bool(place), True

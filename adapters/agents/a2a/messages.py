@@ -19,17 +19,25 @@ class Place:
     context_id: str
     task_id: str
     artifact_count: int
+    has_asked: bool
 
     def stored(self, server_key: str) -> Json:
         ids = {"context": self.context_id, "task": self.task_id}
-        return {"a2a": server_key, **ids, "artifacts": self.artifact_count}
+        return {"a2a": server_key, **ids, "artifacts": self.artifact_count, "asked": self.has_asked}
 
 
 def read_place(value: object, server_key: str) -> Place | None:
     """None for what another kind of agent or another server left."""
     match value:
-        case {"a2a": key, "context": str(context), "task": str(task), "artifacts": int(count)}:
-            place = Place(context_id=context, task_id=task, artifact_count=count)
+        case {
+            "a2a": key,
+            "context": str(context),
+            "task": str(task),
+            "artifacts": int(count),
+            **rest,
+        }:
+            asked = bool(rest.get("asked"))
+            place = Place(context_id=context, task_id=task, artifact_count=count, has_asked=asked)
             return place if key == server_key else None
     return None
 

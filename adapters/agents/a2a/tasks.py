@@ -8,7 +8,8 @@ from a2a.client import Client
 from a2a.types import CancelTaskRequest, GetTaskRequest, ListTasksRequest, Task
 from a2a.utils.errors import A2AError, TaskNotFoundError
 
-from threadwise.adapters.agents.a2a.reading import FAILED
+from threadwise.adapters.agents.a2a.messages import Place
+from threadwise.adapters.agents.a2a.reading import FAILED, PAUSED
 
 _FIRST_POLL_SECONDS = 0.05
 _LAST_POLL_SECONDS = 1
@@ -23,11 +24,16 @@ async def look_up(client: Client, task_id: str, *, messages: int | None = None) 
     return None
 
 
-async def is_lost(client: Client, task_id: str) -> bool:
-    """False if the server does not say."""
+async def may_follow(client: Client, place: Place) -> bool:
+    """Whether a new task may start in that context.
+
+    An agent that has lost the task would silently start from nothing there. One whose task is
+    paused may take any message in the context for the answer, whoever wrote it.
+    """
     with suppress(A2AError):
-        return await look_up(client, task_id, messages=_POLLED_MESSAGES) is None
-    return False
+        task = await look_up(client, place.task_id, messages=_POLLED_MESSAGES)
+        return task is not None and task.status.state not in PAUSED
+    return not place.has_asked
 
 
 async def find(client: Client, context_id: str, message_id: str) -> str:
