@@ -7,6 +7,7 @@ from urllib.parse import unquote_plus, urlsplit
 import aiohttp
 
 from threadwise.adapters.proxies import ProxyError
+from threadwise.domain.inputs.settings import redacted
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import text_at
 from threadwise.domain.jobs.backoff import AWAY_STATUSES
@@ -62,6 +63,4 @@ def shown(text: str, url: str, token: str | None) -> str:
     query = urlsplit(url).query
     values = [pair.partition("=")[2] for pair in query.split("&")]
     keys = [value for value in values if len(value) >= 8]  # not the 1 of v=1
-    for secret in filter(None, [token, query, *keys, *map(unquote_plus, keys)]):
-        text = text.replace(secret, "[secret]")
-    return one_line(text, 300)
+    return one_line(redacted(text, [token or "", query, *keys, *map(unquote_plus, keys)]), 300)

@@ -16,7 +16,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from threadwise.app.cli.options import add_config, add_json
-from threadwise.app.config.file import load_config
+from threadwise.app.config.file import NO_ACCOUNTS, load_config
 from threadwise.app.logs import printable
 from threadwise.app.operations.check import Part, check_all, count, run_blocking
 from threadwise.domain.inputs.settings import ConfigError
@@ -35,13 +35,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     try:
         with redirect_stdout(sys.stderr):  # the agent's module may print
-            config = load_config(options.config, needs_agent=False)
+            config = load_config(options.config, needs_agent=False, needs_accounts=False)
     except ConfigError as error:
         if not options.json:
             raise
         _print_json([Part("config", [Finding("fault", *fault) for fault in error.faults])])
         return 2
     is_valid = Finding("ok", "file", printable(f"{options.config} is valid"))
+    of_file = is_valid if config.accounts else Finding("fault", *NO_ACCOUNTS)
     ignored = [
         Finding("warning", "variable", f"{name} sets nothing", fix)
         for name, fix in config.ignored_variables.items()
@@ -51,7 +52,7 @@ def run(options: Namespace) -> int:
     is_agentless = not config.agent and needs_default(config.routes, names)
     agentless = [Finding("warning", "agent", "there is no [agent] table", fix)] * is_agentless
     parts = [
-        Part("config", [is_valid, *ignored, *agentless]),
+        Part("config", [of_file, *ignored, *agentless]),
         *run_blocking(
             check_all(config.accounts, config.agents, config.store, config.http, config.routes)
         ),
@@ -61,6 +62,8 @@ def run(options: Namespace) -> int:
     else:
         print_table(parts)
         print(f"\n{_summary(parts)}")
+    if not config.accounts:
+        return 2
     return 1 if count(parts, "fault") else 0
 
 

@@ -24,6 +24,7 @@ from threadwise.ports.transport import Account
 MAX_FILE_BYTES = 2**20
 _SINGLE_TABLES = ("agent", "store", "limits", "http")
 _TABLES = (*_SINGLE_TABLES, "agents", "route")
+NO_ACCOUNTS = ("accounts", "there are none; add " + " or ".join(f"[{name}]" for name in PLATFORMS))
 
 
 @frozen(kw_only=True)
@@ -54,6 +55,7 @@ def load_config(
     *,
     agent: Agent | None = None,
     needs_agent: bool = True,
+    needs_accounts: bool = True,
     environment: Mapping[str, str] = os.environ,
 ) -> Config:
     document, reader = _open(path, environment)
@@ -62,6 +64,8 @@ def load_config(
     table = reader.single_table(document, "http")
     http = reader.read(HttpServer, table, "http") if table or "http" in document else None
     accounts = _accounts(reader, document, connects=lambda _: True)
+    if agents and not needs_accounts and reader.faults == [NO_ACCOUNTS]:
+        reader.faults.clear()
     names = [account.name for account in accounts if account]
     if needs_agent and DEFAULT_AGENT not in agents and needs_default(routes, names):
         reader.faults.append(no_default(are_others=bool(agents)))
@@ -191,6 +195,5 @@ def _accounts(
             kind = account_class(platforms[platform])
             accounts.append(reader.read(kind, table, where, with_secrets=connects(name)))
     if not names:
-        choice = " or ".join(f"[{platform}]" for platform in PLATFORMS)
-        reader.faults.append(("accounts", f"there are none; add {choice}"))
+        reader.faults.append(NO_ACCOUNTS)
     return cast(list[Account], accounts)

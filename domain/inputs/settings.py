@@ -132,6 +132,11 @@ def secrets_of(*tables: Any) -> set[str]:
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "[secret]")
-    return text
+    """A short secret is hidden only as a whole word. One or two characters are in any text, and
+    the gaps would spell them out."""
+    patterns = [
+        re.escape(secret) if len(secret) > 5 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        for secret in sorted(secrets, key=len, reverse=True)
+        if len(secret) > 2
+    ]
+    return re.sub("|".join(patterns), "[secret]", text) if patterns else text

@@ -11,6 +11,7 @@ from aiohttp import web
 from tests.setup.commands import web_server
 from tests.support.running import process
 from threadwise.app.operations import check
+from threadwise.domain.inputs.settings import redacted
 from threadwise.testing import MemoryAccount
 from threadwise.testing.servers.process import free_port
 
@@ -23,6 +24,27 @@ async def test_a_wrong_file_exits_2_with_every_fault_and_connects_to_nothing(cli
     assert "in a variable; did you mean 'auto_thread'" in report.about("mattermost.auto_tread")
     assert (await cli.run("check"))[0] == 2
     assert mattermost.server.requests == []
+
+
+async def test_a_file_without_accounts_has_its_agent_checked_and_exits_2(cli):
+    report = await cli.check(agent={"kind": "command", "argv": ["cat"]})
+    assert (report.code, report.problems) == (2, [("fault", "accounts")])
+    assert "cat can be run" in report.about("program")
+    code, output = await cli.run("check")
+    assert (code, "cat can be run" in output, "is valid" in output) == (2, True, False)
+    report = await cli.check(agent={"kind": "command", "argv": ["cat"], "odd": 1})
+    assert (report.code, report.problems) == (2, [("fault", "agent.odd"), ("fault", "accounts")])
+
+
+@pytest.mark.parametrize("secret", ["e", "a", "in", "gin", "cre"])
+async def test_a_short_secret_garbles_nothing(cli, mattermost, secret):
+    usual = await cli.check(mattermost=mattermost.table(token="not-the-right-one"))
+    assert (await cli.check(mattermost=mattermost.table(token=secret))) == usual
+
+
+def test_a_short_secret_is_still_hidden_where_it_stands_alone():
+    told = redacted("mailbox refuses mail, or xsecretx", ["mail", "secret"])
+    assert told == "mailbox refuses [secret], or x[secret]x"
 
 
 @pytest.mark.parametrize(
