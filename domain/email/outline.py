@@ -1,0 +1,69 @@
+"""A bounded look at a mail's headers and parts, enough to tell what sort it is. Nothing raises."""
+
+import binascii
+import re
+from collections.abc import Iterator
+from email.message import Message
+
+from threadwise.domain.email.decoding import decode_base64, decode_bytes, header_bytes
+
+_MAX_PARTS = 30
+_MAX_TEXT = 100_000
+_MAX_HEADER = 2_000
+
+_COMMENT = re.compile(r"\([^()]*\)")
+_KEYWORD = re.compile(r"[\w/+.-]+")
+
+
+def top_headers(message: Message) -> dict[str, str]:
+    """The topmost header of each name, raw: a modern policy raises on a malformed one."""
+    return {
+        name.lower(): str(value)[:_MAX_HEADER]
+        for name, value in reversed(list(message.raw_items()))
+    }
+
+
+def keyword(value: str) -> str:
+    word = _KEYWORD.search(_COMMENT.sub(" ", value)) if value else None
+    return word[0].lower() if word else ""
+
+
+def local_part(value: str) -> str | None:
+    """What comes before the "@": "" for the null address `<>`, None if there is no address."""
+    value = _COMMENT.sub("", value).strip().lower()
+    if "<" in value:
+        address = value.rpartition("<")[2].partition(">")[0].strip()
+        if not address:
+            return ""
+        value = address
+    return value.partition("@")[0].strip('"') or None
+
+
+def media_type(part: Message) -> str:
+    return keyword(top_headers(part).get("content-type", "")) or "text/plain"
+
+
+def parts_of(message: Message, *, into_attached: bool = True) -> Iterator[Message]:
+    stack = [message]
+    for _ in range(_MAX_PARTS):
+        if not stack:
+            return
+        yield (part := stack.pop())
+        if part.is_multipart() and (into_attached or media_type(part).startswith("multipart/")):
+            children = [child for child in part.get_payload() if isinstance(child, Message)]
+            stack += reversed(children[:_MAX_PARTS])
+
+
+def text_of(part: Message) -> str:
+    """The start of a part's text. The charset hardly matters: the fields sought are ASCII."""
+    if part.is_multipart() or not media_type(part).startswith(("text/", "message/", "multipart/")):
+        return ""
+    # `get_payload` would decode all of a huge part, and raises on some malformed headers.
+    payload = vars(part).get("_payload")
+    data = header_bytes(payload[:_MAX_TEXT]) if isinstance(payload, str) else b""
+    encoding = keyword(top_headers(part).get("content-transfer-encoding", ""))
+    if encoding == "base64":
+        data = decode_base64(data)
+    elif encoding == "quoted-printable":
+        data = binascii.a2b_qp(data)
+    return decode_bytes(data, None)
