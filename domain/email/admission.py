@@ -1,9 +1,14 @@
 """Whether to answer a mail: first whether a person wrote it, then who."""
 
+from attrs import evolve
+
+from threadwise.domain.email.addresses import Mailbox
 from threadwise.domain.email.authentication import is_authentic
+from threadwise.domain.email.groups import is_address_of
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
-from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore
+from threadwise.domain.inputs.addresses import comparable
+from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer, ignore, observe
 
 
 def admit(mail: Mail, policy: EmailPolicy) -> Decision:
@@ -15,6 +20,7 @@ def is_from_staff(mail: Mail, policy: EmailPolicy) -> bool:
     """It passes every check but `allow`."""
     return (
         policy.is_staff(mail.sender)
+        and not mail.is_anonymous
         and _admit(mail, policy, is_allowed=True).verdict is Verdict.ANSWER
     )
 
@@ -24,15 +30,48 @@ def _admit(mail: Mail, policy: EmailPolicy, *, is_allowed: bool) -> Decision:
         return ignore(Reason.OWN_MESSAGE)
     if mail.automatic:
         return ignore(Reason.BOUNCE if mail.automatic == "bounce" else Reason.AUTOMATIC)
-    if mail.is_bulk and mail.list_id not in {e.strip("<>").lower() for e in policy.allow_lists}:
+    if mail.is_bulk and not _is_of_an_allowed_list(mail, policy):
         return ignore(Reason.LIST_MAIL)
-    if len(mail.authors) != 1:
+    # A domain in `allow` stands for its people, not for whoever writes to a list there.
+    is_anybody = mail.is_anonymous and not {"*", comparable(mail.sender)} & _named(policy.allow)
+    if len(mail.authors) != 1 or is_anybody:
         return ignore(Reason.UNCLEAR_SENDER)
     if not is_allowed:
         return ignore(Reason.SENDER_NOT_ALLOWED)
-    if policy.sender_authentication == "required" and not is_authenticated(mail, policy):
+    if policy.sender_authentication == "required" and not _is_believed(mail, policy):
         return ignore(Reason.NOT_AUTHENTICATED)
-    return answer(Reason.DIRECT)
+    return observe(Reason(mail.gesture)) if mail.gesture else answer(Reason.DIRECT)
+
+
+def _named(entries: tuple[str, ...]) -> set[str]:
+    return {comparable(entry.strip("<>")) for entry in entries}
+
+
+def _is_of_an_allowed_list(mail: Mail, policy: EmailPolicy) -> bool:
+    """Anyone can write a List-Id, so only the list's own address may name an author."""
+    lists = _named(policy.allow_lists)
+    if comparable(mail.list_id or "?") not in lists:
+        return False
+    group = mail.group
+    return not group or comparable(group) in lists or is_address_of(mail.list_id or "", group)
+
+
+def _is_believed(mail: Mail, policy: EmailPolicy) -> bool:
+    """Our server vouches for a list that rewrites From, and the list for the author."""
+    if not mail.group:
+        return is_authenticated(mail, policy)
+    senders = [mail.group]
+    if "." in mail.group.rpartition("@")[0] and comparable(mail.group) not in _named(
+        policy.allow_lists
+    ):
+        # dev.example@co.uk spells dev.example.co.uk too, and any domain under co.uk can sign for it.
+        senders.append(f"list@{mail.list_id}")
+    return all(
+        is_authenticated(evolve(mail, authors=(Mailbox(sender),)), policy) for sender in senders
+    ) and all(
+        is_authentic(mail.sender, [verdict], (), trust_topmost=True)
+        for verdict in ([] if mail.is_anonymous else mail.group_results)
+    )
 
 
 def is_authenticated(mail: Mail, policy: EmailPolicy) -> bool:

@@ -26,17 +26,20 @@ _IN_ORDER = {
     Reason.LIST_MAIL: Check(
         "Is it bulk mail, or from a list that is not allowed?", True, "allow_lists"
     ),
-    Reason.UNCLEAR_SENDER: Check("Does From name exactly one sender?", False),
+    Reason.UNCLEAR_SENDER: Check("Does From, or the list that rewrote it, name one sender?", False),
     **ALLOWED,
     Reason.NOT_AUTHENTICATED: Check(
         "Is From believed: a trusted server vouches for it, or none has to?",
         False,
         "trusted_authserv_ids",
     ),
+    Reason.REACTION: Check("Is it a reaction, a recall or a calendar's response?", True),
     Reason.DIRECT: Check("Is it mail for the bot, then?", True),
 }
 _BY_THEMSELVES = {
     Reason.BOUNCE: Check("Is it a bounce?", True),
+    Reason.RECALL: Check("Does it recall an earlier mail? That starts no turn.", True),
+    Reason.CALENDAR_RESPONSE: Check("Is it a calendar's response? That starts no turn.", True),
     Reason.TAKEN_OVER: Check("Is it from staff, and to an outsider?", True, "staff"),
     Reason.STAFF_COMMAND: Check("Is it a `!pause` or `!resume` from staff?", True, "staff"),
     Reason.ANSWERED_BY_HAND: Check("Did a person send it from the bot's mailbox?", True),

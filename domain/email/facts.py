@@ -11,7 +11,16 @@ from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.verdict import Decision
 
-_AS_THEY_ARE = ("id", "outlook_thread", "gmail_thread", "automatic", "is_bulk", "list_id")
+_AS_THEY_ARE = (
+    "id",
+    "outlook_thread",
+    "gmail_thread",
+    "automatic",
+    "gesture",
+    "is_bulk",
+    "list_id",
+    "group",
+)
 _MAX_RESULTS_HEADERS = 20
 
 
@@ -38,6 +47,7 @@ def facts_of(mail: Mail, policy: EmailPolicy) -> Json:
         "topic": digest(topic(mail.subject)),
         "unclear_sender": len(mail.authors) != 1,
         "authentication": list(map(summary, mail.authentication_results[:_MAX_RESULTS_HEADERS])),
+        "group_results": list(map(summary, mail.group_results[:_MAX_RESULTS_HEADERS])),
         "threaded_by_gmail": policy.session_keying == "gmail_thread_id",
     }
     return {name: value for name, value in facts.items() if value}
@@ -50,5 +60,6 @@ def from_facts(sender: str, facts: Json) -> Mail:
         references=tuple(facts.get("references", ())),
         subject=facts["topic"],
         authentication_results=tuple(facts.get("authentication", ())),
+        group_results=tuple(facts.get("group_results", ())),
         **{name: facts[name] for name in _AS_THEY_ARE if name in facts},
     )

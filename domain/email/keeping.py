@@ -35,8 +35,9 @@ def kept(
     """The same, and the mail is context in those of the places that it reached."""
     for place in reached(mail, places):
         context = lines(mail, routed.id, place.session, untrusted=untrusted)
-        # A mail that may be forged has no say in where later ones go.
-        entries = {} if untrusted else noted(mail, place, policy, Updated(memory, routed.remember))
+        # A mail that may be forged has no say in where later ones go, and neither has a click.
+        has_a_say = not (untrusted or mail.gesture)
+        entries = noted(mail, place, policy, Updated(memory, routed.remember)) if has_a_say else {}
         routed = evolve(
             routed, effects=(*routed.effects, *context), remember={**routed.remember, **entries}
         )

@@ -12,6 +12,8 @@ from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.addresses import Mailbox, mailboxes, message_ids
 from threadwise.domain.email.automatic import automatic_kind, bounced_message_ids
 from threadwise.domain.email.decoding import decode_header
+from threadwise.domain.email.gestures import gesture_in
+from threadwise.domain.email.groups import as_written
 from threadwise.domain.inputs.addresses import canonical, comparable
 from threadwise.domain.inputs.text import one_line
 
@@ -40,6 +42,14 @@ class Mail:
     """The thread that it was found to be in."""
     automatic: Literal["bounce", "auto_reply", "report"] | None = None
     bounced_ids: tuple[str, ...] = ()
+    gesture: Literal["recall", "reaction", "calendar_response"] | None = None
+    """A person sent it with a click, and waits for no answer."""
+    gesture_words: str = ""
+    """Its comment or emoji, which the text may lack."""
+    group: str | None = None
+    """The address that a list put into From. `authors` is then who the list says wrote it."""
+    group_results: tuple[str, ...] = ()
+    """That list's own verdicts on the author."""
     list_id: str | None = None
     is_bulk: bool = False
     authentication_results: tuple[str, ...] = ()
@@ -68,6 +78,11 @@ class Mail:
     def sender(self) -> str:
         return canonical(self.authors[0].address) if self.authors else ""
 
+    @property
+    def is_anonymous(self) -> bool:
+        """It comes from a list that does not say who wrote it."""
+        return self.group is not None and canonical(self.group) == self.sender
+
     def involves(self, address: str) -> bool:
         """Whether that person wrote it, or is in its To or Cc."""
         return comparable(address) in map(comparable, (self.sender, *self.to, *self.cc))
@@ -89,9 +104,16 @@ def read_mail(message: Message) -> Mail:
     automatic = automatic_kind(message)
     list_id = "".join(message_ids(first("list-id"))[-1:]).strip("<>").lower()
     precedence = first("precedence").strip().lower()
+    senders = tuple(mailbox for value in headers["from"] for mailbox in mailboxes(value))
+    authors, group = as_written(senders, list_id, headers)
+    gesture = None if automatic else gesture_in(message)
     return Mail(
         id=own_id,
-        authors=tuple(mailbox for value in headers["from"] for mailbox in mailboxes(value)),
+        authors=authors,
+        group=group,
+        group_results=tuple(headers["x-original-authentication-results"]) if group else (),
+        gesture=gesture.kind if gesture else None,
+        gesture_words=gesture.words if gesture else "",
         reply_to=addresses("reply-to"),
         to=addresses("to"),
         cc=addresses("cc"),

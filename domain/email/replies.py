@@ -45,7 +45,8 @@ def reply_to(mail: Mail, policy: EmailPolicy) -> Reply:
     # If the bot got a blind copy, the others do not know of it, and must not learn.
     if len(others) < len(recipients):
         allowed = [a for a in mail.reply_to if policy.allows(a) and not policy.is_own(a)]
-        to = allowed[:1] or to
+        # Where a list asks for replies, the author still gets the answer.
+        to = [a for a in allowed if comparable(a) != comparable(mail.group or "")][:1] or to
         cc = _each_once(others, but=to[0]) if policy.reply_all else []
     own_id = mail.id if mail.id and mail.id.isascii() else None
     return Reply(

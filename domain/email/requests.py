@@ -26,12 +26,22 @@ def message_of(mail: Mail, record_id: str) -> Message:
         id=mail.id or record_id,
         sender=mail.sender,
         sender_name=one_line(name or mail.sender),
-        text=f"(a mail that was not read: {mail.unreadable})" if mail.unreadable else mail.text,
+        text=_text_of(mail),
         files=mail.files,
         sent_at=utc_time(written_at(mail.date) or mail.arrived_at),
         to=mail.to,
         cc=mail.cc,
     )
+
+
+def _text_of(mail: Mail) -> str:
+    if mail.unreadable:
+        return f"(a mail that was not read: {mail.unreadable})"
+    if not mail.gesture:
+        return mail.text
+    what = f"(a {mail.gesture.replace('_', ' ')}: {mail.subject})"
+    words = "" if mail.gesture_words in mail.text else mail.gesture_words
+    return "\n".join(filter(None, [what, words, mail.text]))
 
 
 def context_in(mail: Mail, record_id: str) -> tuple[Context, ...]:

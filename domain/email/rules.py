@@ -94,7 +94,7 @@ class EmailRules:
         own = sides.of_sender(mail, policy)
         places = sides.each_once([*sides.in_thread(mail, memory), own])
         routed = evolve(self._ignore(mail, decision, memory), session=own.session)
-        untrusted = admit(mail, policy).verdict is not Verdict.ANSWER
+        untrusted = admit(mail, policy).verdict is Verdict.IGNORE
         return keeping.kept(routed, mail, places, policy, memory, untrusted=untrusted)
 
     def place_of(self, address: Json) -> tuple[str, str]:

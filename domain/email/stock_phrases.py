@@ -45,7 +45,15 @@ BOUNCE_OPENING = re.compile(
     r"|this is an automatically generated delivery status|(?:hi\. )?this is the (?:qmail|mail system at)"
     r"|delivery (?:has failed to these|to the following recipients?)"
     r"|the original message was received at|the following addresses had (?:permanent|delivery)"
+    r"|your (?:message|e?-?mail)(?: to \S+)? (?:could|can|was) ?n[o']t (?:be )?delivered"
+    r"|we(?:'re| are) writing to let you know that the group you tried to contact"
     r"|transcript of session follows|your message did not reach some or all)"
+)
+
+# A question, a greeting or a first person, anywhere: no bare transcript has one.
+PERSONAL = re.compile(
+    r"[?？](?!\S)|\b(?:hi|hello|hey|dear|thanks|fyi|i|we|our|hallo|bonjour|hola|ciao|ich|wir|je|nous)\b"
+    r"(?![-@=]|\.\w)"
 )
 
 _AUTO_REPLY = (
@@ -66,6 +74,24 @@ AUTO_REPLY_SUBJECT = re.compile(
 # Abuse complaints and DMARC reports that do not come as multipart/report.
 REPORT_SUBJECT = re.compile(
     _TAGS + r"(?:complaint about message from [0-9a-f.:]{7,45}$|report domain: ?\S+ submitter:)"
+)
+
+RECALL_SUBJECT = re.compile(
+    _TAGS + r"(?:recall|rückruf|rappel(?:er)?|recuperar|recuperación|richiam[ao]|cancelar|intrekken"
+    r"|återkalla|tilbakekall(?:ing)?|tilbagekald(?:else)?|peruutus|odwołaj|odwołanie|odvolat|odvolání"
+    r"|visszahívás|geri çek|отзыв|отозвать|撤回|回收|取り消し|회수) ?[:：]"
+)
+
+# What a list's robot says, anywhere in the subject: that a post was refused, or anything else.
+LIST_REFUSAL = re.compile(
+    r"\bnot (?:a )?(?:member|subscribe[dr])\b|\b(?:was|been) rejected\b|^rejected posting to "
+    r"|^request to mailing list .* rejected|^loop alert:|^bounce \S+:|non-?member submission"
+)
+LIST_NOTICE = re.compile(
+    r"awaits moderator approval|post from \S+ requires approval|^the results of your email commands"
+    r"|^welcome to the .* mailing list|^you have been unsubscribed from|^confirm [0-9a-f]{20}"
+    r"|^your confirmation is needed to|mailing list memberships reminder$|^majordomo results"
+    r"|^confirm (?:un)?subscribe (?:to|from) |^ezmlm (?:response|warning)|^command confirmation request"
 )
 
 RECEIPT_SUBJECT = re.compile(

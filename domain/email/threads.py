@@ -40,7 +40,7 @@ def find_thread(mail: Mail, policy: EmailPolicy, memory: Memory) -> str:
         for id_ in ids:
             if thread := slots.THREAD_OF.get(memory, scope, _bounded(id_)):
                 return thread
-    if mail.references and (thread := _by_subject(mail, policy, memory)):
+    if (mail.references or mail.gesture) and (thread := _by_subject(mail, policy, memory)):
         return thread
     named_by_gmail = [id_ for id_ in ids if id_.startswith("gmail:")]
     return next(filter(None, [*named_by_gmail, *mail.references, mail.id]), None) or fingerprint(
@@ -50,7 +50,9 @@ def find_thread(mail: Mail, policy: EmailPolicy, memory: Memory) -> str:
 
 def _by_subject(mail: Mail, policy: EmailPolicy, memory: Memory) -> str | None:
     """Relays rewrite Message-ID, so a reply to the bot can cite nothing that it knows."""
-    threads = slots.SENT_SUBJECT.get(memory, mail.sender, digest(topic(mail.subject))) or {}
+    # A recall cites nothing, and its subject is "Recall:" with that of the mail.
+    subject = mail.subject if mail.references else mail.subject.split(":", 1)[-1].strip()
+    threads = slots.SENT_SUBJECT.get(memory, mail.sender, digest(topic(subject))) or {}
     if len(threads) != 1:
         return None
     ((thread, recipients),) = threads.items()

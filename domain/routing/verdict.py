@@ -30,6 +30,8 @@ class Reason(StrEnum):
     MENTIONS_OTHERS = "mentions_others"
     ROOM_CHANGE = "room_change"
     REACTION = "reaction"
+    RECALL = "recall"
+    CALENDAR_RESPONSE = "calendar_response"
     PAUSED = "paused"
     TAKEN_OVER = "taken_over"
     ANSWERED_BY_HAND = "answered_by_hand"

@@ -1,0 +1,124 @@
+"""Mail that a person sends with a click, and that waits for no answer."""
+
+import json
+import re
+from email.message import Message
+from typing import Literal
+
+from attrs import frozen
+
+from threadwise.domain.email import stock_phrases as stock
+from threadwise.domain.email.addresses import mailboxes
+from threadwise.domain.email.decoding import decode_header
+from threadwise.domain.email.outline import keyword, media_type, parts_of, text_of, top_headers
+from threadwise.domain.inputs.text import encodable
+
+Kind = Literal["recall", "reaction", "calendar_response"]
+
+_MAX_OPENING = 2_000
+_RESPONSES = ("reply", "counter", "declinecounter", "refresh", "cancel")  # RFC 5546
+_METHOD_PARAMETER = re.compile(r'\bmethod\s?=\s?"?(\w+)', re.IGNORECASE)
+_METHOD = re.compile(r"^METHOD:(\w+)", re.IGNORECASE | re.MULTILINE)
+_FOLD = re.compile(r"\r?\n[ \t]")
+_COMMENT = re.compile(
+    r'^COMMENT(?:;(?:"[^"\n]*+"|[^":\n])*+)?:(.*)|;X-RESPONSE-COMMENT=("[^"\n]*+"|[^;:\n]*+)',
+    re.IGNORECASE | re.MULTILINE,
+)
+_ESCAPE = re.compile(r"\\([nN,;\\])")
+_EMOJI_FIELD = re.compile(r'"emoji"\s*+:\s*+("(?:[^"\\]|\\.){1,200}+")')
+# Outlook marks a reaction only by its first line, which names the picture in English everywhere.
+_OUTLOOK_REACTION = re.compile(
+    r"\[(?:like|heart|celebrate|laugh|surprised?|sad)\]\s[^?\n]{1,200}[:：]\s*+_{10}"
+    r"|(?:\[\w{1,20}\]|[^\w\s]{1,8})\s[^?\n]{1,200} reacted to your message:\s*+(?:_{10}|From:|\Z)"
+)
+
+
+@frozen
+class Gesture:
+    kind: Kind
+    words: str = ""
+    """What is only in the part that is meant for software: a comment, or an emoji."""
+
+
+def gesture_in(message: Message) -> Gesture | None:
+    """An attached mail is not looked into: whoever forwards a gesture has written a mail."""
+    headers = top_headers(message)
+    subject = decode_header(headers.get("subject", "")).lower()
+    leaves = [part for part in parts_of(message, into_attached=False) if not part.is_multipart()]
+    plain = next((part for part in leaves if media_type(part) == "text/plain"), None)
+    opening = "" if plain is None else text_of(plain).lstrip()[:_MAX_OPENING]
+    if _is_recall(headers, subject, opening):
+        return Gesture("recall")
+    if _OUTLOOK_REACTION.match(opening):
+        return Gesture("reaction")
+    return _marked_reaction(leaves) or _calendar_response(leaves, subject)
+
+
+def _is_recall(headers: dict[str, str], subject: str, opening: str) -> bool:
+    if stock.REPLY_OR_FORWARD.match(subject):
+        return False
+    if keyword(headers.get("x-ms-exchange-recallreportgenerated", "")) == "true":
+        return True
+    if not (prefix := stock.RECALL_SUBJECT.match(subject)):
+        return False
+    # Older versions of Exchange write the recall's own properties under these names.
+    if "x-callingtelephonenumber" in headers and "x-faxnumberofpages" in headers:
+        return True
+    # People recall products, and ask for a "Rückruf". Outlook's one sentence, in any language,
+    # opens with the sender's name and quotes the subject.
+    sentence = " ".join(re.split(r"\n\s*\n|\n_{10}", opening)[0].lower().split())
+    names = [name for box in mailboxes(headers.get("from", "")) for name in (box.name, box.address)]
+    is_by_sender = any(name and sentence.startswith(name.lower()) for name in names)
+    quoted = re.escape(subject[prefix.end() :].strip())
+    return bool(
+        (is_by_sender or "would like to recall the message" in sentence)
+        and re.search(rf"[\"“„«「] ?{quoted} ?[\"”“»」][^?？.]{{0,40}}\.?$", sentence)
+    )
+
+
+def _marked_reaction(leaves: list[Message]) -> Gesture | None:
+    """https://developers.google.com/workspace/gmail/reactions/format and RFC 9078."""
+    for part in leaves:
+        if media_type(part) == "text/vnd.google.email-reaction+json" and not _is_attached(part):
+            return Gesture("reaction", _emoji(text_of(part)))
+    marked = [part for part in leaves if _disposition(part) == "reaction"]
+    # By the RFC, a reaction may also come along with an ordinary reply.
+    if marked and not any(text_of(part).strip() for part in leaves if part not in marked):
+        return Gesture("reaction", text_of(marked[0]).strip()[:_MAX_OPENING])
+    return None
+
+
+def _emoji(document: str) -> str:
+    field = _EMOJI_FIELD.search(document)
+    try:
+        return encodable(json.loads(field[1])) if field else ""
+    except ValueError:
+        return ""
+
+
+def _calendar_response(leaves: list[Message], subject: str) -> Gesture | None:
+    for part in leaves:
+        if media_type(part) != "text/calendar":
+            continue
+        calendar = _FOLD.sub("", text_of(part))
+        declared = _METHOD_PARAMETER.search(top_headers(part)["content-type"])
+        # A calendar's program declares the method. A person who attaches a file does not.
+        if _is_attached(part) and (not declared or stock.REPLY_OR_FORWARD.match(subject)):
+            continue
+        if (method := declared or _METHOD.search(calendar)) and method[1].lower() in _RESPONSES:
+            comments = (line or value.strip('"') for line, value in _COMMENT.findall(calendar))
+            words = dict.fromkeys(_unescaped(comment).strip() for comment in comments)
+            return Gesture("calendar_response", "\n".join(filter(None, words)))
+    return None
+
+
+def _unescaped(value: str) -> str:
+    return _ESCAPE.sub(lambda escape: "\n" if escape[1] in "nN" else escape[1], value)
+
+
+def _disposition(part: Message) -> str:
+    return keyword(top_headers(part).get("content-disposition", ""))
+
+
+def _is_attached(part: Message) -> bool:
+    return _disposition(part) == "attachment"

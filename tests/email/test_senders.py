@@ -1,0 +1,308 @@
+"""Who wrote a mail, and whether it waits for an answer: from its bytes to the verdict."""
+
+import pytest
+
+from tests.domain.desk import ANN, BO, BOT, CY, letter, mail_desk
+from threadwise.adapters.email.reading import read
+from threadwise.domain.email.admission import admit, is_from_staff
+from threadwise.domain.email.facts import from_facts
+from threadwise.domain.routing.effects import Observe
+
+TEAM, EVE = "team@example.org", "eve@example.net"
+STRICT = {
+    "allow": "@example.org",
+    "allow_lists": ("team.example.org", "dev.example.co.uk"),
+    "sender_authentication": "required",
+    "trusted_authserv_ids": "mx",
+}
+
+
+def mail(body="Hello", sender=ANN, **headers):
+    given = {"from": sender, "to": BOT, "subject": "Plan", "message_id": "<2@x>"} | headers
+    head = "".join(f"{k.replace('_', '-')}: {v}\n" for k, v in given.items() if v is not None)
+    return read(f"{head}\n{body}\n".encode())
+
+
+def multipart(*parts, subtype="alternative"):
+    body = "".join(f"--b\n{part}\n" for part in parts) + "--b--"
+    return {"body": body, "content_type": f"multipart/{subtype}; boundary=b"}
+
+
+def signed_by(domain):
+    return f"mx; dkim=pass header.d={domain}"
+
+
+def post(**headers):
+    usual = {
+        "sender": f"\"'Ann' via Team\" <{TEAM}>",
+        "to": TEAM,
+        "list_id": "Team <team.example.org>",
+        "authentication_results": signed_by("example.org"),
+    }
+    return mail(**usual | headers)
+
+
+MAILMAN = {"x_mailman_version": "2.1.39"}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"x_original_sender": ANN, "reply_to": TEAM},
+        {"x_original_from": f"Ann <{ANN}>", "x_original_sender": ANN, "reply_to": EVE},
+        {"x_original_sender": ANN, "x_original_authentication_results": signed_by("example.org")},
+        {"reply_to": ANN},
+        MAILMAN | {"reply_to": f"{EVE}, {ANN}", "cc": CY},
+        MAILMAN | {"reply_to": TEAM, "cc": f"{CY}, {ANN}"},
+        {
+            "sender": f"Ann über Team <{TEAM}>",
+            "x_mailfrom": "srs0@relay.example",
+            "reply_to": f"Ann <{ANN}>",
+        },
+        {"sender": "Ann via example.org <ann=example.org@example.org>"},
+    ],
+)
+def test_the_author_that_a_list_names_is_the_sender(headers):
+    desk = mail_desk(**STRICT | {"allow": (ANN, TEAM), "aliases": TEAM, "reply_all": False})
+    routed = desk.receive(post(**headers))
+    (ask,) = routed.effects
+    assert (routed.sender, ask.request.message.sender_name) == (ANN, "Ann")
+    assert (routed.session, ask.address["reply"]["to"]) == (f"email/thread/{ANN}/<2@x>", (ANN,))
+    assert admit(from_facts(routed.sender, routed.facts), desk.rules.policy) == routed.decision
+
+
+def test_an_answer_goes_to_the_author_though_the_list_asks_for_replies():
+    sent = mail_desk(**STRICT).answer(post(x_original_sender=ANN, reply_to=TEAM, cc=BOT))
+    assert (sent["to"], sent["cc"]) == ([ANN], [TEAM])
+
+
+BY_EVE = {"x_original_sender": ANN, "authentication_results": signed_by("example.net")}
+
+
+@pytest.mark.parametrize(
+    ("headers", "reason"),
+    [
+        ({"x_original_sender": EVE}, "sender_not_allowed"),
+        ({"x_original_sender": EVE, "reply_to": ANN}, "sender_not_allowed"),
+        (MAILMAN | {"reply_to": f"{ANN}, {EVE}", "x_mailfrom": ANN}, "sender_not_allowed"),
+        # Sent straight to the bot.
+        (BY_EVE, "not_authenticated"),
+        (BY_EVE | {"sender": f"Ann via Team <{EVE}>"}, "sender_not_allowed"),
+        (BY_EVE | {"sender": EVE, "list_post": f"<mailto:{EVE}>"}, "list_mail"),
+        (BY_EVE | {"sender": "team@example.net", "list_id": "<team.example.net>"}, "list_mail"),
+        ({"sender": f"Ann via Team <{BO}>", "x_original_sender": ANN}, "list_mail"),
+        (
+            BY_EVE
+            | {"sender": "dev.example@co.uk", "list_id": "<dev.example.co.uk>"}
+            | {"authentication_results": signed_by("eve.co.uk")},
+            "not_authenticated",
+        ),
+        # Sent through the list, which hands on what it does not write itself.
+        (MAILMAN | {"x_original_from": ANN, "reply_to": EVE}, "unclear_sender"),
+        (MAILMAN | {"x_original_sender": EVE, "reply_to": ANN}, "unclear_sender"),
+        (MAILMAN | {"reply_to": f"{TEAM}, {ANN}", "cc": EVE}, "unclear_sender"),
+        (
+            {"x_original_sender": ANN, "x_original_authentication_results": "g; spf=fail"},
+            "not_authenticated",
+        ),
+        # Through a list that hides its authors.
+        ({"sender": TEAM, "reply_to": ANN}, "unclear_sender"),
+        (MAILMAN | {"sender": TEAM, "reply_to": TEAM, "cc": ANN}, "unclear_sender"),
+    ],
+)
+def test_an_outsider_passes_neither_as_the_list_nor_as_another_author(headers, reason):
+    desk = mail_desk(**STRICT, staff="@example.org")
+    assert desk.receive(post(**headers)).decision.reason == reason
+    assert not is_from_staff(post(**headers), desk.rules.policy)
+
+
+def test_a_list_with_another_address_or_without_authors_is_admitted_by_name():
+    other = post(sender="Ann via Team <no-reply@example.org>", x_original_sender=ANN)
+    desk = mail_desk(**STRICT | {"allow_lists": ("team.example.org", "no-reply@example.org")})
+    assert desk.receive(other).session == f"email/thread/{ANN}/<2@x>"
+    desk = mail_desk(**STRICT | {"allow": TEAM}, staff="@example.org")
+    assert desk.receive(post(sender=TEAM, cc=EVE)).decision.reason == "direct"
+
+
+def calendar(method, *lines, header="; method={}"):
+    event = "\n".join(["BEGIN:VCALENDAR", f"METHOD:{method}", *lines, "END:VCALENDAR"])
+    return f"Content-Type: text/calendar{header.format(method)}\n\n{event}"
+
+
+GOOGLE = {"auto_submitted": "auto-generated", "Sender": "<calendar-notification@google.com>"}
+GMAIL = (
+    'Content-Type: text/vnd.google.email-reaction+json\n\n{"emoji":"\\ud83d\\udc4d","version":1}'
+)
+RFC_9078 = "Content-Disposition: reaction\n\n👍"
+ORIGINAL = f"\n{'_' * 32}\nFrom: Bot <{BOT}>\nSent: Monday\nSubject: Plan\n\nFriday?"
+ATTACHED = "\nContent-Disposition: attachment; filename=a.ics"
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason", "heard"),
+    [
+        (multipart("\nAnn reacted via Gmail", GMAIL), "reaction", "👍"),
+        ({"body": "👍", "content_disposition": "reaction"}, "reaction", "👍"),
+        ({"body": f"[like]  Ann reacted to your message:{ORIGINAL}"}, "reaction", "[like]"),
+        ({"body": f"[sad] Ann hat auf Ihre Nachricht reagiert:{ORIGINAL}"}, "reaction", "[sad]"),
+        (multipart("\nI will be late.", calendar("REPLY")), "calendar_response", "I will be late."),
+        (
+            multipart("\n", calendar("COUNTER", "COMMENT;LANGUAGE=en:Ten\\, ple\n ase", header="")),
+            "calendar_response",
+            "Ten, please",
+        ),
+        (
+            GOOGLE
+            | multipart("\nYes", calendar("REPLY", 'ATTENDEE;X-RESPONSE-COMMENT="By train":x')),
+            "calendar_response",
+            "By train",
+        ),
+        (
+            multipart("\n", calendar("REPLY", header="; method={}" + ATTACHED), subtype="mixed")
+            | {"subject": "Declined: Plan"},
+            "calendar_response",
+            "Declined: Plan",
+        ),
+        (
+            {
+                "subject": "Recall: Plan",
+                "body": 'Holt, Ann would like to recall the message, "Plan".',
+            },
+            "recall",
+            "would like to recall",
+        ),
+        (
+            {"subject": "Rückruf: Plan", "body": f'{ANN} möchte die Nachricht "Plan" zurückrufen.'},
+            "recall",
+            "zurückrufen",
+        ),
+        (
+            {"subject": "Anulare: Plan", "x_ms_exchange_recallreportgenerated": "true"},
+            "recall",
+            "Anulare",
+        ),
+    ],
+)
+def test_a_click_starts_no_turn_and_is_context_in_its_thread(fields, reason, heard):
+    desk = mail_desk()
+    session = desk.receive(first := letter(cc=(CY,))).session
+    sent = desk.answer(first)
+    cited = sent["message_id"] if reason == "reaction" else None
+    routed = desk.receive(mail(**fields, in_reply_to=cited))
+    (kept,) = [effect for effect in routed.effects if effect.scope == session]
+    assert (routed.decision.verdict, routed.decision.reason) == ("observe", reason)
+    assert all(isinstance(effect, Observe) for effect in routed.effects)
+    assert heard in kept.line.text
+    assert not kept.line.untrusted
+    assert desk.post(desk.resolve(session=session).address)["cc"] == [CY]
+
+
+def test_a_colleagues_click_takes_no_conversation_over():
+    routed = mail_desk(staff=ANN).receive(mail(**multipart("\n", GMAIL), cc=EVE))
+    assert routed.decision.reason == "reaction"
+
+
+def test_a_strangers_click_is_not_kept():
+    routed = mail_desk(allow=BO).receive(mail(**multipart("\n", GMAIL)))
+    assert (routed.decision.reason, routed.effects) == ("sender_not_allowed", ())
+
+
+RULE = {
+    "auto_submitted": "auto-generated",
+    "x_ms_exchange_generated_message_source": "Mailbox Rules Agent",
+    "x_ms_exchange_inbox_rules_loop": BO,
+}
+REFUSAL = "550 5.1.1 <jo@example.net>: user unknown"
+RETURNED = "Content-Type: message/rfc822\n\nMessage-ID: <sent@x>\n\nhi"
+POSTMASTER = "postmaster@example.org"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        RULE | {"resent_from": f"<{BO}>"},
+        RULE | {"to": BO},
+        RULE | {"resent_from": BO, "subject": "Re: Plan", "x_auto_response_suppress": "All"},
+        multipart("\nCan you bring the figures?", calendar("REQUEST")),
+        GOOGLE | multipart("\nCan you bring the figures?", calendar("REQUEST")),
+        multipart("\nWhy this?", calendar("REPLY", header=ATTACHED), subtype="mixed"),
+        multipart(
+            "\nSee this.", f"Content-Type: message/rfc822\n\n{calendar('REPLY')}", subtype="mixed"
+        ),
+        multipart("\nAnd when do we start?", RFC_9078, subtype="mixed"),
+        {"body": "👍"},
+        {"body": f"Why?\n\n[like] Bo reacted to your message:{ORIGINAL}"},
+        {"subject": "Recall: brake hoses", "body": "Is my car affected?"},
+        {"subject": "Rückruf: Angebot", "body": 'Bitte um Rückruf zu "Angebot".'},
+        {"subject": "Re: Recall: Plan", "body": 'Bo would like to recall the message, "Plan".'},
+        {"sender": POSTMASTER, "subject": "Re: Plan", "body": f"It is fixed. It said\n{REFUSAL}"},
+        {"sender": POSTMASTER}
+        | multipart(f"\nHi, why is this?\n{REFUSAL}", RETURNED, subtype="mixed"),
+        {"sender": POSTMASTER, "subject": "Fwd: Plan"}
+        | multipart(f"\n{REFUSAL}", RETURNED, subtype="mixed"),
+        multipart(f"\n{REFUSAL}", RETURNED, subtype="mixed"),
+        {"sender": "it-admin@example.org", "subject": "Jo is not a member of the board"},
+        {"sender": "team-owner@example.org", "x_mlserver": "fml", "x_mail_count": "7"},
+        {"sender": "Sympa Jones <jones@example.org>"},
+    ],
+)
+def test_these_are_a_persons_mail(fields):
+    assert mail_desk().receive(mail(**fields)).decision.reason == "direct"
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [
+        (RULE, "auto_reply"),
+        (RULE | {"sender": BO, "to": BO}, "auto_reply"),
+        (
+            RULE | {"resent_from": BO, "x_ms_exchange_inbox_rules_loop": f"{ANN}, {BO}"},
+            "auto_reply",
+        ),
+        (RULE | {"resent_from": BO, "auto_submitted": "auto-replied"}, "auto_reply"),
+        (
+            RULE | {"resent_from": BO, "subject": "Automatic reply: Plan", "references": "<1@x>"},
+            "auto_reply",
+        ),
+        (
+            {"auto_submitted": "auto-generated"} | multipart("\nBooked", calendar("REQUEST")),
+            "auto_reply",
+        ),
+        (
+            {"sender": "post_master@example.org", "subject": "Re:Plan"}
+            | {"body": f"Error: no such user\n\n{REFUSAL}\n\n  RCPT TO: jo@example.net"},
+            "bounce",
+        ),
+        (
+            {"sender": "Mail Delivery Service <gateway@example.org>", "subject": "Ei toimitettu"}
+            | multipart(f"\nReceived >>> {REFUSAL}", RETURNED, subtype="mixed"),
+            "bounce",
+        ),
+        (
+            {"sender": "postmaster+7@example.org", "body": "Your mail couldn't be delivered."},
+            "bounce",
+        ),
+        ({"sender": TEAM, "x_original_sender": "mailer-daemon@example.net"}, "bounce"),
+        ({"sender": "mx-postmaster@example.org", "subject": "Undeliverable: Plan"}, "bounce"),
+        (
+            {
+                "sender": "team-admin@example.org",
+                "x_mlserver": "fml",
+                "subject": "You are not member",
+            },
+            "bounce",
+        ),
+        ({"sender": "listserv@example.org", "subject": "Rejected posting to TEAM"}, "bounce"),
+        ({"sender": "majordomo@example.org", "subject": "Majordomo results"}, "report"),
+        ({"sender": "team-request@example.org", "x_list_administrivia": "yes"}, "report"),
+        (
+            {
+                "sender": "team-bounces@example.org",
+                "subject": "Your post awaits moderator approval",
+            },
+            "report",
+        ),
+    ],
+)
+def test_these_are_a_machines(fields, kind):
+    assert mail(**fields).automatic == kind
