@@ -6,8 +6,8 @@ Only what trails is removed. A quote with an answer under it stays, and so does 
 import re
 from typing import Literal
 
-from threadwise.adapters.email.attributions import attribution_ending_at, header_block_end
 from threadwise.adapters.email.signatures import is_rule, without_signature
+from threadwise.domain.conversation.attributions import attribution_ending_at, header_block_end
 from threadwise.domain.email.stock_phrases import REPLY_OR_FORWARD
 
 Purpose = Literal["new", "reply", "forward", "attached"]
