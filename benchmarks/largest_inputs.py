@@ -29,7 +29,7 @@ from threadwise.adapters.lenient_json import loads
 from threadwise.adapters.markdown import to_html
 from threadwise.app.config import file
 from threadwise.domain.conversation import answer
-from threadwise.domain.conversation.quotes import unseen
+from threadwise.domain.conversation.quotes import unseen, without_known_mail
 from threadwise.domain.delivery.splitting import split
 from threadwise.domain.email.authentication import is_authentic
 from threadwise.domain.email.subjects import topic
@@ -76,6 +76,7 @@ def mail(raw: bytes) -> None:
 
 def mail_quote(texts: tuple[str, list[str]]) -> None:
     unseen(*texts)
+    without_known_mail(*texts)
 
 
 def imap_response(data: bytes) -> None:
@@ -151,7 +152,8 @@ def mail_cases() -> Iterator[Case]:
     yield Case(mail, "many headers", HEADERS, filled(b"", b"To:a\n"))
     yield Case(mail, "parameters", HEADERS, filled(b"", filled(b"Content-Type: a/b; name=", b" a", b"\n")(9_000)))
     for unit in (b"a", b"\n", b" ", b">", b"> a\n", b"a:\n", b"--\n", b"-", b"From: a@b\n", b"```\n", b"a:\n\n", b"Sent from my iPhone\n",
-                 b"On 3 May 2024 at 10:00, Ann <a@b.c> wrote:\n> a\n", b"On 3 May 2024 at 10:00, Ann <a@b.c> wrote:\n" + b"a:\n" * 98 + b">\n", b"\xff"):
+                 b"On 3 May 2024 at 10:00, Ann <a@b.c> wrote:\n> a\n", b"On 3 May 2024 at 10:00, Ann <a@b.c> wrote:\n" + b"a:\n" * 98 + b">\n", b"\xff",
+                 b"| a\n", b"| ", b"---- a ----\n", b"----a----b:", b"a: 2024 10:00 @\n", b"a@b", b"a   On 1 <a@b>:\n", b"<a\n>:\n", b"> (http://\na\n"):
         yield Case(mail, f"text {unit[:60]!r}", 200_000, filled(b"References: <a@b>\n\n", unit, b"x"))
     for unit in (b"<", b"<a ", b"<a b='", b"<!--", b"<style>", b"<blockquote>a", b"<ol><li>", b"&", b"&#1", b"<td>a", b"<pre>\n", b"<a href=http://a>a</a>"):
         yield Case(mail, f"HTML {unit!r}", 1_000_000, filled(b"Content-Type: text/html\n\n", unit))
@@ -169,6 +171,8 @@ def mail_cases() -> Iterator[Case]:
     yield Case(mail, "too many boundaries", mime.MAX_BOUNDARY_LINES, lambda n: nested_parts(1) + b"\n--0_x" * n, "boundary lines")
     for unit in ("-", "_", " ", "\n ", "-- \n", "aab\n\n"):
         yield Case(mail_quote, f"{unit!r} after a long history", 20_000, lambda n, unit=unit: (filled("", unit, "x")(n), ["a" * n * 10] * 100))
+    for unit in ("a\n", "a\n\n", "a a a a a a a a\n\n", "a <a@b>:\na\n", "a:\n", "> a\n>> a\n"):
+        yield Case(mail_quote, f"{unit!r} after the same", 200_000, lambda n, unit=unit: (filled("x\n<a@b>:\n", unit, "x")(n), [filled("", unit)(n // 2)]))
 
 
 def imap_cases() -> Iterator[Case]:

@@ -12,9 +12,11 @@ from threadwise.adapters.email.flowed import unflow
 from threadwise.adapters.email.html import html_to_text, without_embedded_data
 from threadwise.adapters.email.leftovers import left_over
 from threadwise.adapters.email.mime import Part, TooComplex, parse
+from threadwise.adapters.email.plain_lines import in_plain_lines
 from threadwise.adapters.email.quotes import Purpose, purpose_of, split_reply
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.decoding import decode_bytes, decode_header
+from threadwise.domain.email.subjects import topic
 from threadwise.domain.inputs.text import encodable
 
 __all__ = ["Body", "TooComplex", "parse", "read_body"]
@@ -43,11 +45,11 @@ class Body:
 
 def read_body(message: Part) -> Body:
     """Read a mail. Never raises: what is unreadable or too long is marked in the text."""
-    reader = _Reader()
     is_threaded = bool(
         mime.raw_header(message, "in-reply-to") or mime.raw_header(message, "references")
     )
     subject = decode_header(mime.raw_header(message, "subject")[:1_000])
+    reader = _Reader(topic(subject))
     reader.read(message, purpose_of(subject, is_threaded=is_threaded), depth=0)
     if reader.was_cut:
         reader.texts.append(CUT_MARK)
@@ -64,7 +66,8 @@ def _joined(texts: list[str]) -> str:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, topic: str) -> None:
+        self._topic = topic
         self.texts: list[str] = []
         self.quotes: list[str] = []
         self.signatures: list[str] = []
@@ -102,8 +105,8 @@ class _Reader:
         name = file_name(part)
         if not name and _is_text(part, kind):
             if purpose:
-                whole = self._text_of(part, kind)
-                text, quoted = split_reply(whole, purpose)
+                whole = in_plain_lines(self._text_of(part, kind), self._topic)
+                text, quoted = split_reply(whole, purpose, self._topic)
                 self.signatures.append(left_over(whole, text, quoted))
                 self.texts.append(text)
                 self.quotes.append(quoted)

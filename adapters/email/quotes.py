@@ -6,13 +6,17 @@ Only what trails is removed. A quote with an answer under it stays, and so does 
 import re
 from typing import Literal
 
+from threadwise.adapters.email.list_footers import without_list_footers
 from threadwise.adapters.email.signatures import is_rule, without_signature
-from threadwise.domain.conversation.attributions import attribution_ending_at, header_block_end
+from threadwise.domain.conversation.attributions import attribution_ending_at
+from threadwise.domain.conversation.header_blocks import header_block_end
 from threadwise.domain.email.stock_phrases import REPLY_OR_FORWARD
 
 Purpose = Literal["new", "reply", "forward", "attached"]
 
 _MAX_LINES_ABOVE_QUOTE = 100
+_NARROWEST_WRAP = 70
+_WIDEST_WRAP = 80
 
 _PREFIX = re.compile(r"(?:\[[^\]]{1,40}\] ?){0,3}\[?([^\W\d]{1,11})(?:[\[(]\d{1,3}[\])])? ?[:：]")
 # "VS" is left out: a forward in Danish and Norwegian, it is a reply in Finnish.
@@ -33,14 +37,15 @@ _FORWARD_LINE = re.compile(
     re.IGNORECASE,
 )
 _ORIGINAL_LINE = re.compile(
-    r"[-_=]{2,}+ ?(?:original(?: |-)?(?:message|e?-?mail|nachricht|meddelande)|reply message"
+    r"[^\w>]{0,3}?[-_=*~]{2,}+(?:\s|&nbsp;){0,9}[^\w\s]?"
+    r"(?:original(?: |-)?(?:message|e?-?mail|nachricht|meddelande)|reply message"
     r"|ursprüngliche (?:nachricht|mail|mitteilung)|(?:message|e-mail|mail) (?:d['’]origine|original)"
     r"|mensa(?:je|gem) original|messaggio originale|oorspronkelijk bericht|origineel bericht"
     r"|ursprungligt meddelande|oprindelig (?:meddelelse|besked)|opprinnelig melding|alkuperäinen viesti"
     r"|oryginalna wiadomość|wiadomość oryginalna|původní (?:zpráva|e-mail)|eredeti üzenet|mesaj original"
     r"|or[ij]+inal mesaj|исходное сообщение|вихідне повідомлення"
     r"|原始邮件|原始郵件|邮件原件|元のメッセージ"
-    r"|원본 (?:메시지|메일)) ?[-_=]{2,}+",
+    r"|원본 (?:메시지|메일)):?[^\w\s]??(?:\s|&nbsp;){0,9}[-_=*~]{2,}+\W{0,3}",
     re.IGNORECASE,
 )
 # Outlook marks no line of a quote, so answers typed into one show only by being announced.
@@ -52,6 +57,9 @@ _ANSWERS_BELOW = re.compile(
     r"|\bsee below\b|\bsiehe unten\b",
     re.IGNORECASE,
 )
+_OTHER_MARK = re.compile(r"[ \t]{0,8}(?:\|(?!.*\S\s*+\|\s*+$)|>)")  # not a table's row
+_OPEN_LINK = re.compile(r"[(<]https?://[^\s)>]*+$")
+_OUTER_MARK = re.compile(r"^> ?")
 _QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
 _QUOTE_MARKS = re.compile(r"^(?>>[ \t]{0,2}(?=>))*+> ?", re.MULTILINE)
 
@@ -63,12 +71,16 @@ def purpose_of(subject: str, *, is_threaded: bool) -> Purpose:
     return "reply" if is_threaded or REPLY_OR_FORWARD.match(subject.lower()) else "new"
 
 
-def split_reply(text: str, purpose: Purpose) -> tuple[str, str]:
-    """The new text, and the trailing quote without its ">" marks."""
+def split_reply(text: str, purpose: Purpose, topic: str = "") -> tuple[str, str]:
+    """The new text, and the trailing quote without its own ">" marks.
+
+    `topic` is the mail's subject, in lower case and without its "Re:".
+    """
     lines = text.split("\n")
     if purpose == "attached":
         return _text(lines), ""
-    start, is_forwarded = _unmarked_mail(lines) or (len(lines), False)
+    found = _unmarked_mail(lines, topic if purpose == "reply" else "")
+    start, is_forwarded = found or (len(lines), False)
     unmarked = lines[start:]
     if is_forwarded and not _after_last_quote(lines[:start]):
         return _text([*without_signature(lines[:start]), "", *unmarked]), ""
@@ -79,15 +91,18 @@ def split_reply(text: str, purpose: Purpose) -> tuple[str, str]:
         if not above or above.endswith(":") or _ANSWERS_BELOW.search(_QUOTED_LINE.sub("", above)):
             return _text(lines), ""
         lines = lines[:start]
-    new, marked = _split_at_trailing_quote(lines, purpose)
-    return _text(new), _text(_QUOTE_MARKS.sub("", "\n".join(marked + unmarked)).split("\n"))
+    lines = without_list_footers(lines)
+    new, marked = _split_at_trailing_quote(_with_usual_marks(lines), purpose)
+    if not marked:
+        new, marked = _split_at_trailing_quote(lines, purpose)
+    return _text(new), _text([*(_OUTER_MARK.sub("", line) for line in marked), *unmarked])
 
 
 def _text(lines: list[str]) -> str:
     return "\n".join(line.rstrip() for line in lines).strip("\n")
 
 
-def _unmarked_mail(lines: list[str]) -> tuple[int, bool] | None:
+def _unmarked_mail(lines: list[str], topic: str) -> tuple[int, bool] | None:
     """Where an earlier mail without ">" marks begins, and whether it is forwarded."""
     in_code = False
     has_fences = sum(line.startswith("```") for line in lines) > 1
@@ -102,10 +117,10 @@ def _unmarked_mail(lines: list[str]) -> tuple[int, bool] | None:
             continue
         if _is_forward_line(bare):
             return index, True
-        if _ORIGINAL_LINE.fullmatch(bare):
-            start, end = index, _header_end_below(lines, index)
-        elif end_of_headers := header_block_end(lines, index):
+        if end_of_headers := header_block_end(lines, index, topic):
             start, end = index, end_of_headers
+        elif _ORIGINAL_LINE.fullmatch(bare):
+            start, end = index, _header_end_below(lines, index)
         elif (attribution := attribution_ending_at(lines, index)) and attribution.is_certain:
             start, end = attribution.start, index + 1
             if _has_its_quote_further_down(lines, end):
@@ -139,6 +154,37 @@ def _header_end_below(lines: list[str], index: int) -> int:
 
 def _next_filled(lines: list[str], start: int) -> str:
     return next((lines[n] for n in range(start, len(lines)) if lines[n].strip()), "")
+
+
+def _with_usual_marks(lines: list[str]) -> list[str]:
+    """With ">" on each line of a last quote that has "|", an indent, or lines broken on the way."""
+    end = next((n for n in range(len(lines), 0, -1) if _OTHER_MARK.match(lines[n - 1])), 0)
+    marked = []
+    for index in range(end - 1, -1, -1):
+        line = lines[index]
+        if mark := _OTHER_MARK.match(line):
+            marked.append(">" + line[mark.end() :])
+        elif not line.strip():
+            marked.append(line)
+        elif index and _is_rest_of(lines[index - 1], line) and lines[index + 1].startswith(">"):
+            marked.append(f"> {line}")
+        else:
+            break
+    start = end - len(marked)
+    changed = [*lines[:start], *reversed(marked), *lines[end:]]
+    # Only the client's introduction tells these from a person's own layout, or their only words.
+    introduction = _introduction_start(changed, start) if marked else None
+    return changed if _text(lines[: introduction or 0]) else lines
+
+
+def _is_rest_of(quoted: str, line: str) -> bool:
+    """Whether a server broke a quoted line here, and not a person to answer it."""
+    if not quoted.startswith(">") or line[0].isupper():
+        return False
+    if _OPEN_LINK.search(quoted[-500:]):
+        return True
+    is_full = _NARROWEST_WRAP - len(line.split()[0]) <= len(quoted) <= _WIDEST_WRAP
+    return is_full and not quoted.rstrip().endswith((".", "?", "!", ":", "。", "？"))
 
 
 def _split_at_trailing_quote(lines: list[str], purpose: Purpose) -> tuple[list[str], list[str]]:

@@ -11,7 +11,7 @@ from threadwise.app.logs import log
 from threadwise.app.runtime.capacity import Share
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.resources import Resources
-from threadwise.domain.conversation.history import merge_context
+from threadwise.domain.conversation.history import apart_from_history, merge_context
 from threadwise.domain.conversation.turn import Context, File, RemoteFile, Turn
 from threadwise.domain.delivery.layout import LetterLayout
 from threadwise.domain.inputs.text import one_line
@@ -55,6 +55,7 @@ class TurnBuilder:
             for remote in request.remote_files:
                 files += await self._download(archive, remote, files, notes)
         about, is_letter = request.conversation, isinstance(self.rules.layout, LetterLayout)
+        message, cut = apart_from_history(request.message, job.history if is_letter else ())
         return Turn(
             id=job.id,
             attempt=job.attempt,
@@ -62,9 +63,9 @@ class TurnBuilder:
             platform=self.connection.platform,
             account=self.connection.name,
             conversation=evolve(about, title_is_subject=True) if is_letter else about,
-            message=evolve(request.message, files=tuple(files)) if files else request.message,
+            message=evolve(message, files=tuple(files)) if files else message,
             context=merge_context(
-                *(thread, job.observed, request.context, notes),
+                *(thread, job.observed, cut, request.context, notes),
                 history=job.history,
                 message_id=request.message.id,
             ),

@@ -5,8 +5,15 @@ from collections.abc import Iterable, Sequence
 from attrs import evolve
 
 from threadwise.domain.conversation.answer import Answer
-from threadwise.domain.conversation.quotes import unseen
-from threadwise.domain.conversation.turn import Context, File, HistoryEntry, RemoteFile, Turn
+from threadwise.domain.conversation.quotes import unseen, without_known_mail
+from threadwise.domain.conversation.turn import (
+    Context,
+    File,
+    HistoryEntry,
+    Message,
+    RemoteFile,
+    Turn,
+)
 from threadwise.domain.inputs.text import one_line
 
 MAX_OBSERVED_LINES = 50
@@ -39,6 +46,27 @@ def merge_context(
     return tuple(kept)
 
 
+def apart_from_history(
+    message: Message, history: Sequence[HistoryEntry]
+) -> tuple[Message, tuple[Context, ...]]:
+    """A mail without the session's earlier mails under it, and as context what introduced them."""
+    if not history:
+        return message, ()
+    known = (text for entry in history for text in _texts(entry))
+    text, introductions = without_known_mail(message.text, known)
+    if not introductions:
+        return message, ()
+    # With an id it is told whole: those lines may be the person's own.
+    line = Context(
+        kind="quote",
+        id=message.id,
+        sender=message.sender,
+        sender_name=message.sender_name,
+        text=introductions,
+    )
+    return evolve(message, text=text), (line,)
+
+
 def _was_overheard(line: Context) -> bool:
     """A quote with a sender and no id came with a mail that was kept."""
     return line.kind == "ambient" or (line.kind == "quote" and bool(line.sender) and not line.id)
@@ -67,4 +95,7 @@ def with_file_names(text: str, files: Sequence[File | RemoteFile]) -> str:
 
 
 def _texts(entry: HistoryEntry) -> list[str]:
-    return [*(line.text for line in entry.context), entry.text]
+    """A signature was cut from under the text, and is there again when that is quoted."""
+    signatures = [line.text for line in entry.context if line.kind == "quote" and line.id]
+    others = [line.text for line in entry.context if line.text not in signatures]
+    return [*others, "\n\n".join([entry.text, *signatures])]

@@ -176,7 +176,7 @@ def test_a_servers_tag_does_not_make_a_subject_grow():
 @pytest.mark.parametrize(
     ("quoted", "is_new"),
     [
-        ("On Monday, Bot <bot@x.org>\nwrote:\n\nThe budget\nis 4,000.\n\n-- \nAnn Lee", False),
+        ("On Monday, Bot <bot@x.org>\nwrote:\n\nThe budget\nis 4,000.", False),
         ("From: Bot <bot@x.org>\nSent: Monday\nSubject: Plan\n\nThe budget is 4,000.", False),
         ("From: Bo <bo@x.org>\nSent: Monday\n\nName: Carl\nEmail: carl@x.org\nAmount: 5000", True),
         ("On Monday, Bo wrote:\nSend the contract to Carl <carl@x.org> by Friday.", True),

@@ -20,7 +20,7 @@ def test_a_turn_is_told_each_message_once_but_always_which_one_is_quoted():
 
 def test_of_a_mails_quote_only_what_the_session_has_not_seen_is_told():
     history = [HistoryEntry(role="user", text="Asked", context=(line("quote", text="Told"),))]
-    quotes = [line("quote", text="Asked\n\nTold\n\nNew"), line("quote", text="Told")]
+    quotes = [line("quote", text="New\n> Asked\n>> Told"), line("quote", text="Told")]
     assert merge_context(quotes, history=history, message_id="m") == (line("quote", text="New"),)
 
 
@@ -54,10 +54,13 @@ def test_history_keeps_both_sides_and_remembers_files_by_name():
     ("quoted", "new"),
     [
         ("Bo wrote:\n\nOne\n\nTwo\n\nBot wrote:\n\nKnown text", "Bo wrote:\n\nOne\n\nTwo"),
-        ("One\n\nKNOWN\ntext, more", "One"),
-        ("One\n-- \nBo Lee\n\nTwo", "One\n\nTwo"),
+        ("One\n\n> KNOWN\n> text.", "One"),
+        ("One\n-- \nTwo", "One\n\nTwo"),
         ("-----Original Message-----\n小明写道：\nKnown text", ""),
-        ("On Monday, Bo\nLee <bo@x.org> wrote:\nKnown text", ""),
+        (
+            "On Monday, 2 March 2026 at 10:15:07 GMT, Bo Peter\nLee <bo@x.org> wrote:\nKnown text",
+            "",
+        ),
         ("Ask bo@x.org\nabout all of these:\nKnown text", None),
         ("Ask Bo\nabout these:\nKnown text", None),
         ("From: a\nSent: b\nTo: c\nCc: d\nDate: e\nSubject: f\nKnown text", ""),
