@@ -29,7 +29,7 @@ from threadwise.domain.conversation.history import as_history
 from threadwise.domain.conversation.turn import HistoryEntry
 from threadwise.domain.delivery.reconcile import compacted, repeats
 from threadwise.domain.delivery.steps import Step
-from threadwise.domain.jobs import aftermath, pausing, sequels
+from threadwise.domain.jobs import aftermath, pausing, review, sequels
 from threadwise.domain.jobs.job import AnyChange, Held, Relayed, Submission, Timer
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.writes import Kind
@@ -191,6 +191,8 @@ class Advance:
         answer = dump_with_files(tx, job.id, submission.answer)
         tx.write(sql, answer, dump(submission.address), job.id)
         queue.add(tx, showing.account, showing.job)
+        for write in review.on_holding(job.id, tx.now):
+            writing.write(tx, job.account, None, write)
         self._set_timers([submission.question], str(job.session), leased, leased.message_seq or 0)
         queue.promote(tx, job.account, leased.lane)
 

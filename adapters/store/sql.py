@@ -23,6 +23,7 @@ from threadwise.adapters.store import (
 )
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Database, Mode, T, Transaction
+from threadwise.adapters.store.timers import NEWS as TIMER_NEWS
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.history import as_history
 from threadwise.domain.delivery.steps import Step
@@ -37,16 +38,7 @@ from threadwise.domain.jobs.writes import NewJob
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.targets import Destination
-from threadwise.ports.store import (
-    Answered,
-    Change,
-    Claimable,
-    Claims,
-    Ended,
-    Job,
-    Postponed,
-    Renewal,
-)
+from threadwise.ports.store import Change, Claimable, Claims, Ended, Job, Postponed, Renewal
 
 _FOR_GOOD_SECONDS = 1e10
 
@@ -90,8 +82,7 @@ class SqlStore:
             await self._database.changed()
             on_news()
             self._on_others()
-            for on_change in self._timer_watchers.values():
-                on_change()
+            self._look_at_timers()
 
     def watch_timers(self, account: str, on_change: Callable[[], None]) -> None:
         self._timer_watchers[account] = on_change
@@ -271,9 +262,6 @@ class SqlStore:
             made = await self._transact(partial(work, locks_account=True), mode)
         finally:
             self._is_followed.pop(session, None)
-        sets_timers = any(isinstance(each, Answered) and each.timers for each in changes)
-        if sets_timers and job.account in self._timer_watchers:
-            self._timer_watchers[job.account]()
         if not any(isinstance(each, Postponed | Ended | Held) for each in changes):
             self._is_followed[session] = made.is_followed
         return made.step
@@ -300,4 +288,10 @@ class SqlStore:
         self._commit_seconds = loop.time() - began
         if tx.news and not tx.has_looked:
             self._on_news()
+        if TIMER_NEWS in tx.news:
+            self._look_at_timers()
         return result
+
+    def _look_at_timers(self) -> None:
+        for on_change in self._timer_watchers.values():
+            on_change()

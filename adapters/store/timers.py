@@ -71,6 +71,14 @@ def end(tx: Transaction, ended: EndTimer) -> None:
         tx.write("DELETE FROM timers WHERE id = ?", ended.id)
 
 
+def restart_expiry(tx: Transaction, question_id: str) -> None:
+    sql = """UPDATE questions SET expires_at = expires_at - created_at + ?
+             WHERE id = ? AND closing IS NULL RETURNING expires_at"""
+    for (expires_at,) in tx.rows(sql, tx.now, question_id):
+        tx.write("UPDATE timers SET due_at = ? WHERE id = ?", expires_at, question_id)
+        tx.announce(NEWS)
+
+
 def wake(tx: Transaction, session: str) -> None:
     tx.announce(NEWS)
     sql = "UPDATE timers SET due_at = ? WHERE session = ? AND due_at = ?"

@@ -16,6 +16,7 @@ from threadwise.domain.jobs.writes import (
     NotePost,
     PutBackTurn,
     Remark,
+    RestartExpiry,
     StopTurn,
     Wake,
     Write,
@@ -56,6 +57,8 @@ def write(tx: Transaction, account: str, message_seq: int | None, what: Write) -
             timers.end(tx, what)
         case DelayTimer(timer_id, until):
             tx.write("UPDATE timers SET due_at = ? WHERE id = ?", until, timer_id)
+        case RestartExpiry(question_id):
+            timers.restart_expiry(tx, question_id)
         case Observe():
             transcripts.observe(tx, account, message_seq or 0, what)
         case Note():

@@ -76,7 +76,7 @@ class WaitingDraft:
     session: str
     since: float
     waited_seconds: float
-    is_paused: bool
+    waits_for_resume: bool
     letter: Letter | None
     sender: str
     asked: str

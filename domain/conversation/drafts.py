@@ -15,6 +15,8 @@ NONE_WAITS = "No draft is waiting in this thread."
 NOT_TAKEN = f"That was not taken for the draft that waits now. {HOW_TO_REVIEW}"
 NO_COMMANDS = "Commands do nothing in a review thread."
 WAITS_FOR_RESUME = "That conversation is paused, so this waits until it is resumed."
+NOT_REWRITTEN = "The agent wrote no new draft, so that mail stays unanswered."
+AFTER_EXPIRY = "The agent's question has expired unanswered."
 WAS_DISCARDED = "A reviewer discarded your latest answer, so it was never sent."
 REWRITING_NOTES = 2
 """So many does `for_rewriting` give."""
@@ -31,16 +33,18 @@ class Letter:
     file_names: tuple[str, ...] = ()
 
 
-def shown(letter: Letter, asked: Message, *, is_timer: bool, is_rewritten: bool) -> str:
-    heading = "A timer was set with the note" if is_timer else "The mail that it answers"
+def shown(letter: Letter, occasion: str | None) -> str:
+    """A rewritten one has no occasion, since that stands above it in the thread."""
     headers = [*letter.headers, *(("Attached", name) for name in letter.file_names)]
-    return "\n\n".join(
-        [
-            "**A new draft**" if is_rewritten else "**A draft waits for review**",
-            *([] if is_rewritten else [f"{heading}:", _quoted(asked), "The draft:"]),
-            _with_headers(headers, letter.text),
-        ]
-    )
+    mail = _with_headers(headers, letter.text)
+    if occasion is None:
+        return f"**A new draft**\n\n{mail}"
+    return f"**A draft waits for review**\n\n{occasion}\n\nThe draft:\n\n{mail}"
+
+
+def occasion(asked: Message, *, is_timer: bool) -> str:
+    heading = "A timer was set with the note" if is_timer else "The mail that it answers"
+    return f"{heading}:\n\n{_quoted(asked)}"
 
 
 def as_asked(message: Message) -> str:

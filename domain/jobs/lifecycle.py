@@ -235,9 +235,11 @@ def _while_asking(state: State, event: Event) -> Next:
 
 
 def _finish(state: State, finished: Finished) -> Next:
-    answer, pause = evolve(finished.answer, hands_over=bool(finished.pause)), finished.pause
+    job, pause = state.job, finished.pause
+    answer = evolve(finished.answer, hands_over=bool(pause) or pausing.rewrites_hand_over(job))
     said = _said(state, finished.turn, answer)
-    told = review.hand_over(state.review, state.job, pause.note) if pause else []
+    told = review.hand_over(state.review, job, pause.note) if pause else []
+    told += review.not_rewritten(state.review, job, answer)
     answered = Answered(answer, said, None, finished.state, finished.timers, pause)
     state, show = _deliver(state, answer, None, is_stopped=False)
     return state, [answered, *told, *show]

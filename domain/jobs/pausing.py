@@ -4,13 +4,14 @@
 2. Other turns, timers, and answers that have not left wait until the session is resumed.
 3. A timer's turn that is running starts again then. One that follows a question must not run twice,
    so it is stopped. A correction's goes on, since only reviewers see its answer.
-4. Notices and sends go on, and so does the answer that hands over.
+4. Notices and sends go on, and so does the answer that hands over, however often it is corrected.
 """
 
 from threadwise.domain.jobs.job import Job
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.reads import Queue, UnansweredMessage
 from threadwise.domain.jobs.writes import CancelTurn, Filed, PutBackTurn, StopTurn, Write
+from threadwise.domain.routing.effects import Draft
 from threadwise.domain.routing.pauses import kept
 
 UNTIL_RESUMED = 1e11
@@ -39,5 +40,14 @@ def _silencing(session: str, turn: UnansweredMessage) -> list[Write]:
 
 def must_wait(job: Job) -> bool:
     if job.answer is None:
-        return job.is_paused and not job.stop_requested
+        return job.is_paused and not (job.stop_requested or rewrites_hand_over(job))
     return job.is_paused and job.answer.has_content and not job.answer.hands_over
+
+
+def rewrites_hand_over(job: Job) -> bool:
+    return bool(job.request and job.request.correction and job.request.correction.hands_over)
+
+
+def holds_up(draft: Draft | None, *, is_paused: bool) -> bool:
+    """Whether its approval or its correction would wait."""
+    return is_paused and not (draft and draft.hands_over)

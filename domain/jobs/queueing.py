@@ -127,12 +127,10 @@ def _turn(ask: Ask, cause: Cause, queue: Queue) -> list[Write]:
 def _review(choose: Choose, cause: Cause, queue: Queue) -> list[Write]:
     timer = queue.timer(choose.question_id)
     writes = reviewed.decide(choose, cause.job_id, cause.now, queue)
-    waits = (
-        timer
-        and choose.option != drafts.DISCARD
-        and queue.of(timer.account).is_paused(timer.session)
-    )
-    if timer and waits and choose.address:
+    if not (timer and choose.address) or choose.option == drafts.DISCARD:
+        return writes
+    is_paused = queue.of(timer.account).is_paused(timer.session)
+    if pausing.holds_up(timer.request.draft, is_paused=is_paused):
         told = Say(session=timer.session, address=choose.address, text=drafts.WAITS_FOR_RESUME)
         writes.append(_notice(told, told.text, cause, queue))
     return writes

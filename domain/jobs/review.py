@@ -6,6 +6,7 @@
 3. A second job shows it, and asks a question. That closes once, and only "send" frees the first.
 4. A correction cancels it, and queues a turn to write it again. That turn adds no history.
 5. An answer enters the history when it has left.
+6. The time to answer a question in a draft runs from the draft's approval.
 """
 
 from collections.abc import Sequence
@@ -28,7 +29,7 @@ from threadwise.domain.conversation.wishes import MAX_SECONDS
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs import sequels
 from threadwise.domain.jobs.job import Job, NewQuestion, Relayed, Submission, Timer
-from threadwise.domain.jobs.writes import NewJob
+from threadwise.domain.jobs.writes import DelayTimer, NewJob, Write
 from threadwise.domain.routing.effects import Draft, Request
 from threadwise.domain.routing.keys import digest
 
@@ -66,8 +67,16 @@ def fate(review: Review, job: Job, answer: Answer, *, is_failure: bool) -> Fate:
         return "deliver"
     if review.mode == "off":
         return "withhold" if is_failure and not review.failure_notices else "deliver"
-    is_letter = answer.text.strip() or answer.files or answer.question
-    return "hold" if is_letter else "withhold"
+    return "hold" if _is_letter(answer) else "withhold"
+
+
+def _is_letter(answer: Answer) -> bool:
+    return bool(answer.text.strip() or answer.files or answer.question)
+
+
+def on_holding(job_id: str, now: float) -> list[Write]:
+    """The draft's own question, if it has one, does not expire before the draft does."""
+    return [DelayTimer(job_id, now + MAX_SECONDS)]
 
 
 def remembered(review: Review, job: Job, said: Sequence[HistoryEntry]) -> list[HistoryEntry]:
@@ -89,12 +98,7 @@ def submission(review: Review, job: Job, answer: Answer, draft: Frozen, now: flo
     else:
         account, address = str(review.account), _reviewers_address(review, request)
         place = address["channel"], address["thread"] or ""
-        text = drafts.shown(
-            draft.letter,
-            asked,
-            is_timer=request.trigger == "timer",
-            is_rewritten=bool(request.correction),
-        )
+        text = drafts.shown(draft.letter, _occasion(request, asked))
         shown = Answer(
             text=text, files=draft.files, question=drafts.HOW_TO_REVIEW, is_for_review=True
         )
@@ -103,6 +107,7 @@ def submission(review: Review, job: Job, answer: Answer, draft: Frozen, now: flo
         letter=draft.letter,
         account=account,
         address=address,
+        hands_over=answer.hands_over,
     )
     question = Timer(
         id=question_id(job.id),
@@ -131,6 +136,14 @@ def submission(review: Review, job: Job, answer: Answer, draft: Frozen, now: flo
     )
 
 
+def _occasion(request: Request, asked: Message) -> str | None:
+    if request.correction:
+        return None
+    if request.choice and request.choice.by is None:
+        return drafts.AFTER_EXPIRY
+    return drafts.occasion(asked, is_timer=request.trigger == "timer")
+
+
 def _corrections_so_far(request: Request) -> tuple[Context, ...]:
     if not request.correction:
         return ()
@@ -149,6 +162,13 @@ def failure(review: Review, job: Job, error: str) -> list[Relayed]:
     sender = job.request.asked.sender if job.request else ""
     text = drafts.failure(job.session or "", sender, error, job.id)
     return _report(review, job, f"failure {job.fence}", text) if job.message_id else []
+
+
+def not_rewritten(review: Review, job: Job, answer: Answer) -> list[Relayed]:
+    """A reviewer waits for a new draft."""
+    if not (job.request and job.request.correction) or _is_letter(answer):
+        return []
+    return _report(review, job, "not rewritten", drafts.NOT_REWRITTEN)
 
 
 def hand_over(review: Review, job: Job, note: str) -> list[Relayed]:

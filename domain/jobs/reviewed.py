@@ -15,6 +15,7 @@ from threadwise.domain.jobs.writes import (
     EndTimer,
     Filed,
     NotePost,
+    RestartExpiry,
     Write,
 )
 from threadwise.domain.routing.effects import Choose, Correction, Draft, Note, SentByHand
@@ -32,7 +33,7 @@ def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]
     writes = sequels.close(timer, CloseQuestion(timer.id, "decided", choose.at, choice), now)
     writes.append(EndTimer(timer.id))
     if choose.option == drafts.SEND:
-        writes.append(Approve(draft.job_id, f"approved {draft.job_id}"))
+        writes += [Approve(draft.job_id, f"approved {draft.job_id}"), RestartExpiry(draft.job_id)]
     elif choose.option == drafts.DISCARD:
         note = Note(scope=timer.session, kind=DISCARDED, text=drafts.WAS_DISCARDED)
         writes += [*sequels.drop(draft, now, queue), note]
@@ -55,7 +56,9 @@ def _rewriting(timer: StoredTimer, draft: Draft, choose: Choose) -> StoredTimer:
         choice=None,
         timers_in_a_row=0,
         draft=None,
-        correction=Correction(asked=asked, address=choose.address or draft.address),
+        correction=Correction(
+            asked=asked, address=choose.address or draft.address, hands_over=draft.hands_over
+        ),
     )
     return evolve(timer, request=request)
 
@@ -72,5 +75,6 @@ def sent_by_hand(sent: SentByHand, now: float, queue: Queue) -> list[Write]:
             EndTimer(timer.id),
             CancelTurn(draft.job_id),
             NotePost(draft.job_id, sent.message_id),
+            RestartExpiry(draft.job_id),
         ]
     return writes

@@ -106,6 +106,13 @@ class DelayTimer:
 
 
 @frozen
+class RestartExpiry:
+    """The question, if there is one, has all its time again."""
+
+    question_id: str
+
+
+@frozen
 class Approve:
     """The held job is ready, in a lane of its own."""
 
@@ -145,6 +152,6 @@ class Filed:
 
 Write = (
     NewJob | StopTurn | PutBackTurn | CancelTurn | GatherTurn | Remark | Approve | Wake
-    | CloseQuestion | NotePost | EndTimer | DelayTimer
+    | CloseQuestion | NotePost | EndTimer | DelayTimer | RestartExpiry
     | Observe | Note | Amend | Retract | AddToHistory | Filed
 )  # fmt: skip

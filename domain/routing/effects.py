@@ -34,6 +34,8 @@ class Draft:
     letter: Letter
     account: str
     address: Json
+    hands_over: bool = False
+    """It tells of the pause that its turn made, and so does not wait for that."""
 
 
 @frozen(kw_only=True)
@@ -42,6 +44,8 @@ class Correction:
 
     asked: Message
     address: Json
+    hands_over: bool = False
+    """As the draft that it corrects."""
 
 
 @frozen(kw_only=True)

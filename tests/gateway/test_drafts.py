@@ -98,6 +98,7 @@ def test_a_copy_in_the_inbox_of_a_draft_that_staff_sent_as_themselves_changes_no
 @pytest.mark.parametrize("new_id", [False, True])
 def test_a_question_in_a_draft_can_be_answered_once_a_person_has_sent_it(bot, new_id):
     bot.say("ann", "ask")
+    bot.wait(2 * 86_400)  # its time has not begun
     sent = bot.send_draft(bot.drafts[0], new_id=new_id)
     assert bot.say("ann", "yes", reply_to=sent).turn.choice.option == "yes"
 

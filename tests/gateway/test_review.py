@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from threadwise import File, HandOver, Later, Question
-from threadwise.domain.conversation import drafts
+from threadwise.domain.conversation import commands, drafts
 from threadwise.testing import MemoryAccount, Sandbox
 
 REPORT = File("report.txt", b"figures", "text/plain")
@@ -15,6 +15,8 @@ async def agent(turn):
     text = turn.message.text
     if text == "fail":
         raise RuntimeError("out of order")
+    if text == "say nothing":
+        return
     yield f"answer to {text}"
     if text == "file":
         yield REPORT
@@ -185,6 +187,47 @@ def test_a_hand_over_is_told_and_only_its_own_answer_does_not_wait(desk):
             at.reply("send", under=question)
         assert [post.text for post in at.bot.sent] == ["answer to refund"]
         assert at.bot.say("ann", "hello?", thread=mail, wait=False).verdict == "observe"
+
+
+@pytest.mark.parametrize("corrections", [[], ["kinder", "shorter"]])
+def test_a_hand_overs_draft_can_be_corrected_and_is_not_said_to_wait(desk, corrections):
+    with desk() as at:
+        at.bot.say("ann", "refund")
+        thread = at.questions[-1]
+        for text in (*corrections, "send"):
+            at.reply(text, under=thread)
+        assert [post.text for post in at.bot.sent] == [f"answer to {['refund', *corrections][-1]}"]
+        assert drafts.WAITS_FOR_RESUME not in [post.text for post in at.chat.sent]
+
+
+def test_reviewers_are_told_when_a_correction_gives_no_draft(desk):
+    with desk() as at:
+        at.bot.say("ann", "hello")
+        root = at.chat.sent[0]
+        at.reply("say nothing")
+        assert (at.chat.sent[-1].thread, "no new draft" in at.chat.sent[-1].text) == (root.id, True)
+
+
+@pytest.mark.parametrize(("hours_later", "option"), [(23, "yes"), (25, None)])
+def test_a_questions_time_runs_from_its_drafts_approval(desk, hours_later, option):
+    with desk() as at:
+        at.bot.say("ann", "ask")
+        at.bot.wait(3 * 86_400)
+        assert len(at.bot.turns) == 1
+        at.reply("send")
+        at.bot.wait(hours_later * 3600)
+        at.bot.say("ann", "yes", thread=at.bot.sent[0])
+        assert at.bot.turns[1].choice.option == option
+        assert any("has expired" in post.text for post in at.chat.sent) == (option is None)
+
+
+@pytest.mark.slow
+def test_a_draft_expires_after_a_year(desk):
+    with desk() as at:
+        at.bot.say("ann", "hello")
+        question = at.questions[-1]
+        at.bot.wait(367 * 86_400)
+        assert commands.EXPIRED in question.text
 
 
 def test_failure_notices_can_be_switched_off():

@@ -12,7 +12,7 @@ from tests.released.a0df553.dict_store import DictStore
 from tests.support.agents import echo
 from tests.support.running import serving
 from tests.support.waiting import eventually
-from threadwise import ConfigError, Gateway
+from threadwise import ConfigError, Gateway, HandOver
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.app.cli.terminal import job_lines
 from threadwise.app.operations.repairs import forget
@@ -50,6 +50,20 @@ async def test_status_why_metrics_and_replay_follow_a_draft(site, office, cast):
             assert words in told
         assert "nothing to say" not in told
         assert [each["changed"] for each in (await site.report("replay"))["accounts"]] == [[], []]
+
+
+async def test_the_inspector_does_not_say_that_a_hand_overs_draft_waits(site, office):
+    async def agent(turn):
+        yield "A colleague will write."
+        yield HandOver("wants a refund")
+
+    async def page():
+        async with site.client() as http, http.get("review") as response:
+            return "A colleague will write." in (html := await response.text()) and html
+
+    async with site.serving(agent, email=office.table(review="drafts"), http=True):
+        await office.deliver(office.write())
+        assert "only after a resume" not in await eventually(page, 30)
 
 
 async def _has_withheld(site):

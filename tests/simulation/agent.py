@@ -30,6 +30,7 @@ class Run:
     timers: list[Later] = field(factory=list)
     question: Question | None = None
     hands_over: bool = False
+    rewrites_hand_over: bool = False
     is_complete: bool = False
     has_failed: bool = False
     ended_at: float = inf

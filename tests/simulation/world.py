@@ -116,11 +116,12 @@ class World:
         await self._until(self._is_quiet)
 
     def _is_quiet(self):
-        """A draft may wait for good."""
+        """A draft may wait for good, and so may the question that it asks."""
         open_jobs = self.query("SELECT 1 FROM jobs WHERE state IN ('queued', 'ready', 'running')")
         timers = self.query(
             """SELECT 1 FROM timers WHERE fired_at IS NULL
-               AND id NOT IN (SELECT id FROM questions WHERE draft_id IS NOT NULL)"""
+               AND id NOT IN (SELECT id FROM questions WHERE draft_id IS NOT NULL)
+               AND id NOT IN (SELECT id FROM jobs WHERE state = 'held')"""
         )
         return (
             not (open_jobs or timers)

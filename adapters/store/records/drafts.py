@@ -10,7 +10,7 @@ from threadwise.domain.audit.drafts import Decision, attached, operators_choice
 from threadwise.domain.audit.records import WaitingDraft
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.turn import File
-from threadwise.domain.jobs import reviewed
+from threadwise.domain.jobs import pausing, reviewed
 from threadwise.domain.routing.effects import Request
 
 
@@ -23,6 +23,10 @@ def waiting(tx: Transaction, limit: int, skip: int = 0) -> list[WaitingDraft]:
         *(limit, skip),
     ):
         request = load_if_whole(stored, Request)
+        draft, is_paused = (
+            request.draft if request else None,
+            memory.is_paused(tx, account, session),
+        )
         found.append(
             WaitingDraft(
                 id=job_id,
@@ -30,8 +34,8 @@ def waiting(tx: Transaction, limit: int, skip: int = 0) -> list[WaitingDraft]:
                 session=session,
                 since=since,
                 waited_seconds=max(tx.now - since, 0),
-                is_paused=memory.is_paused(tx, account, session),
-                letter=request.draft.letter if request and request.draft else None,
+                waits_for_resume=pausing.holds_up(draft, is_paused=is_paused),
+                letter=draft.letter if draft else None,
                 sender=sender,
                 asked=request.message.text if request else "",
             )

@@ -1,5 +1,7 @@
 """An agent whose every answer has a word of its own, by which it can be traced."""
 
+import re
+
 from tests.simulation.agent import Run, some_files
 from threadwise import HandOver, Later, Notice, Question
 
@@ -13,6 +15,7 @@ PONDERING_SECONDS = 40
 async def answer(machine, turn):
     world = machine.world
     run = Run(turn, machine, world.clock.now(), posts=[])
+    run.rewrites_hand_over = _rewrites_a_hand_over(turn, world.runs)
     world.runs.append(run)
     try:
         if turn.message.text != LAST_WORD:
@@ -20,6 +23,13 @@ async def answer(machine, turn):
                 yield output
     finally:
         run.ended_at = world.clock.now()
+
+
+def _rewrites_a_hand_over(turn, runs):
+    old = [line.text for line in turn.context if line.text.startswith("Your draft")]
+    words = set(re.findall(r"answer\d+", " ".join(old)))
+    earlier = [run for run in runs if words.intersection(run.words)]
+    return any(run.hands_over or run.rewrites_hand_over for run in earlier)
 
 
 async def _speak(run, word):

@@ -70,6 +70,7 @@ def is_silent(world, runs, entries, pauses):
         # A gateway that stalled may have claimed the job again since.
         return all(_is_paused(pauses, n) for n in claims[0 if machine.was_disturbed() else -1 :])
 
+    runs = [run for run in runs if not run.rewrites_hand_over]
     for run in runs:
         assert not is_claimed_in_a_pause(run.turn.id, run.machine, run.began_at), (
             f"a turn began in a pause: {run.turn.message.text}"
