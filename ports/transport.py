@@ -80,6 +80,16 @@ class Asks(Protocol):
 
 
 @runtime_checkable
+class GivesThreadFiles(Protocol):
+    """Optional, and not public yet. Without it, the files in a thread are only named."""
+
+    def thread_files(
+        self, thread: Sequence[Any], lines: Sequence[Context]
+    ) -> tuple[RemoteFile, ...]:
+        """Those that go with the `lines` that `thread_context` gave, the most wanted first."""
+
+
+@runtime_checkable
 class KnowsSenders(Protocol):
     """Optional, for rules. Without it, a route's `senders` are ids, or "*"."""
 

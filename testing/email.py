@@ -19,6 +19,8 @@ from threadwise.testing.server import Change, MemoryServer
 
 
 class EmailDialect:
+    reads_around_threads = False
+
     def __init__(self, settings: dict[str, Any]) -> None:
         defaults: dict[str, Any] = {
             "address": "bot@example.org",

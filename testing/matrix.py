@@ -17,6 +17,8 @@ BOT = "@bot:example.org"
 
 
 class MatrixDialect:
+    reads_around_threads = False
+
     def __init__(self, settings: dict[str, Any]) -> None:
         self.rules = MatrixRules(MatrixPolicy(**settings), BOT)
 

@@ -17,6 +17,8 @@ from threadwise.testing.server import Change, MemoryServer
 
 
 class MattermostDialect:
+    reads_around_threads = True
+
     def __init__(self, settings: dict[str, Any]) -> None:
         self.rules = MattermostRules(MattermostPolicy(**settings), identity="bot", username="bot")
 

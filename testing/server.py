@@ -36,6 +36,10 @@ class Dialect(Protocol):
     @property
     def rules(self) -> Rules: ...
 
+    @property
+    def reads_around_threads(self) -> bool:
+        """Whether a direct chat's top-level posts come with a thread of it."""
+
     def user(self, name: str) -> str: ...
 
     def channel(self, name: str) -> str: ...
@@ -204,6 +208,12 @@ class MemoryServer:
             for post in self.posts.values()
             if address["thread"] in (post.id, post.thread) and not post.reacts_to
         ]
+        if self.dialect.reads_around_threads and address["channel"] in self.direct_chats:
+            thread += [
+                post
+                for post in self.posts.values()
+                if post.channel == address["channel"] and not (post.thread or post.reacts_to)
+            ]
         emptied = [evolve(post, text="", files=()) if post.deleted else post for post in thread]
         return [self.dialect.event(post, "posted", self) for post in emptied]
 

@@ -2,8 +2,8 @@
 
 1. A limited timeline's gap is fetched page by page.
 2. A room that was just joined is read from the invitation on.
-3. Each event is decrypted, and goes with the room as it was then and the event that it replies
-   or reacts to.
+3. Each event is decrypted, and goes with the room as it was then and the events that it replies,
+   reacts or links to.
 """
 
 import logging
@@ -16,7 +16,12 @@ from threadwise.adapters.matrix.rooms import pages, read_event, read_room
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.matrix.events import RoomEvent, is_routed
 from threadwise.domain.matrix.rooms import Room, membership_change
-from threadwise.domain.matrix.rules import MatrixRules, parent_to_look_up
+from threadwise.domain.matrix.rules import (
+    MatrixRules,
+    links_to_look_up,
+    original_to_look_up,
+    parent_to_look_up,
+)
 
 if TYPE_CHECKING:
     from threadwise.adapters.matrix.encryption import Encryption
@@ -94,9 +99,16 @@ class Timelines:
     async def describe(self, event: Json, room: Room) -> list[RoomEvent]:
         """Nothing, if it is no event that the rules take."""
         event = await self.in_the_clear(room.id, event)
-        return (
-            [RoomEvent(event, room, await self._parent(room.id, event))] if is_routed(event) else []
-        )
+        if not is_routed(event):
+            return []
+        if event.get("sender") == self._rules.identity:
+            return [RoomEvent(event, room)]
+        policy = self._rules.policy
+        original_id = original_to_look_up(event, policy, self._rules.identity)
+        reply = await self._pointed_at(room.id, original_id) or event
+        parent = await self._pointed_at(room.id, parent_to_look_up(reply, policy))
+        linked = [await self._pointed_at(room.id, each) for each in links_to_look_up(event, policy)]
+        return [RoomEvent(event, room, parent, tuple(filter(None, linked)))]
 
     async def in_the_clear(self, room_id: str, event: Json) -> Json:
         if self._encryption is None:
@@ -106,16 +118,15 @@ class Timelines:
             event = event | {"unsigned": {"m.relations": {"m.replace": edit}}}
         return await self._encryption.decrypt(room_id, event)
 
-    async def _parent(self, room_id: str, event: Json) -> Json | None:
-        parent_id = parent_to_look_up(event, self._rules.policy)
-        if parent_id is None or event.get("sender") == self._rules.identity:
+    async def _pointed_at(self, room_id: str, event_id: str | None) -> Json | None:
+        if event_id is None:
             return None
         try:
-            parent = await read_event(self._api, room_id, parent_id)
+            event = await read_event(self._api, room_id, event_id)
         except ServerError as error:
             if error.status != 500:
                 raise
             # It would fail again, and hold up every room.
-            logger.warning("cannot read %s, which a message replies to: %s", parent_id, error)
+            logger.warning("cannot read %s, which a message points at: %s", event_id, error)
             return None
-        return parent and await self.in_the_clear(room_id, parent)
+        return event and await self.in_the_clear(room_id, event)

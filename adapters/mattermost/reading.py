@@ -9,7 +9,7 @@ from threadwise.adapters.mattermost.api import Api
 from threadwise.adapters.mattermost.emoji_names import emoji_named
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 from threadwise.domain.mattermost.catch_up import reacted_at
-from threadwise.domain.mattermost.posts import PostEvent, Reaction
+from threadwise.domain.mattermost.posts import PostEvent, Reaction, forwarded_in
 
 PAGE_SIZE = 200
 _SINCE_IS_CUT_AT = 1_000
@@ -42,6 +42,14 @@ async def thread_posts(api: Api, root_id: str) -> list[Json]:
     return sorted(posts.values(), key=lambda post: (post["id"] != root_id, post["create_at"]))
 
 
+async def posts_around(api: Api, post: Json) -> list[Json]:
+    """The post between a page of its channel's on either side, oldest first."""
+    path = ("channels", post["channel_id"], "posts")
+    before = _listed(await api.find(*path, before=post["id"]))
+    after = _listed(await api.find(*path, after=post["id"]))
+    return [*reversed(before.values()), post, *reversed(after.values())]
+
+
 def read_reaction(reaction: Json) -> Reaction:
     return Reaction(
         user_id=text_at(reaction, "user_id"),
@@ -52,6 +60,10 @@ def read_reaction(reaction: Json) -> Reaction:
 
 def _actor(event: PostEvent) -> str:
     return event.reaction.user_id if event.reaction else text_at(event.post, "user_id")
+
+
+def _forwarded_author(event: PostEvent) -> str:
+    return text_at(forwarded_in(event.post), "user_id")
 
 
 def _listed(post_list: object) -> dict[str, Json]:
@@ -88,12 +100,18 @@ class Directory:
         ):
             self._usernames[post["user_id"]] = data["sender_name"][1:]
 
+    async def is_direct(self, channel_id: str) -> bool:
+        if channel_id not in self._channels:
+            self.learn_channels([await self._api.find("channels", channel_id)])
+        return self._channels.get(channel_id, ("", ""))[0] == "D"
+
     async def describe(self, events: Sequence[PostEvent]) -> list[PostEvent]:
         for channel_id in {event.post["channel_id"] for event in events} - self._channels.keys():
             self.learn_channels([await self._api.find("channels", channel_id)])
         # Unlike a post, a reaction does not say that it is a bot's.
         reacting = {event.reaction.user_id for event in events if event.reaction}
-        strangers = set(map(_actor, events)) - self._usernames.keys()
+        named = {*map(_actor, events), *filter(None, map(_forwarded_author, events))}
+        strangers = named - self._usernames.keys()
         if strangers := strangers | (reacting - self._is_bot.keys()):
             users = await self._api.call("POST", "users", "ids", json=sorted(strangers))
             self._usernames |= {user["id"]: user["username"] for user in users}
@@ -105,6 +123,8 @@ class Directory:
             if reaction := event.reaction:
                 is_bot = self._is_bot.get(reaction.user_id, False)
                 event = evolve(event, reaction=evolve(reaction, is_by_bot=is_bot))
+            if author := self._usernames.get(_forwarded_author(event)):
+                event = evolve(event, forwarded_username=author)
             described.append(evolve(event, channel_type=kind, channel_title=title, username=name))
         if len(self._channels) + len(self._usernames) > _REMEMBERED:
             self._channels, self._usernames, self._is_bot = {}, {}, {}

@@ -10,7 +10,7 @@ from threadwise.adapters.http import open_session, unless_refused
 from threadwise.adapters.mattermost import sending
 from threadwise.adapters.mattermost.api import Api, ServerError
 from threadwise.adapters.mattermost.listener import Listener
-from threadwise.adapters.mattermost.reading import Directory, thread_posts
+from threadwise.adapters.mattermost.reading import Directory, posts_around, thread_posts
 from threadwise.adapters.mattermost.settings import MattermostSettings
 from threadwise.domain.conversation.turn import RemoteFile
 from threadwise.domain.delivery.steps import Outcome, Step
@@ -97,7 +97,11 @@ class MattermostTransport:
         return None
 
     async def thread(self, address: Json) -> list[PostEvent]:
+        """In a direct chat, the top-level posts around the root come last."""
         posts = await thread_posts(self._api, address["thread"])
+        if posts and await self._directory.is_direct(address["channel"]):
+            around = await posts_around(self._api, posts[0])
+            posts += [post for post in around if not post.get("root_id")]
         return await self._directory.describe([PostEvent(post) for post in posts])
 
     async def identify(self, entry: str, address: Json) -> Decider | None:

@@ -11,14 +11,14 @@ from threadwise.app.logs import log
 from threadwise.app.runtime.capacity import Share
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.resources import Resources
-from threadwise.domain.conversation.history import apart_from_history, merge_context
+from threadwise.domain.conversation.history import apart_from_history, files_to_fetch, merge_context
 from threadwise.domain.conversation.turn import Context, File, RemoteFile, Turn
 from threadwise.domain.delivery.layout import LetterLayout
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.jobs.sharing import SMALL_FILES_BYTES
 from threadwise.domain.routing.effects import Request
 from threadwise.ports.store import Job
-from threadwise.ports.transport import Archive, Rules, TransportError
+from threadwise.ports.transport import Archive, GivesThreadFiles, Rules, TransportError
 
 T = TypeVar("T")
 
@@ -47,12 +47,17 @@ class TurnBuilder:
         job, archive = self.job, self.connection.archive
         thread: tuple[Context, ...] = ()
         files, notes = list(request.message.files), list(job.notes)
+        quoted = request.quoted_files
         if archive and request.joins_thread and job.is_new_session:
             events = await self._fetch(partial(archive.thread, job.address), notes)
             first = (request.parts or [request.message])[0]
             thread = self.rules.thread_context(events, first.id) if events else ()
+            if events and isinstance(self.rules, GivesThreadFiles):
+                quoted += self.rules.thread_files(events, thread)
         if archive:
-            for remote in request.remote_files:
+            wanted, left_out = files_to_fetch(request.remote_files, quoted)
+            notes += left_out
+            for remote in wanted:
                 files += await self._download(archive, remote, files, notes)
         about, is_letter = request.conversation, isinstance(self.rules.layout, LetterLayout)
         message, cut = apart_from_history(request.message, job.history if is_letter else ())

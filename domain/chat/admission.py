@@ -8,9 +8,10 @@ from threadwise.domain.routing.verdict import Decision, Reason, answer, ignore, 
 def admit(message: ChatMessage, policy: ChatPolicy) -> Decision:
     """The verdict on a chat message, with its reason."""
     if refusal := refuse_sender(message, policy) or refuse_channel(message, policy):
-        return ignore(refusal)
+        is_read = is_allowed_notice(message, policy) and not refuse_channel(message, policy)
+        return _unanswered(message, policy, refusal) if is_read else ignore(refusal)
     if is_bot(message, policy) and not message.mentions_bot:
-        return ignore(Reason.BOT_WITHOUT_MENTION)
+        return _unanswered(message, policy, Reason.BOT_WITHOUT_MENTION)
     if not (message.text.strip() or message.files or message.mentions_bot):
         return ignore(Reason.EMPTY)
     return _by_address(message, policy)
@@ -19,6 +20,10 @@ def admit(message: ChatMessage, policy: ChatPolicy) -> Decision:
 def is_bot(message: ChatMessage, policy: ChatPolicy) -> bool:
     """Not every bot marks its messages, so being named in `allow_bots` makes a sender one."""
     return message.author == "bot" or message.sender in policy.allow_bots
+
+
+def is_allowed_notice(message: ChatMessage, policy: ChatPolicy) -> bool:
+    return message.author == "automatic" and policy.allows_bot(message.sender)
 
 
 def refuse_sender(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
@@ -36,6 +41,15 @@ def refuse_channel(message: ChatMessage, policy: ChatPolicy) -> Reason | None:
     if restricted and message.channel not in policy.allow_channels:
         return Reason.CHANNEL_NOT_ALLOWED
     return None
+
+
+def _unanswered(message: ChatMessage, policy: ChatPolicy, reason: Reason) -> Decision:
+    """An allowed bot is read wherever the gateway listens, though not answered."""
+    follows = policy.follow_threads and message.in_followed_thread
+    listens = follows or message.channel in policy.ambient_channels
+    return (
+        observe(reason) if listens and (message.text.strip() or message.files) else ignore(reason)
+    )
 
 
 def _by_address(message: ChatMessage, policy: ChatPolicy) -> Decision:

@@ -44,3 +44,7 @@ class ChatMessage:
     """Of the bot's own message, the key of the step that posted it."""
     sender_handle: str = ""
     """Another name by which settings may list the sender. The server vouches for it."""
+    linked: "tuple[ChatMessage | None, ...]" = ()
+    """The messages that it links to. None is one, or a parent, that could not be read."""
+    forwarded: "ChatMessage | None" = None
+    """A message that is shown inside it. Its words count as the sender's own."""

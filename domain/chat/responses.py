@@ -3,7 +3,7 @@
 from attrs import asdict, evolve
 
 from threadwise.domain.chat import admission, sessions
-from threadwise.domain.chat.context import context_line
+from threadwise.domain.chat.context import context_line, quoted_context, quoted_files
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.results import as_message, routed_as
@@ -79,7 +79,7 @@ def route_answer(
             handle=message.sender_handle,
         )
     if ruling and is_heard(message, policy):
-        return _decide(message, asked[ruling.question.id], ruling, now)
+        return _decide(message, asked[ruling.question.id], ruling, policy, now)
     reviews = [each for each in asked.values() if each.is_review and _is_at(each, thread, post)]
     return _beside_review(message, reviews) if reviews else None
 
@@ -120,12 +120,20 @@ def _within_reach(
     return here or [each for each in asked if each.options and not each.is_review]
 
 
-def _decide(message: ChatMessage, question: StoredQuestion, ruling: Ruling, now: float) -> Routed:
+def _decide(
+    message: ChatMessage, question: StoredQuestion, ruling: Ruling, policy: ChatPolicy, now: float
+) -> Routed:
     address = _beside(message)
     if not ruling.may_decide:
         told = Say(session=question.session, address=address, text=commands.MAY_NOT_DECIDE)
         routed = routed_as(message, ignore(Reason.MAY_NOT_DECIDE), told, session=question.session)
         return routed.noting(question=question.id)
+    # The agent knows its own question.
+    pointing = (
+        evolve(message, parent=None)
+        if message.parent and message.parent.author == "self"
+        else message
+    )
     choose = Choose(
         question_id=question.id,
         option=ruling.option,
@@ -134,6 +142,8 @@ def _decide(message: ChatMessage, question: StoredQuestion, ruling: Ruling, now:
         address=address,
         remote_files=message.files,
         is_review=question.is_review,
+        context=quoted_context(pointing, policy),
+        quoted_files=quoted_files(pointing, policy),
     )
     routed = routed_as(message, answer(Reason.CHOICE), choose, session=question.session)
     return routed.noting(question=question.id)

@@ -3,7 +3,7 @@
 from attrs import asdict, evolve, frozen
 
 from threadwise.domain.chat import admission, gathering, responses, sessions
-from threadwise.domain.chat.context import context_line, vetted
+from threadwise.domain.chat.context import context_line, quoted_context, quoted_files
 from threadwise.domain.chat.facts import facts_of
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
@@ -31,6 +31,7 @@ from threadwise.domain.routing.verdict import Decision, Reason, Verdict, answer,
 BOT_TURNS_LAPSE_SECONDS = 3600
 # A bot that streams its answer names the next one in its last edit.
 _LACKS_A_MENTION = (Reason.NOT_ADDRESSED, Reason.BOT_WITHOUT_MENTION)
+_ONLY_READ = (Reason.AUTOMATIC, Reason.BOT_WITHOUT_MENTION)
 
 
 @frozen
@@ -171,8 +172,9 @@ class ChatRouter:
                 kind="direct" if message.is_direct else "channel",
             ),
             message=as_message(message),
-            context=vetted("quote", [message.parent] if message.parent else [], self.policy),
+            context=quoted_context(message, self.policy),
             remote_files=message.files,
+            quoted_files=quoted_files(message, self.policy),
             overhears=(session,) if message.is_direct else (session, self._channel_scope(message)),
             takes_notes_of=notes_scope(self.policy, message.channel),
             joins_thread=joins_thread and message.thread is not None,
@@ -192,7 +194,9 @@ class ChatRouter:
         if decision.verdict is Verdict.IGNORE:
             return routed_as(message, decision, remember=remember)
         # Outside ambient channels an aside stays in its thread.
-        is_aside = decision.reason in (Reason.MENTIONS_OTHERS, Reason.PAUSED)
+        is_aside = decision.reason in (Reason.MENTIONS_OTHERS, Reason.PAUSED) or (
+            decision.reason in _ONLY_READ and message.channel not in self.policy.ambient_channels
+        )
         session = self.session_key(message) if is_aside else None
         observed = Observe(
             scope=session or self._channel_scope(message), line=context_line("ambient", message)
@@ -202,7 +206,8 @@ class ChatRouter:
     def _route_edit(
         self, edit: ChatMessage, original_id: str, memory: Memory, now: float
     ) -> Routed:
-        if refusal := admission.refuse_sender(edit, self.policy):
+        refusal = admission.refuse_sender(edit, self.policy)
+        if refusal and not admission.is_allowed_notice(edit, self.policy):
             return routed_as(edit, ignore(refusal))
         original = _UNANSWERED.get(memory, edit.channel, original_id)
         if edit.mentions_bot and original and original.sender == edit.sender:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from attrs import asdict, evolve, field, frozen
 
-from threadwise.domain.chat.context import thread_context
+from threadwise.domain.chat.context import thread_context, thread_files
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.policy import ChatPolicy
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import AsksInChat, ChatAddress
-from threadwise.domain.conversation.turn import Context
+from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import ChatLayout
 from threadwise.domain.delivery.steps import Envelope, Step
 from threadwise.domain.inputs.wire import Json
@@ -43,6 +43,11 @@ class ChatRules(AsksInChat):
 
     def thread_context(self, thread: Sequence[ChatMessage], before: str) -> tuple[Context, ...]:
         return thread_context(thread, before, self.policy)
+
+    def thread_files(
+        self, thread: Sequence[ChatMessage], lines: Sequence[Context]
+    ) -> tuple[RemoteFile, ...]:
+        return thread_files(thread, lines, self.policy)
 
     def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
         return self.policy.covers(entries, routed.sender)

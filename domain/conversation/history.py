@@ -17,6 +17,7 @@ from threadwise.domain.conversation.turn import (
 from threadwise.domain.inputs.text import one_line
 
 MAX_OBSERVED_LINES = 50
+MAX_QUOTED_FILES = 10
 MAX_CONTEXT_CHARACTERS = 60_000
 
 
@@ -70,6 +71,16 @@ def apart_from_history(
 def _was_overheard(line: Context) -> bool:
     """A quote with a sender and no id came with a mail that was kept."""
     return line.kind == "ambient" or (line.kind == "quote" and bool(line.sender) and not line.id)
+
+
+def files_to_fetch(
+    own: Sequence[RemoteFile], quoted: Sequence[RemoteFile]
+) -> tuple[list[RemoteFile], list[Context]]:
+    """A message's own files, then each that it points at, once. Notes name those past the limit."""
+    others = [file for n, file in enumerate(quoted) if file not in (*own, *quoted[:n])]
+    names = ", ".join(repr(one_line(file.name)) for file in others[MAX_QUOTED_FILES:])
+    text = f"Only {MAX_QUOTED_FILES} files of other messages are given. Left out: {names}"
+    return [*own, *others[:MAX_QUOTED_FILES]], [Context(kind="note", text=text)] if names else []
 
 
 def exchange(turn: Turn, answer: Answer) -> list[HistoryEntry]:

@@ -44,6 +44,7 @@ def gathered(requests: Sequence[Request]) -> Request:
         ),
         context=tuple(dict.fromkeys(line for each in requests for line in each.context)),
         remote_files=tuple(file for each in requests for file in each.remote_files),
+        quoted_files=tuple(file for each in requests for file in each.quoted_files),
         joins_thread=requests[0].joins_thread,
         parts=tuple(
             evolve(

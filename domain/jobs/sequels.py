@@ -118,7 +118,9 @@ def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]
     request = evolve(
         timer.request,
         message=message,
+        context=(*timer.request.context, *choose.context),
         remote_files=choose.remote_files,
+        quoted_files=choose.quoted_files,
         choice=choice,
         timers_in_a_row=0,
     )

@@ -1,7 +1,8 @@
 """Each kind of Matrix message as text and files.
 
 https://spec.matrix.org/latest/client-server-api/#mroommessage-msgtypes, and the proposals for
-polls (MSC3381), locations (MSC3488), galleries (MSC4274) and extensible events (MSC1767).
+polls (MSC3381), locations (MSC3488, MSC3672), galleries (MSC4274) and
+extensible events (MSC1767).
 """
 
 from threadwise.domain.conversation.turn import RemoteFile
@@ -14,6 +15,7 @@ POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
 _MEDIA = ("m.image", "m.audio", "m.video", "m.file")
 _GALLERIES = ("m.gallery", "dm.filament.gallery")
 _LOCATIONS = ("m.location", "org.matrix.msc3488.location")
+_LIVE_LOCATIONS = ("m.beacon_info", "org.matrix.msc3672.beacon_info")
 _TEXTS = ("body", "m.text", "org.matrix.msc1767.text", "m.message", "org.matrix.msc1767.message")
 _ANY_TYPE = "application/octet-stream"
 
@@ -23,6 +25,9 @@ def text_and_files(kind: str, content: Json) -> tuple[str, tuple[RemoteFile, ...
     body, msgtype = _text(content), text_at(content, "msgtype")
     if kind == STICKER and content:
         return f"(sticker: {body})", (_file(content),)
+    if starts_live_location(kind, content):
+        about = text_at(content, "description")
+        return f"(live location, whose positions cannot be read) {about}".strip(), ()
     if poll := next(filter(None, (dict_at(content, key) for key in ("m.poll", *POLLS))), None):
         options = [f"- {_text(option)}" for option in list_at(poll, "answers")]
         return "\n".join([f"(poll) {_text(poll.get('question')) or body}", *options]), ()
@@ -32,11 +37,16 @@ def text_and_files(kind: str, content: Json) -> tuple[str, tuple[RemoteFile, ...
         # The body is a caption only when a different file name stands beside it.
         file = _file(content)
         return ("" if body == file.name else body), (file,)
-    pictures = inline_pictures(text_at(content, "formatted_body"))
+    html = text_at(content, "formatted_body")
+    pictures = inline_pictures(html) if "mxc://" in html else {}
     return body, tuple(
         RemoteFile(name=name, media_type=_ANY_TYPE, source={"url": url})
         for url, name in pictures.items()
     )
+
+
+def starts_live_location(kind: str, content: Json) -> bool:
+    return kind in _LIVE_LOCATIONS and content.get("live") is True
 
 
 def with_the_rest(text: str, content: Json) -> str:

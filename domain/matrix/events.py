@@ -7,7 +7,13 @@ from attrs import frozen
 from threadwise.domain.chat.message import Author, ChatMessage
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json, dict_at, seconds_at, text_at
-from threadwise.domain.matrix.contents import POLLS, STICKER, text_and_files, with_the_rest
+from threadwise.domain.matrix.contents import (
+    POLLS,
+    STICKER,
+    starts_live_location,
+    text_and_files,
+    with_the_rest,
+)
 from threadwise.domain.matrix.mentions import (
     labels,
     mentioned,
@@ -28,11 +34,16 @@ _MAX_REACTION_CHARACTERS = 100
 
 @frozen
 class RoomEvent:
-    """An event, the room as it was then, and the event that it replies or reacts to."""
+    """An event, the room as it was then, and the event that it replies or reacts to.
+
+    The `parent` of an edit is that of the message which it changes.
+    """
 
     event: Json
     room: Room
     parent: Json | None = None
+    linked: tuple[Json, ...] = ()
+    """Those of the room's events that it links to."""
 
 
 @frozen(kw_only=True)
@@ -44,7 +55,7 @@ class Invite:
 
 def is_routed(event: Json) -> bool:
     """Calls, votes and the like are nothing that a bot could answer."""
-    if reacted_to(event):
+    if reacted_to(event) or starts_live_location(text_at(event, "type"), dict_at(event, "content")):
         return True
     kinds = ("m.room.message", "m.room.encrypted", "m.room.redaction", STICKER, *POLLS)
     return is_room_change(event) if "state_key" in event else event.get("type") in kinds
@@ -89,7 +100,7 @@ def read_message(event: Json, room: Room, user_id: str, parent: Json | None = No
         id=text_at(event, "event_id"),
         channel=room.id,
         sender=sender,
-        text=with_the_rest(text, content),
+        text=text if sender == user_id else with_the_rest(text, content),
         files=files,
         sender_name=room.members.get(sender, ""),
         channel_title=room.title_for(user_id),

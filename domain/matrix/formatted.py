@@ -9,7 +9,7 @@ from threadwise.domain.inputs.text import one_line
 
 _TAG = re.compile(r"(</?[a-zA-Z][^<>]*>)")
 _ATTRIBUTE = re.compile(r"""\s([\w-]{1,30})=(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
-_PILL = re.compile(r"https://matrix\.to/#/[@#!][^/]*$|matrix:(?:u|r|roomid)/[^/]*$")
+_PILL = re.compile(r"https?://[^#]*#/(?:user/|room/)?[@#!][^/]*$|matrix:(?:u|r|roomid)/[^/]*$")
 _SCHEME = re.compile(r"^(?:https?://|mailto:|tel:)")
 _AROUND_ADDRESS = re.compile(r"""[\s<>()\[\]"'`]""")
 _WORD = re.compile(r"[^\W_]+")
@@ -21,11 +21,12 @@ def only_in_html(html: str, body: str) -> list[str]:
     known = set(_WORD.findall(plain))
     words: list[str] = []
     labels: dict[str, str] = {}
-    address = ""
+    address, is_pill = "", False
     for name, attributes, text in _elements(html):
         if name in ("a", "/a"):
             address = attributes.get("href", "")
-        if _PILL.match(unquote(address)):
+            is_pill = bool(_PILL.match(unquote(address)))
+        if is_pill:
             continue
         if address:
             labels[address] = labels.get(address, "") + text

@@ -1,16 +1,17 @@
 """A Matrix account's rules: the chat rules, plus invites and the record of each thread."""
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import TypedDict
 
 from attrs import asdict, evolve, frozen
 
 from threadwise.domain.chat.admission import refuse_sender
-from threadwise.domain.chat.context import thread_context
+from threadwise.domain.chat.context import thread_context, thread_files
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import AsksInChat, ChatAddress, reply_address, session_key
-from threadwise.domain.conversation.turn import Context
+from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import ChatLayout, PartKind, RateLimit
 from threadwise.domain.delivery.steps import Action, Delivered, Envelope, Step
 from threadwise.domain.inputs.wire import Json, text_at
@@ -23,10 +24,12 @@ from threadwise.domain.matrix.events import (
     related,
     replied_to,
 )
+from threadwise.domain.matrix.links import linked_messages, linked_to
 from threadwise.domain.matrix.mentions import named
 from threadwise.domain.matrix.policy import MatrixPolicy, inherited, names_channel
 from threadwise.domain.matrix.relations import ThreadRecord, annotation, relation, replacement
 from threadwise.domain.matrix.room_changes import is_room_change, route_room_change, successor
+from threadwise.domain.matrix.rooms import Room
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.effects import Routed, Say
 from threadwise.domain.routing.memory import Memory, Updates
@@ -35,7 +38,9 @@ from threadwise.domain.routing.verdict import Reason, ignore
 
 # An event holds 65,536 bytes: this much text, its HTML, and a third more for encryption.
 MAX_TEXT_BYTES = 16_000
+MAX_LINKED_EVENTS = 3
 UNDECRYPTABLE = "I could not decrypt your message. Please send it again."
+_SOME_ARE_LOCKED = Context(kind="note", text="Some replies in the thread could not be decrypted.")
 _THREAD = slots.THREAD.holding(ThreadRecord)
 
 
@@ -64,10 +69,24 @@ def parent_to_look_up(event: Json, policy: MatrixPolicy) -> str | None:
     return (replied_to(event) or reacted_to(event)) if _matters(event, policy) else None
 
 
+def links_to_look_up(event: Json, policy: MatrixPolicy) -> list[str]:
+    """The events that it links to. They are looked for in its own room only."""
+    return linked_to(event)[:MAX_LINKED_EVENTS] if _matters(event, policy) else []
+
+
+def original_to_look_up(event: Json, policy: MatrixPolicy, bot: str) -> str | None:
+    """An edit that adds a mention runs its message, but does not say what that replies to."""
+    edited = related(event, "m.replace") if _matters(event, policy) else None
+    return edited if edited and read_message(event, Room(id=""), bot).mentions_bot else None
+
+
 def awaits_key(event: Json, policy: MatrixPolicy) -> bool:
     """Whether an event that is still encrypted is worth waiting for."""
-    is_encrypted = event.get("type") == "m.room.encrypted" and bool(event.get("content"))
-    return is_encrypted and policy.encryption and _matters(event, policy)
+    return _is_encrypted(event) and policy.encryption and _matters(event, policy)
+
+
+def _is_encrypted(event: Json) -> bool:
+    return event.get("type") == "m.room.encrypted" and bool(event.get("content"))
 
 
 def _matters(event: Json, policy: MatrixPolicy) -> bool:
@@ -107,7 +126,7 @@ class MatrixRules(AsksInChat):
         if is_room_change(event.event):
             return route_room_change(event.event, event.room.id, policy, memory)
         message = self._read(event, policy, memory)
-        if event.event.get("type") == "m.room.encrypted" and event.event.get("content"):
+        if _is_encrypted(event.event):
             routed = _route_undecrypted(message, policy)
             # Nobody is asked to send a reaction again.
             return evolve(routed, effects=()) if related(event.event, "m.annotation") else routed
@@ -127,6 +146,11 @@ class MatrixRules(AsksInChat):
 
     def _read(self, event: RoomEvent, policy: MatrixPolicy, memory: Memory) -> ChatMessage:
         message = read_message(event.event, event.room, self.identity, event.parent)
+        message = (
+            evolve(message, linked=linked)
+            if (linked := linked_messages(event, self.identity))
+            else message
+        )
         if message.is_direct and names_channel(policy, message.channel):
             message = evolve(message, is_direct=False)
         if message.parent and message.thread is None and message.can_be_root:
@@ -135,8 +159,18 @@ class MatrixRules(AsksInChat):
         return message
 
     def thread_context(self, thread: Sequence[RoomEvent], before: str) -> tuple[Context, ...]:
-        messages = [read_message(as_edited(e.event), e.room, self.identity) for e in thread]
-        return thread_context(messages, before, self.policy)
+        lines = thread_context(self._fetched(thread), before, self.policy)
+        earlier = takewhile(lambda each: each.event.get("event_id") != before, thread[1:])
+        is_locked = any(_is_encrypted(e.event) and _matters(e.event, self.policy) for e in earlier)
+        return (*lines, _SOME_ARE_LOCKED) if is_locked else lines
+
+    def _fetched(self, thread: Sequence[RoomEvent]) -> list[ChatMessage]:
+        return [read_message(as_edited(each.event), each.room, self.identity) for each in thread]
+
+    def thread_files(
+        self, thread: Sequence[RoomEvent], lines: Sequence[Context]
+    ) -> tuple[RemoteFile, ...]:
+        return thread_files(self._fetched(thread), lines, self.policy)
 
     def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
         return self.policy.covers(entries, routed.sender)

@@ -1,5 +1,6 @@
 """Reading a Mattermost post as a chat message."""
 
+import re
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -17,6 +18,8 @@ Change = Literal["posted", "edited", "deleted"]
 STEP_PROP = "threadwise_step"
 """On the bot's posts: the key of the step that made each."""
 QUESTION_PROP = "threadwise_question"
+
+_PERMALINK = re.compile(r"/pl/([a-z0-9]{26})\b")
 
 
 @frozen(kw_only=True)
@@ -40,11 +43,27 @@ class PostEvent:
     change: Change = "posted"
     reaction: Reaction | None = None
     """With it, `change` and `username` are not the post's but this reaction's to it."""
+    forwarded_username: str = ""
+    """Of whoever wrote the post that it forwards."""
 
 
 def root_of(post: Json) -> str:
     """Threads are one level deep, and the server takes no `root_id` that is a reply."""
     return text_at(post, "root_id") or text_at(post, "id")
+
+
+def forwarded_in(post: Json) -> Json:
+    """Forwarding posts a permalink, and the server embeds that post for those who may read it.
+
+    The bot may read more than the sender, so only what clients offer to forward is taken: a post
+    of an open channel, or of this one.
+    """
+    for embed in list_at(post, "metadata", "embeds"):
+        forwarded = dict_at(embed, "data", "post") if text_at(embed, "type") == "permalink" else {}
+        is_open = text_at(embed, "data", "channel_type") == "O"
+        if forwarded and (is_open or forwarded.get("channel_id") == post.get("channel_id")):
+            return forwarded
+    return {}
 
 
 def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
@@ -58,6 +77,11 @@ def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
     text = "\n\n".join(filter(None, [typed, *attachments.shown(post)]))
     spoken = "\n\n".join(filter(None, [typed, *attachments.spoken(post)]))
     mentions_bot, mentions_others = mentioned(spoken, username)
+    forwarded = None
+    if embedded := forwarded_in(post):
+        inner = PostEvent(embedded, username=event.forwarded_username)
+        forwarded = read_post(inner, user_id, username)
+    unread = set(_PERMALINK.findall(typed)) - {text_at(embedded, "id")}
     message = ChatMessage(
         id=post_id,
         channel=text_at(post, "channel_id"),
@@ -75,6 +99,8 @@ def read_post(event: PostEvent, user_id: str, username: str) -> ChatMessage:
         mentions_others=mentions_others,
         sent_at=seconds_at(post, "create_at") or None,
         step_key=(sender == user_id and text_at(post, "props", STEP_PROP)) or None,
+        forwarded=forwarded,
+        linked=(None,) if unread else (),
     )
     match event.change:
         case "posted":

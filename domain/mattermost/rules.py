@@ -5,14 +5,15 @@ from typing import NotRequired, TypedDict
 
 from attrs import evolve, frozen
 
-from threadwise.domain.chat.context import thread_context
+from threadwise.domain.chat.context import thread_context, thread_files
 from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.chat.routing import ChatRouter
 from threadwise.domain.chat.sessions import AsksInChat, ChatAddress
-from threadwise.domain.conversation.turn import Context
+from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import ChatLayout
 from threadwise.domain.delivery.steps import Action, Envelope, Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.mattermost.exchange import with_exchange
 from threadwise.domain.mattermost.mentions import named, without_channel_pings
 from threadwise.domain.mattermost.policy import WEBHOOK, MattermostPolicy, handle
 from threadwise.domain.mattermost.posts import PostEvent, read_post, root_of
@@ -76,7 +77,22 @@ class MattermostRules(AsksInChat):
         return evolve(routed, remember={**routed.remember, **noted})
 
     def thread_context(self, thread: Sequence[PostEvent], before: str) -> tuple[Context, ...]:
-        return thread_context([self._read(event) for event in thread], before, self.policy)
+        """After the thread may come the top-level posts around its root, in a direct chat."""
+        own, around = self._apart(thread)
+        lines = thread_context(own, before, self.policy)
+        return with_exchange(lines, own, around, before, self.policy) if around else lines
+
+    def _apart(self, thread: Sequence[PostEvent]) -> tuple[list[ChatMessage], list[ChatMessage]]:
+        messages = [self._read(event) for event in thread]
+        around = [each for each in messages[1:] if each.thread is None]
+        if not any(each.id == messages[0].id for each in around):
+            return messages, []
+        return messages[: -len(around)], around
+
+    def thread_files(
+        self, thread: Sequence[PostEvent], lines: Sequence[Context]
+    ) -> tuple[RemoteFile, ...]:
+        return thread_files(self._apart(thread)[0], lines, self.policy)
 
     def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
         names = (routed.sender, handle(routed.facts.get("username", "")))

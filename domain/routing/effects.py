@@ -74,6 +74,8 @@ class Request:
     agent: str = DEFAULT_AGENT
     draft: Draft | None = None
     correction: Correction | None = None
+    quoted_files: tuple[RemoteFile, ...] = ()
+    """Those of the messages that it points at."""
 
     @property
     def asked(self) -> Message:
@@ -135,6 +137,8 @@ class Choose:
     address: Json | None = None
     remote_files: tuple[RemoteFile, ...] = ()
     is_review: bool = False
+    context: tuple[Context, ...] = ()
+    quoted_files: tuple[RemoteFile, ...] = ()
 
 
 @frozen

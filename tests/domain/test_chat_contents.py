@@ -2,8 +2,11 @@
 
 import pytest
 
-from threadwise.domain.matrix.events import is_routed, read_message
+from threadwise.domain.matrix.events import RoomEvent, is_routed, read_message
+from threadwise.domain.matrix.links import linked_to
+from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.rooms import Room
+from threadwise.domain.matrix.rules import MatrixRules
 from threadwise.domain.mattermost.posts import PostEvent, read_post
 
 BOT, TEXT = "@bot:hs", "org.matrix.msc1767.text"
@@ -61,12 +64,19 @@ def test_a_location_has_its_coordinates(content, text):
         ("x.example.", '<a href="http://x.example/">x.example</a>.', ""),
         ("un**believ**able &amp; so", "un<strong>believ</strong>able &amp; so", ""),
         ("ask Bo", 'ask <a href="https://matrix.to/#/%40bo:hs">Bo Lee</a>', ""),
+        ("!reset", '<a href="https://chat.example/#/user/@bot:hs">Bot</a> !reset', ""),
         ("yes", '<mx-reply><a href="https://x.example">a stranger</a></mx-reply>yes', ""),
     ],
 )  # fmt: skip
 def test_what_only_the_html_has_follows_the_body(body, html, added):
     message = read({"msgtype": "m.text", "body": body, "formatted_body": html})
     assert message.text == f"{body}\n{added}".strip()
+
+
+def test_a_live_location_is_named_when_it_begins():
+    kind = "org.matrix.msc3672.beacon_info"
+    assert read({"live": True, "description": "Ann"}, kind).text.endswith("cannot be read) Ann")
+    assert not is_routed({"type": kind, "state_key": "@ann:hs", "content": {"live": False}})
 
 
 def test_stickers_galleries_and_inline_pictures_are_files():
@@ -106,3 +116,45 @@ def test_all_that_is_shown_of_an_attachment_is_text_and_its_footer_mentions_nobo
         "",
         "Since noon",
     ]
+
+
+NOTICE = {"msgtype": "m.notice", "body": "disk full"}
+
+
+def event_of(sender, id_, content, kind="m.room.message"):
+    event = {"type": kind, "event_id": id_, "sender": sender, "content": content}
+    return RoomEvent(event, Room(id="!r:hs"))
+
+
+def test_an_allowed_bots_notice_is_overheard_and_follows_its_edits():
+    policy = MatrixPolicy(allow=["@ann:hs"], allow_bots=["@alerts:hs"], ambient_channels=["!r:hs"])
+    rules, replaces = MatrixRules(policy, BOT), {"rel_type": "m.replace", "event_id": "$1"}
+    edit = {"m.new_content": NOTICE | {"body": "resolved"}, "m.relates_to": replaces}
+    (observed,) = rules.route(event_of("@alerts:hs", "$1", NOTICE), {}, 0).effects
+    (amend,) = rules.route(event_of("@alerts:hs", "$2", edit), {}, 0).effects
+    assert (observed.scope, observed.line.text) == ("matrix/ambient/!r:hs", "disk full")
+    assert amend.text == "resolved"
+    assert rules.route(event_of("@eve:hs", "$3", NOTICE), {}, 0).effects == ()
+
+
+@pytest.mark.parametrize(
+    ("sender", "kinds"), [("@ann:hs", ["thread", "note"]), ("@eve:hs", ["thread"])]
+)
+def test_a_note_tells_of_an_allowed_persons_reply_that_cannot_be_decrypted(sender, kinds):
+    locked = event_of(sender, "$2", {"ciphertext": "x"}, "m.room.encrypted")
+    rules = MatrixRules(MatrixPolicy(allow=["@ann:hs"]), BOT)
+    lines = rules.thread_context([event_of("@ann:hs", "$1", {"body": "hi"}), locked], "$3")
+    assert [line.kind for line in lines] == kinds
+
+
+@pytest.mark.parametrize(
+    ("link", "event_id"),
+    [
+        ("https://matrix.to/#/!r:hs/$a-b_c?via=hs", "$a-b_c"),
+        ("(https://matrix.to/#/%23ops%3Ahs/%24abc).", "$abc"),
+        ("https://chat.example/#/room/!r/$old:hs.example.", "$old:hs.example"),
+        ("matrix:roomid/r:hs/e/abc?via=hs", "$abc"),
+    ],
+)
+def test_a_link_to_an_event_is_found_in_each_spelling(link, event_id):
+    assert linked_to({"content": {"body": f"see {link}"}}) == [event_id]

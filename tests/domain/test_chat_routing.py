@@ -42,6 +42,7 @@ def test_the_agent_gets_the_message_with_its_place_its_files_and_what_it_quotes(
             ),
         ),
         remote_files=(FILE,),
+        quoted_files=(FILE,),
         overhears=("chat/thread/c/t", "chat/ambient/c"),
         takes_notes_of="chat/notes/c",
         joins_thread=True,
@@ -213,7 +214,8 @@ def test_the_platforms_length_limit_can_only_be_lowered(wanted, limit):
 
 def test_a_threads_context_is_its_root_and_the_last_thirty_messages():
     thread = [said(str(number)) for number in range(50)]
-    lines = desk().rules.thread_context(thread, "45")
+    *lines, note = desk().rules.thread_context(thread, "45")
+    assert note == Context(kind="note", text="Only the thread's last 30 replies are given.")
     assert [int(line.id) for line in lines] == [0, *range(15, 45)]
     assert [line.id for line in desk().rules.thread_context(thread, "3")] == ["0", "1", "2"]
 

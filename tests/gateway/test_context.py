@@ -6,6 +6,9 @@ from tests.support.agents import echo, texts
 from threadwise.testing import Sandbox
 
 AMBIENT = {"ambient_channels": ["general", "other"], "allow": ["ann", "bo", "cy"]}
+WITHHELD = (
+    "A message that this one replies or links to is withheld, since its sender is not allowed."
+)
 
 
 def heard(post):
@@ -112,11 +115,12 @@ def test_a_long_threads_context_is_its_root_and_the_latest(platform):
         assert texts(bot.say("ann", "so?", mention=True, thread=root).turn.context) == [
             "root",
             *map(str, range(10, 40)),
+            "Only the thread's last 30 replies are given.",
         ]
 
 
-def test_a_thread_in_a_direct_chat_starts_from_its_root(platform):
-    with Sandbox(echo, platform) as bot:
+def test_a_thread_in_a_direct_chat_starts_from_its_root_on_matrix():
+    with Sandbox(echo, "matrix") as bot:
         answer = bot.say("ann", "one", direct=True).answer
         assert heard(bot.say("ann", "about this", thread=answer)) == [("thread", "bot", "re: one")]
 
@@ -137,7 +141,9 @@ def test_an_aside_to_someone_else_is_kept_for_its_own_thread_only():
         assert texts(bot.say("bo", "done", thread=root).turn.context) == ["@bo have a look"]
 
 
-@pytest.mark.parametrize(("author", "expected"), [("bo", [("quote", "bo", "look")]), ("eve", [])])
+@pytest.mark.parametrize(
+    ("author", "expected"), [("bo", [("quote", "bo", "look")]), ("eve", [("note", "", WITHHELD)])]
+)
 def test_a_quoted_parent_is_passed_unless_a_stranger_wrote_it(author, expected):
     with Sandbox(echo, "matrix", allow=["ann", "bo"]) as bot:
         assert (

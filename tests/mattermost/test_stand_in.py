@@ -333,7 +333,7 @@ async def test_paging_a_channel(team):
 async def test_a_parameter_that_is_not_modelled_is_refused_rather_than_ignored(team):
     [post] = await team.say()
     for call in (
-        team.listed(after=post),
+        team.listed(include_deleted=True),
         team.bot.posts.get_post_thread(post, fromPost=post),
         team.bot.posts.get_post(post, include_deleted=True),
     ):

@@ -5,7 +5,8 @@ from operator import attrgetter
 
 from aiohttp import web
 
-from threadwise.testing.servers.mattermost.records import Post
+from threadwise.testing.servers.mattermost.previews import with_preview
+from threadwise.testing.servers.mattermost.records import Post, User
 from threadwise.testing.servers.mattermost.table import PostTable
 from threadwise.testing.servers.mattermost.wire import (
     Json,
@@ -16,7 +17,7 @@ from threadwise.testing.servers.mattermost.wire import (
     query_integer,
     respond,
 )
-from threadwise.testing.servers.mattermost.world import enter
+from threadwise.testing.servers.mattermost.world import World, enter
 
 DEFAULT_PER_PAGE = 60
 MAX_PER_PAGE = 200
@@ -28,15 +29,29 @@ routes = web.RouteTableDef()
 async def channel_posts(request: web.Request) -> web.Response:
     world, user = enter(request)
     channel_id, table = path_id(request, "channel_id"), world.posts
-    query = modelled_query(request, "since", "page", "per_page")
+    query = modelled_query(request, "since", "page", "per_page", "before", "after")
     since = query_integer(query, "since")
     world.readable(user, channel_id)
     if since > 0:
         order = table.updated_since(channel_id, since)
-        return respond(_post_list(table, order, _roots(table, order)))
-    order = _page(table.live(channel_id), query)
+        return respond(_post_list(world, user, order, _roots(table, order)))
+    order = _beside(table, channel_id, query)
     roots = _roots(table, order)
-    return respond(_post_list(table, order, roots.union(*(table.replies(r.id) for r in roots))))
+    return respond(
+        _post_list(world, user, order, roots.union(*(table.replies(r.id) for r in roots)))
+    )
+
+
+def _beside(table: PostTable, channel_id: str, query: Mapping[str, str]) -> list[Post]:
+    """Page 0 is the nearest to the post that is named. One of the same millisecond is missed."""
+    live, named = table.live(channel_id), query.get("after") or query.get("before")
+    if not named:
+        return _page(live, query)
+    if not (post := table.rows.get(named)):
+        return []
+    if query.get("after"):
+        return _page([p for p in reversed(live) if p.create_at > post.create_at], query)[::-1]
+    return _page([p for p in live if p.create_at < post.create_at], query)
 
 
 def _page(live: list[Post], query: Mapping[str, str]) -> list[Post]:
@@ -67,16 +82,18 @@ async def thread(request: web.Request) -> web.Response:
     found.sort(key=key, reverse=direction == "up")
     # The post asked for leads every page, and uses up a place on the page where it belongs.
     order = [asked, *(post for post in found[:size] if post is not asked)]
-    return respond(_post_list(world.posts, order, ()) | {"has_next": len(found) > size})
+    return respond(_post_list(world, user, order, ()) | {"has_next": len(found) > size})
 
 
 def _roots(table: PostTable, posts: list[Post]) -> set[Post]:
     return {table.rows[post.root_id] for post in posts if post.root_id}
 
 
-def _post_list(table: PostTable, order: list[Post], related: Iterable[Post]) -> Json:
+def _post_list(world: World, reader: User, order: list[Post], related: Iterable[Post]) -> Json:
     everything = sorted({*order, *related}, key=attrgetter("id"))
     return {
         "order": [post.id for post in order],
-        "posts": {post.id: table.show(post) for post in everything},
+        "posts": {
+            post.id: with_preview(world, world.posts.show(post), reader) for post in everything
+        },
     }

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from threadwise.testing.servers.mattermost.hub import event
 from threadwise.testing.servers.mattermost.mentions import mentioned
+from threadwise.testing.servers.mattermost.previews import with_preview
 from threadwise.testing.servers.mattermost.records import Channel, Post, Upload, User
 from threadwise.testing.servers.mattermost.wire import Json, Refusal, encode, new_id
 from threadwise.testing.servers.mattermost.world import World
@@ -121,11 +122,15 @@ def _announce(world: World, post: Post, channel: Channel, shown: Json) -> None:
     if any(file.mime_type.startswith("image/") for file in post.files):
         data["image"] = "true"
     notified = mentioned(post, channel)
-    others = (user for user in channel.members.values() if user.id not in notified)
+    personal: dict[str, Json] = {user_id: {"mentions": encode([user_id])} for user_id in notified}
+    for user in channel.members.values() if "/pl/" in post.message else ():
+        personal.setdefault(user.id, {})["post"] = encode(with_preview(world, shown, user))
+    others = (user for user in channel.members.values() if user.id not in personal)
     world.hub.publish(others, event("posted", data, channel_id=channel.id))
-    for user_id in notified:
-        personal = event("posted", data | {"mentions": encode([user_id])}, channel_id=channel.id)
-        world.hub.publish([world.users[user_id]], personal)
+    for user_id, own in personal.items():
+        world.hub.publish(
+            [world.users[user_id]], event("posted", data | own, channel_id=channel.id)
+        )
 
 
 def _sender_name(world: World, post: Post, channel: Channel) -> str:

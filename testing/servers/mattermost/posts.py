@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from threadwise.testing.servers.mattermost import posting
+from threadwise.testing.servers.mattermost.previews import with_preview
 from threadwise.testing.servers.mattermost.records import Post, User
 from threadwise.testing.servers.mattermost.wire import (
     Json,
@@ -76,7 +77,7 @@ async def get_post(request: web.Request) -> web.Response:
     modelled_query(request)
     post = world.post(path_id(request, "post_id"))
     world.readable(user, post.channel_id)
-    return respond(world.posts.show(post))
+    return respond(with_preview(world, world.posts.show(post), user))
 
 
 @routes.put("/posts/{post_id:[A-Za-z0-9]+}/patch")

@@ -6,7 +6,7 @@ from textwrap import wrap
 from attrs import evolve, frozen
 
 from tests.simulation.model.responses import expect
-from tests.simulation.model.transcripts import Transcripts, line
+from tests.simulation.model.transcripts import Line, Transcripts, line
 from threadwise.domain.conversation import commands
 
 MESSAGE_LENGTH = 64
@@ -30,7 +30,33 @@ def chunks(text):
     return cut
 
 
+def _is_given(post):
+    return "eve" not in post.sender and not post.deleted
+
+
+def _pointed(kind, post):
+    """Its line, or the note in its place."""
+    if _is_given(post):
+        return line(kind, post)
+    what = (
+        "The thread's first message"
+        if kind == "thread"
+        else "A message that this one replies or links to"
+    )
+    why = (
+        "deleted or could not be read"
+        if post.deleted
+        else "withheld, since its sender is not allowed"
+    )
+    return Line("note", "", f"{what} is {why}.")
+
+
+def _ms(post):
+    return round(post.sent_at * 1000)
+
+
 class Chat:
+    reads_around_threads = True
     files_per_message = 10
     says_when_busy = True
     folds = False
@@ -50,6 +76,10 @@ class Chat:
 
     def quoted_by(self, act):
         return None
+
+    def replied_to(self, act):
+        """Also by a message that an edit has addressed to the bot."""
+        return
 
     def pointed_at(self, act):
         parent = self.quoted_by(act)
@@ -130,24 +160,61 @@ class Chat:
         return session, Place(post.channel, thread, post.id)
 
     def context(self, turn, briefing, run):
-        acts = [part.act for part in turn.parts if part.trigger == "message"]
-        post, root = turn.parts[0].act.post, turn.place.thread
-        thread = []
-        if briefing.is_new_session and acts and not acts[0].follows and root not in (None, post.id):
-            members = [
-                each for each in run.posts if root in (each.id, each.thread) and not each.reacts_to
-            ]
-            earlier = takewhile(lambda each: each.id != post.id, members)
-            thread = [line("thread", x) for x in earlier if "eve" not in x.sender and not x.deleted]
+        thread = self._thread_so_far(turn, briefing, run)
+        lines = [_pointed("thread", root) for root in thread[:1]]
+        lines += [line("thread", each) for each in thread[1:] if _is_given(each)]
+        if thread and self.reads_around_threads and "direct" in turn.place.channel:
+            lines = self._with_exchange(lines, thread[0], turn.parts[0].act.post, run)
         known = {each.id for said in briefing.history for each in said.context}
         known.add(turn.parts[-1].message[0])
-        lines = {}
-        for each in thread + briefing.overheard:
-            if each.id not in known:
-                lines.setdefault(each.id, each)
-        parents = filter(None, map(self.quoted_by, acts))
-        quotes = [line("quote", parent) for parent in parents if "eve" not in parent.sender]
-        return [*lines.values(), *dict.fromkeys(quotes)]
+        told = []
+        for each in lines + briefing.overheard:
+            if each.kind in ("note", "quote") or each.id not in known:
+                told.append(each)
+                known.add(each.id)
+        return [*told, *dict.fromkeys(_pointed("quote", each) for each in self._parents(turn))]
+
+    def quoted_files(self, turn, briefing, run):
+        thread = self._thread_so_far(turn, briefing, run)
+        posts = [*self._parents(turn), *thread[:1], *reversed(thread[1:])]
+        by_id = {post.id: post for post in posts if _is_given(post)}
+        return [file for post in by_id.values() for file in post.files]
+
+    def _parents(self, turn):
+        """An answer to a question does not quote the bot."""
+        parents = [(part, self.replied_to(part.act)) for part in turn.parts]
+        return [
+            parent
+            for part, parent in parents
+            if parent
+            and (
+                part.trigger == "message"
+                or (part.choice and part.choice.by and not parent.envelope)
+            )
+        ]
+
+    def _thread_so_far(self, turn, briefing, run):
+        acts = [part.act for part in turn.parts if part.trigger == "message"]
+        post, root = turn.parts[0].act.post, turn.place.thread
+        if not (briefing.is_new_session and acts) or acts[0].follows or root in (None, post.id):
+            return []
+        members = (x for x in run.posts if root in (x.id, x.thread) and not x.reacts_to)
+        return list(takewhile(lambda each: each.id != post.id, members))
+
+    def _with_exchange(self, lines, root, asked, run):
+        flat = [x for x in run.posts if x.channel == root.channel and not (x.thread or x.reacts_to)]
+        place = [each.id for each in flat].index(root.id)
+        later = [x for x in flat[place + 1 :] if _ms(x) <= _ms(asked)]
+        before, after = (
+            [
+                line("thread", each)
+                for each in takewhile(lambda x: x.deleted or x.text != "!reset", side[:10])
+                if _is_given(each)
+            ]
+            for side in (flat[:place][::-1], later)
+        )
+        quoted = [line("quote", root)] if (before or after) and _is_given(root) else []
+        return [*before[::-1], *lines[:1], *after, *lines[1:], *quoted]
 
     def destination(self, target, session, job):
         """The session, place and lane of a send."""

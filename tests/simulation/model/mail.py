@@ -73,6 +73,9 @@ class Mail:
     def is_top_level(self, post):
         return False
 
+    def quoted_files(self, turn, briefing, run):
+        return []
+
     def context(self, turn, briefing, run):
         return []
 

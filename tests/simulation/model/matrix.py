@@ -6,6 +6,7 @@ from tests.simulation.model.responses import expect
 
 class Matrix(Chat):
     files_per_message = 1
+    reads_around_threads = False
 
     def __init__(self, account):
         super().__init__(account)
@@ -18,6 +19,9 @@ class Matrix(Chat):
 
     def quoted_by(self, act):
         return act.parent if act.change == "posted" else None
+
+    def replied_to(self, act):
+        return act.parent
 
     def admit(self, act, position):
         self._note(act)

@@ -23,7 +23,12 @@ def check_briefing(turn, run, platform):
         (*turn.parts[-1].message, "\n".join(part.asked for part in turn.parts)),
         f"{turn} was given the wrong message",
     )
+    briefing = platform.transcripts.briefing(turn)
     files = tuple(file for part in turn.parts for file in _files(part))
+    quoted = [file for file in platform.quoted_files(turn, briefing, run) if file not in files]
+    files += tuple(quoted)
+    if len(turn.parts) == 1:
+        turn.given = [(part, with_files(part.asked, files)) for part in turn.parts]
     expect(message.files, files, f"{turn} was given the wrong files")
     expect(
         (run.turn.trigger, choice and evolve(choice, by_name=None)),
@@ -32,7 +37,6 @@ def check_briefing(turn, run, platform):
     )
     state = platform.transcripts.states.get(turn.session)
     expect(run.turn.state, state, f"{turn} was given the wrong state")
-    briefing = platform.transcripts.briefing(turn)
     expect(history_of(run.turn), briefing.history, f"{turn} was given the wrong history")
     context = platform.context(turn, briefing, run)
     expect(lines_of(run.turn.context), context, f"{turn} was given the wrong context")
