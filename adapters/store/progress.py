@@ -29,7 +29,7 @@ from threadwise.domain.conversation.history import as_history
 from threadwise.domain.conversation.turn import HistoryEntry
 from threadwise.domain.delivery.reconcile import compacted, repeats
 from threadwise.domain.delivery.steps import Step
-from threadwise.domain.jobs import aftermath, pausing, review, sequels
+from threadwise.domain.jobs import aftermath, pausing, review, revisions
 from threadwise.domain.jobs.job import AnyChange, Held, Relayed, Submission, Timer
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.writes import Kind
@@ -230,7 +230,7 @@ class Advance:
         tx, job = self.tx, self.job
         locks.require_account(tx, job.account, is_usual=False)
         if closed := questions.note_post(tx, step):
-            revising = sequels.revising(*closed, job.session, job.address, tx.now)
+            revising = revisions.revising(*closed, job.session, job.address, tx.now)
             queue.add(tx, job.account, revising)
 
     def _clear_up(self, ended: Ended, leased: _Leased, steps: Sequence[Step]) -> None:

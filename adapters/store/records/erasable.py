@@ -14,7 +14,7 @@ from threadwise.adapters.store.records import reviews, search, sequels
 from threadwise.adapters.store.records.rows import among, containing
 from threadwise.domain.audit import erasure
 from threadwise.domain.audit.references import Reference
-from threadwise.domain.jobs.sequels import revision_id
+from threadwise.domain.jobs.revisions import revision_id
 from threadwise.domain.routing.keys import join_key
 
 _JSON_OF_JOBS = (("jobs", "id", "address"), ("jobs", "id", "request"), ("steps", "job", "step"))

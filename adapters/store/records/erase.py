@@ -17,7 +17,7 @@ from threadwise.adapters.store.records.erasable import Erasable, rewritten
 from threadwise.adapters.store.records.rows import among
 from threadwise.adapters.store.retention import delete_jobs
 from threadwise.domain.audit import erasure
-from threadwise.domain.jobs import sequels
+from threadwise.domain.jobs import revisions
 from threadwise.domain.routing.verdict import Reason, Verdict
 
 _AT_ONCE = 500
@@ -25,7 +25,7 @@ _AT_ONCE = 500
 
 def erase(found: Erasable, tx: Transaction) -> None:
     """A row may have changed since it was found, so what stays of it is worked out afresh."""
-    _erase_jobs(tx, found.jobs | set(map(sequels.revision_id, found.questions)))
+    _erase_jobs(tx, found.jobs | set(map(revisions.revision_id, found.questions)))
     for question_id in found.questions:
         _withdraw(tx, found.subject.names, question_id)
     for table, column, keys in (
@@ -66,7 +66,7 @@ def _scrub_others(tx: Transaction, found: Erasable) -> None:
 def _withdraw(tx: Transaction, names: frozenset[str], question_id: str) -> None:
     """Its post is revised, unless that would take a job that names them."""
     for timer in timers.unfired(tx, "timers.id = ?", question_id):
-        revision = sequels.erasing(timer, tx.now)
+        revision = revisions.erasing(timer, tx.now)
         if revision and erasure.without(names, "", revision.job.address) == revision.job.address:
             queue.add(tx, revision.account, revision.job)
 
