@@ -11,9 +11,12 @@ from threadwise.domain.email.decoding import decode_header
 MAX_NAME_CHARACTERS = 200
 
 _FOLDERS = re.compile(r"[/\\]")
-_MACHINERY = re.compile(
+_REPORT = re.compile(
     r"(?:message|text)/(?:global-)?(?:delivery-status|disposition-notification|feedback-report"
-    r"|rfc822-headers|headers|external-body|watch-html|x-amp-html)"
+    r"|rfc822-headers|headers|external-body)"
+)
+_MACHINERY = re.compile(
+    r"text/(?:watch-html|x-amp-html)"
     r"|application/(?:(?:x-)?pkcs7-signature|pgp-signature|pgp-encrypted|applefile)"
 )
 
@@ -28,15 +31,24 @@ def file_name(part: Message) -> str:
     return ""
 
 
+def is_attachment(part: Message) -> bool:
+    return mime.raw_header(part, "content-disposition").lower().startswith("attachment")
+
+
+def is_report(media_type: str) -> bool:
+    """Whether it is lines that software wrote about a mail, as in a bounce that someone forwards."""
+    return bool(_REPORT.fullmatch(media_type))
+
+
 def is_mail_machinery(media_type: str) -> bool:
     """Whether a part of this type, if it has no name, is only meant for mail software."""
     return bool(_MACHINERY.fullmatch(media_type))
 
 
-def as_file(part: mime.Part, name: str, media_type: str, *, number: int) -> File:
-    """A part as a file. One without a name, such as a pasted picture, is named by `number`."""
+def as_file(data: bytes, name: str, media_type: str, *, number: int) -> File:
+    """A file. One without a name, such as a pasted picture, is named by `number`."""
     name = name or f"attachment-{number}{mimetypes.guess_extension(media_type) or '.bin'}"
-    return File(name, mime.content(part), media_type)
+    return File(name, data, media_type)
 
 
 def _shortened(name: str) -> str:

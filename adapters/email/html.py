@@ -5,9 +5,13 @@ parsers that build a tree do on deep nesting. Nothing here needs a tree.
 """
 
 import re
+from collections.abc import Iterator
 from html import unescape
 
+from threadwise.domain.email.decoding import decode_base64
+
 _MAX_INDENT = 10
+_MAX_HEAD_BYTES = 100_000
 
 # Every branch that starts also matches, at the end of the text if need be, so none is retried.
 _MARKUP = re.compile(
@@ -19,8 +23,15 @@ _MARKUP = re.compile(
          )""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )
-_EMBEDDED_DATA = re.compile(rb";base64,[A-Za-z0-9+/=\r\n]{1000,}+")
-_HREF = re.compile(r"""\bhref\s{0,9}=\s{0,9}["']?(https?://[^\s"'>]{1,2000})""", re.IGNORECASE)
+_EMBEDDED_DATA = re.compile(
+    rb"data:([\w.+-]{1,40}/[\w.+-]{1,80})(?:;[\w=.-]{1,80}){0,3};base64,([A-Za-z0-9+/=\r\n]++)"
+)
+_CHARSET = re.compile(
+    rb"""<(?:meta\s[^<>]{0,300}?charset|\?xml\s[^<>]{0,99}?encoding)\s{0,9}=[\s"']{0,9}([\w:.-]{1,40})""",
+    re.IGNORECASE,
+)
+_ATTRIBUTE = re.compile(r"""([\w:-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
+_WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
 _NO_BORDER = re.compile(r"border:\s?(?:medium )?none", re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"&#\d{20,}+;?")  # `unescape` raises on thousands of digits
 _SPACES = re.compile(r"[ \t\n\f]+")
@@ -32,12 +43,21 @@ _BLOCKS = {
 }
 
 
-def without_embedded_data(html: bytes) -> bytes:
-    """Drop pictures in data: URLs, which would count towards the limit on HTML."""
-    return _EMBEDDED_DATA.sub(b"", html)
+def declared_charset(html: bytes) -> str | None:
+    found = _CHARSET.search(html, 0, _MAX_HEAD_BYTES)
+    # Whatever could be searched as ASCII is not UTF-16, though Word says so.
+    return found[1].decode() if found and b"utf-16" not in found[1].lower() else None
 
 
-def html_to_text(html: str) -> str:
+def without_embedded_data(html: bytes) -> tuple[bytes, Iterator[tuple[str, bytes]]]:
+    """Take out pictures in data: URLs, each with its type. They would count towards the limit."""
+    found = _EMBEDDED_DATA.finditer(html)
+    pictures = ((each[1].decode().lower(), decode_base64(each[2])) for each in found)
+    return _EMBEDDED_DATA.sub(b"", html), pictures
+
+
+def read_html(html: str) -> tuple[str, list[str]]:
+    """The text, and a line for each picture and link that has no place in it."""
     writer = _Writer()
     position = 0
     for markup in _MARKUP.finditer(html):
@@ -50,13 +70,24 @@ def html_to_text(html: str) -> str:
             else:
                 writer.open(tag.lower(), markup["attributes"])
     writer.write(html[position:])
+    writer.end_link()
     writer.end_line()
-    return "\n".join(writer.lines).strip("\n")
+    return "\n".join(writer.lines).strip("\n"), list(dict.fromkeys(writer.asides))
+
+
+def _attributes(markup: str) -> dict[str, str]:
+    found = _ATTRIBUTE.findall(markup)
+    return {name.lower(): " ".join("".join(value).split()) for name, *value in reversed(found)}
+
+
+def _unescaped(text: str) -> str:
+    return unescape(_LONG_NUMBER.sub("\ufffd", text)) if "&" in text else text
 
 
 class _Writer:
     def __init__(self) -> None:
         self.lines: list[str] = []
+        self.asides: list[str] = []
         self._pieces: list[str] = []
         self._bullet = ""
         self._after_blank = True
@@ -68,8 +99,7 @@ class _Writer:
         self._is_spaced = True
 
     def write(self, text: str) -> None:
-        if "&" in text:
-            text = unescape(_LONG_NUMBER.sub("\ufffd", text))
+        text = _unescaped(text)
         if self._link:
             self._link_text.append(text)
         if self._preformatted:
@@ -96,8 +126,10 @@ class _Writer:
             is_indent = _NO_BORDER.search(attributes) and "border-left" not in attributes
             self._quote_depths.append(self._quote_depths[-1] + (not is_indent))
         elif tag == "a":
-            link = _HREF.search(attributes)
-            self._link, self._link_text = link[1].replace("&amp;", "&") if link else "", []
+            self.end_link()
+            self._link = _attributes(attributes).get("href", "").replace("&amp;", "&")
+        elif tag in ("img", "video", "audio", "iframe", "source"):
+            self._add_picture(_attributes(attributes))
         elif tag in ("td", "th") and self._pieces:
             self.write(" | ")
         elif tag == "hr":
@@ -113,15 +145,34 @@ class _Writer:
         self._break_at(tag)
         if tag == "blockquote" and len(self._quote_depths) > 1:
             self._quote_depths.pop()
-        elif tag == "a" and self._link:
-            text = "".join(self._link_text).strip()
-            if text and self._link.rstrip("/").partition("//")[2] not in text:
-                self._pieces.append(f" <{self._link}>")
-            self._link = ""
+        elif tag == "a":
+            self.end_link()
         elif tag == "pre" and self._preformatted:
             self._preformatted -= 1
         elif tag in ("ul", "ol") and self._lists:
             self._lists.pop()
+
+    def end_link(self) -> None:
+        link, text = self._link, "".join(self._link_text).strip()
+        self._link, self._link_text = "", []
+        if link.startswith("#") or link.split(":", 1)[-1].strip("/") in text:
+            return
+        if text and _WEB_ADDRESS.match(link):
+            self._pieces.append(f" <{link}>")
+        else:
+            self._add_aside(f"{text[:200] or 'link'} <{link}>")
+
+    def _add_picture(self, attributes: dict[str, str]) -> None:
+        alt, source = _unescaped(attributes.get("alt", "")), attributes.get("src", "")
+        if alt and not alt.isascii() and not any(map(str.isalnum, alt)):
+            self.write(alt)  # an emoji
+        elif _WEB_ADDRESS.match(source) and attributes.get("width") not in ("0", "1"):
+            self._add_aside(f"[image: {alt}] <{source.replace('&amp;', '&')}>".replace(": ]", "]"))
+        elif alt:
+            self._add_aside(f"[image: {alt}]")
+
+    def _add_aside(self, line: str) -> None:
+        self.asides.append("> " * bool(self._quote_depths[-1]) + " ".join(line.split()))
 
     def end_line(self, *, even_if_empty: bool = False) -> None:
         if self._pieces or even_if_empty:

@@ -47,6 +47,8 @@ class Part(Message):
 
     source = b""
     span = slice(0)
+    margins: tuple[slice, ...] = ()
+    """What a multipart has before its first boundary and after its last."""
 
 
 def parse(raw: bytes) -> Part:
@@ -170,9 +172,12 @@ class _Parser:
             position = found + len(marker)
             if not (rest := _AFTER_BOUNDARY.match(self._raw, position, end)):
                 continue
-            if opened is not None:
+            if opened is None:
+                part.margins = (slice(start, found + 1),)
+            else:
                 spans.append((opened, max(opened, found - (self._raw[found - 1] == ord("\r")))))
             if rest[1]:
+                part.margins += (slice(rest.end(), end),)
                 return spans
             self._count_part()
             opened = rest.end()

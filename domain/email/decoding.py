@@ -58,7 +58,9 @@ _STRAY_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 def decode_bytes(data: bytes, charset: str | None) -> str:
     """`data` as text without NUL or lone surrogates. A useless label is replaced by a guess."""
-    codec = _CODECS.get(_NOT_IN_A_NAME.sub("", (charset or "")[:64].lower()), "ascii")
+    codec = _codec(charset)
+    if codec == "ascii" and data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        codec = "utf_16"
     codec = _SUPERSETS.get(codec, codec)
     if codec in _DEFAULT_LABELS:
         text = _guessed(data, codec)
@@ -72,6 +74,11 @@ def decode_bytes(data: bytes, charset: str | None) -> str:
         except (ValueError, LookupError, RuntimeError):
             text = _despite_errors(data, codec)
     return encodable(text.removeprefix("\ufeff"))
+
+
+def names_a_charset(label: str | None) -> bool:
+    """Whether it says more than that the mailer did not know."""
+    return _codec(label) != "ascii"
 
 
 def decode_base64(data: bytes) -> bytes:
@@ -97,6 +104,10 @@ def decode_header(raw: str) -> str:
 def header_bytes(raw: str) -> bytes:
     """The bytes that were sent, which the parser keeps as surrogate escapes."""
     return _STRAY_SURROGATE.sub("\ufffd", raw).encode("utf-8", "surrogateescape")
+
+
+def _codec(label: str | None) -> str:
+    return _CODECS.get(_NOT_IN_A_NAME.sub("", (label or "")[:64].lower()), "ascii")
 
 
 def _guessed(data: bytes, codec: str) -> str:

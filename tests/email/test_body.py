@@ -143,7 +143,7 @@ def test_text_around_files():
         File("a.pdf", b"%PDF", "application/pdf"),
         File("attachment-2.png", b"PNG", "image/png"),
     )
-    assert read_body(parse(mail.encode())) == Body("Before\n\nAfter", "", files)
+    assert read_body(parse(mail.encode())) == Body("Before\n\nAfter", "", files, "Twice")
 
 
 def test_an_empty_plain_part_yields_to_html():

@@ -13,7 +13,7 @@ from tests.fuzz.carrying import first_steps
 from tests.fuzz.strategies import LONG_NUMBER, soup
 from threadwise.adapters.email.body import UNREADABLE_MARK
 from threadwise.adapters.email.composing import compose
-from threadwise.adapters.email.html import html_to_text
+from threadwise.adapters.email.html import read_html
 from threadwise.adapters.email.quotes import split_reply
 from threadwise.adapters.email.reading import read
 from threadwise.domain.conversation.quotes import unseen
@@ -123,7 +123,7 @@ def test_parting_text_from_its_quote_invents_no_words(text, purpose):
 
 @given(markup)
 def test_text_before_any_markup_is_kept(html):
-    assert html_to_text(f"first{html}").startswith("first")
+    assert read_html(f"first{html}")[0].startswith("first")
 
 
 # fmt: off

@@ -1,0 +1,56 @@
+"""Versions of one text, as plain text and HTML. They should say the same, and often do not."""
+
+import re
+from collections.abc import Sequence
+
+from threadwise.adapters.email.passages import Passage
+
+Version = Sequence[Passage]
+
+_MAX_STUB_WORDS = 60
+# Scripts without spaces are wrapped anywhere, so each of their characters counts as a word.
+_UNSPACED = "\u0e00-\u0eff\u2e80-\ud7af"
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}\u2600-\u27bf\U0001f300-\U0001faff]")
+_LINK = re.compile(r"https?://[^\s<>]*[^\s<>.,;:!?)\]/]")
+_ITEM_NUMBER = re.compile(r"^[> ]*+\d+\. ")
+
+
+def merged(plain: Version, rich: Version, others: Sequence[Version]) -> list[Passage]:
+    """Plain text unless it only stands in for the rich one, and aside what only the rest says."""
+    chosen, *rest = (rich, plain) if _is_stub(_text(plain), _text(rich)) else (plain, rich)
+    known = _terms("\n".join([_text(chosen), *(line for p in chosen for line in p.asides)]))
+    asides = []
+    for passage in (passage for version in (*rest, *others) for passage in version):
+        if _terms(passage.text) <= known and not (passage.asides or passage.was_cut):
+            continue
+        lines = [*passage.text.split("\n"), *passage.asides]
+        news = [line for line in lines if not _terms(_ITEM_NUMBER.sub("", line)) <= known]
+        known |= _terms("\n".join(news))
+        asides += news
+        if passage.was_cut and not any(each.was_cut for each in chosen):
+            asides.append("[The rest of another version of this text was cut: it is too long.]")
+    return [*chosen, Passage(asides=tuple(asides))]
+
+
+def _is_stub(plain: str, rich: str) -> bool:
+    """Whether it is blank, or a few words such as "Please view this mail in your browser"."""
+    said = _words(_LINK.sub("", plain))
+    if len(said) > _MAX_STUB_WORDS:
+        return False
+    if not _words(plain):
+        return bool(rich.strip())
+    meant = _words(_LINK.sub("", rich))
+    lacking = len(meant - said)
+    return lacking > max(len(meant & said), 1) or (lacking > 0 and "html" in said - meant)
+
+
+def _text(version: Version) -> str:
+    return "\n".join(passage.text for passage in version)
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
+
+
+def _terms(text: str) -> set[str]:
+    return _words(text) | set(_LINK.findall(text))
