@@ -33,11 +33,11 @@ _IN_ORDER = {
         False,
         "trusted_authserv_ids",
     ),
-    Reason.REACTION: Check("Is it a reaction, a recall or a calendar's response?", True),
     Reason.DIRECT: Check("Is it mail for the bot, then?", True),
 }
 _BY_THEMSELVES = {
     Reason.BOUNCE: Check("Is it a bounce?", True),
+    Reason.REACTION: Check("Is it a reaction? That starts no turn.", True),
     Reason.RECALL: Check("Does it recall an earlier mail? That starts no turn.", True),
     Reason.CALENDAR_RESPONSE: Check("Is it a calendar's response? That starts no turn.", True),
     Reason.TAKEN_OVER: Check("Is it from staff, and to an outsider?", True, "staff"),

@@ -78,7 +78,6 @@ def test_the_chat_trail_has_the_order_of_the_rules():
 def test_the_mail_trail_has_the_order_of_the_rules():
     strict = {"allow": ANN, "sender_authentication": "required", "trusted_authserv_ids": "mx"}
     stranger = letter(sender="eve@example.net")
-    vouched = ("mx; dmarc=pass header.from=example.org",)
     mails = [
         letter(sender=BOT, automatic="auto_reply"),
         letter(automatic="auto_reply", is_bulk=True),
@@ -86,8 +85,7 @@ def test_the_mail_trail_has_the_order_of_the_rules():
         letter(authors=stranger.authors * 2),
         stranger,
         letter(),
-        letter(authentication_results=vouched, gesture="reaction"),
-        letter(authentication_results=vouched),
+        letter(authentication_results=("mx; dmarc=pass header.from=example.org",)),
     ]
     assert_each_goes_one_check_further([trail_of(mail_desk(**strict).receive(m)) for m in mails])
 
