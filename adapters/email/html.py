@@ -32,6 +32,7 @@ _CHARSET = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""([\w:-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+)))?""")
 _WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
+_QUOTE_CLASS = re.compile(r"gmail_quote|yahoo_quoted|protonmail_quote|moz-cite-prefix")
 _NO_BORDER = re.compile(r"border:\s?(?:medium )?none", re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"&#\d{20,}+;?")  # `unescape` raises on thousands of digits
 _SPACES = re.compile(r"[ \t\n\f]+")
@@ -132,6 +133,8 @@ class _Writer:
             self._add_picture(_attributes(attributes))
         elif tag in ("td", "th") and self._pieces:
             self.write(" | ")
+        elif tag == "div" and _QUOTE_CLASS.search(attributes):
+            self._add_line("")  # sets its attribution apart, as the client's plain text does
         elif tag == "hr":
             self._add_line("_" * 32)
         elif tag == "pre":

@@ -61,6 +61,8 @@ def _samsung(line: str, topic: str) -> str | None:
     if "----" not in line or not (title := _TITLE_WITH_HEADERS.search(line)):
         return None
     *headers, rest = _NEXT_LABEL.split(line[title.end() :], maxsplit=3)
+    if not headers:  # as Windows Live Mail does, only the first is joined
+        return "\n".join([line[: title.start()], title[1], rest])
     if len(headers) < 3 or not (YEAR.search(headers[1]) and TIME.search(headers[1])):
         return None
     # Only the subject's own words tell where it ends. Failing that, it is read as text.

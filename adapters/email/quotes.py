@@ -8,7 +8,11 @@ from typing import Literal
 
 from threadwise.adapters.email.list_footers import without_list_footers
 from threadwise.adapters.email.signatures import is_rule, without_signature
-from threadwise.domain.conversation.attributions import attribution_ending_at
+from threadwise.domain.conversation.attributions import (
+    Attribution,
+    attribution_ending_at,
+    is_only_who_and_when,
+)
 from threadwise.domain.conversation.header_blocks import header_block_end
 from threadwise.domain.email.stock_phrases import REPLY_OR_FORWARD
 
@@ -37,7 +41,7 @@ _FORWARD_LINE = re.compile(
     re.IGNORECASE,
 )
 _ORIGINAL_LINE = re.compile(
-    r"[^\w>]{0,3}?[-_=*~]{2,}+(?:\s|&nbsp;){0,9}[^\w\s]?"
+    r"[^\w>]{0,3}?[-_=*~‐–—]{2,}+(?:\s|&nbsp;){0,9}[^\w\s]?"
     r"(?:original(?: |-)?(?:message|e?-?mail|nachricht|meddelande)|reply message"
     r"|ursprüngliche (?:nachricht|mail|mitteilung)|(?:message|e-mail|mail) (?:d['’]origine|original)"
     r"|mensa(?:je|gem) original|messaggio originale|oorspronkelijk bericht|origineel bericht"
@@ -45,7 +49,9 @@ _ORIGINAL_LINE = re.compile(
     r"|oryginalna wiadomość|wiadomość oryginalna|původní (?:zpráva|e-mail)|eredeti üzenet|mesaj original"
     r"|or[ij]+inal mesaj|исходное сообщение|вихідне повідомлення"
     r"|原始邮件|原始郵件|邮件原件|元のメッセージ"
-    r"|원본 (?:메시지|메일)):?[^\w\s]??(?:\s|&nbsp;){0,9}[-_=*~]{2,}+\W{0,3}",
+    r"|원본 (?:메시지|메일)):?[^\w\s]??(?:\s|&nbsp;){0,9}[-_=*~‐–—]{2,}+\W{0,3}"
+    # BlackBerry's has no dashes, and a helpdesk's asks for the reply above it.
+    r"|original message|##- .{1,80} -##",
     re.IGNORECASE,
 )
 # Outlook marks no line of a quote, so answers typed into one show only by being announced.
@@ -57,7 +63,8 @@ _ANSWERS_BELOW = re.compile(
     r"|\bsee below\b|\bsiehe unten\b",
     re.IGNORECASE,
 )
-_OTHER_MARK = re.compile(r"[ \t]{0,8}(?:\|(?!.*\S\s*+\|\s*+$)|>)")  # not a table's row
+# A bar that opens no table's row, an indented ">", or "Ann>".
+_OTHER_MARK = re.compile(r"[ \t]{0,8}(?:\|(?!.*\S\s*+\|\s*+$)|>|[A-Z]\w{0,15}>(?= |$))")
 _OPEN_LINK = re.compile(r"[(<]https?://[^\s)>]*+$")
 _OUTER_MARK = re.compile(r"^> ?")
 _QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
@@ -79,7 +86,7 @@ def split_reply(text: str, purpose: Purpose, topic: str = "") -> tuple[str, str]
     lines = text.split("\n")
     if purpose == "attached":
         return _text(lines), ""
-    found = _unmarked_mail(lines, topic if purpose == "reply" else "")
+    found = _unmarked_mail(lines, topic, is_reply=purpose == "reply")
     start, is_forwarded = found or (len(lines), False)
     unmarked = lines[start:]
     if is_forwarded and not _after_last_quote(lines[:start]):
@@ -102,7 +109,7 @@ def _text(lines: list[str]) -> str:
     return "\n".join(line.rstrip() for line in lines).strip("\n")
 
 
-def _unmarked_mail(lines: list[str], topic: str) -> tuple[int, bool] | None:
+def _unmarked_mail(lines: list[str], topic: str, *, is_reply: bool) -> tuple[int, bool] | None:
     """Where an earlier mail without ">" marks begins, and whether it is forwarded."""
     in_code = False
     has_fences = sum(line.startswith("```") for line in lines) > 1
@@ -117,20 +124,36 @@ def _unmarked_mail(lines: list[str], topic: str) -> tuple[int, bool] | None:
             continue
         if _is_forward_line(bare):
             return index, True
-        if end_of_headers := header_block_end(lines, index, topic):
+        if end_of_headers := header_block_end(lines, index, topic if is_reply else ""):
             start, end = index, end_of_headers
         elif _ORIGINAL_LINE.fullmatch(bare):
             start, end = index, _header_end_below(lines, index)
-        elif (attribution := attribution_ending_at(lines, index)) and attribution.is_certain:
+        elif (attribution := attribution_ending_at(lines, index)) and (
+            attribution.is_certain or (is_reply and _stands_apart(lines, attribution, index))
+        ):
             start, end = attribution.start, index + 1
             if _has_its_quote_further_down(lines, end):
                 in_quote = True
                 continue
         else:
             continue
-        if not _next_filled(lines, end).lstrip().startswith((">", "|")):
+        if not _OTHER_MARK.match(_next_filled(lines, end).lstrip()):
             return start, False
     return None
+
+
+def _stands_apart(lines: list[str], attribution: Attribution, last: int) -> bool:
+    """Whether a short attribution is laid out as a client does it: in a reply, that is enough."""
+    text = " ".join(lines[attribution.start : last + 1]).rstrip()
+    is_closed = text.endswith((":", "：")) or not "".join(lines[last + 1 : last + 2]).strip()
+    return (
+        attribution.start > 0
+        and not lines[attribution.start - 1].strip()
+        and not text.startswith(">")
+        and is_closed
+        and bool(_next_filled(lines, last + 1))
+        and is_only_who_and_when(text)
+    )
 
 
 def _has_its_quote_further_down(lines: list[str], start: int) -> bool:

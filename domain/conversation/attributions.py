@@ -18,8 +18,8 @@ _WROTE = (
 _VERB = re.compile(_WROTE, re.IGNORECASE)
 _ENDS_IN_VERB = re.compile(rf"(?:{_WROTE})[ :：]{{0,3}}$", re.IGNORECASE)
 ON = (
-    r"(?:on|at|am|le|el|il|op|em|no dia|den|dne|dňa|dnia|w dniu|în|pe|la|pada|vào|þann|στις|в|у|на"
-    r"|בתאריך|ב-?|في|در|เมื่อ)\b"
+    r"(?:on|at|in a message dated|am|le|el|il|op|em|no dia|den|dne|dňa|dnia|w dniu|în|pe|la|pada"
+    r"|vào|þann|στις|в|у|на|בתאריך|ב-?|في|در|เมื่อ)\b"
 )
 _STARTS_WITH_DAY = re.compile(rf"{ON} [\w.-]{{2,13}},", re.IGNORECASE)
 _STARTS_WITH_DATE = re.compile(
@@ -30,8 +30,9 @@ YEAR = re.compile(r"(?<!\d)(?:19|20|25)\d\d(?!\d)|\d[./-]\d\d?[./-]\d\d|[^\D0-9]
 TIME = re.compile(r"\d(?:[:.h時时]| h )\d\d(?![\d./])")
 ADDRESS = re.compile(r"[\w\"]@[\w-]")
 BRACKETED_ADDRESS = re.compile(r"[<(\[] ?[^\s<>@]{1,80} ?@[\w. -]{1,100}[>)\]<]")
-_ENDS_IN_ADDRESS = re.compile(r"@[\w. -]{1,100}[>)\]]{1,2}[ \"]{0,2}[:：]?$")
+_ENDS_IN_ADDRESS = re.compile(r"@[\w. -]{1,100}(?:[>)\]]{1,2}[ \"]{0,2}[:：]?|:)$")
 _STARTS_WITH_FIGURES = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}")
+_GROUPWISE = re.compile(r"(?:>>> )?[^<>]{0,60}<[^<>@]+@[^<>]+> \d[\d/.:\- APM]+>>>")
 _SECONDS = re.compile(r"\d:\d\d:\d\d")
 _ENDS_A_SENTENCE = re.compile(r" [^\W\d]{5,30}\.$")
 _NAME_PARTICLES = frozenset({"van", "von", "de", "der", "den", "da", "di", "la", "via", "you"})
@@ -50,6 +51,12 @@ def attribution_ending_at(lines: Sequence[str], end: int) -> Attribution | None:
     """The "On Monday, Ann wrote:" whose last line is `lines[end]`; clients wrap long ones."""
     if not _may_end_an_attribution(plain(lines[end][-_MAX_CHARACTERS:])):
         return None
+    if _GROUPWISE.fullmatch(lines[end][:_MAX_CHARACTERS].rstrip()):
+        return Attribution(end, is_certain=True)
+    return _unwrapped(lines, end)
+
+
+def _unwrapped(lines: Sequence[str], end: int) -> Attribution | None:
     undated = None
     text = ""
     # The fewest lines that will do, so that a person's line just above is never taken along.
@@ -76,6 +83,13 @@ def attribution_ending_at(lines: Sequence[str], end: int) -> Attribution | None:
                 return Attribution(start, is_certain)
             undated = Attribution(start, is_certain)
     return undated
+
+
+def is_only_who_and_when(attribution: str) -> bool:
+    """Whether it has an address or a date, and no words that would make a sentence of it."""
+    words = re.split(r"\d", _VERB.sub("", attribution))[-1].split()
+    is_sentence = sum(word.islower() and word.isalpha() for word in words) > 1
+    return not is_sentence and bool(ADDRESS.search(attribution) or YEAR.search(attribution))
 
 
 def opens_an_address(lines: Sequence[str], index: int) -> bool:
@@ -128,7 +142,9 @@ def _led_by_date(text: str) -> bool | None:
         is_bare = _STARTS_WITH_FIGURES.match(text) and _ENDS_IN_ADDRESS.search(text)
         return False if is_bare else None
     if _ENDS_IN_ADDRESS.search(text):
-        return has_year and has_time
+        who = re.split(r"\d\d", text)[-1].split()[:-1]
+        is_sentence = text[-2] not in '>)]" ' and sum(word.islower() for word in who) > 1
+        return None if is_sentence else has_year and has_time
     return _with_any_verb(text) if has_year and has_time else None
 
 

@@ -52,6 +52,9 @@ def header_block_end(lines: Sequence[str], start: int, topic: str = "") -> int |
     `topic` is the subject of the mail that quotes them, in lower case and without its "Re:".
     """
     if not is_title(lines[start]):
+        opening = lines[start][:60]
+        if not ((":" in opening or "：" in opening) and _LABELLED.match(plain(opening))):
+            return None
         return _end_of_rows(lines[start : start + _MAX_LINES], start, topic, is_titled=False)
     below = lines[start + 1 : start + _MAX_LINES]
     blank = next((n for n, line in enumerate(below[:3]) if line.strip()), 0)
@@ -73,9 +76,6 @@ def listed_headers_end(lines: Sequence[str], start: int) -> int | None:
 
 
 def _end_of_rows(lines: Sequence[str], offset: int, topic: str, *, is_titled: bool) -> int | None:
-    opening = lines[0][:60]
-    if not ((":" in opening or "：" in opening) and _LABELLED.match(plain(opening))):
-        return None
     fields: dict[str, str] = {}
     rows: list[str] = []
     end = 0
@@ -86,10 +86,12 @@ def _end_of_rows(lines: Sequence[str], offset: int, topic: str, *, is_titled: bo
             # Of a block in another language, the second line has a date or an address.
             if len(rows) == 1 and "" in fields and not (YEAR.search(line) or "@" in line):
                 return None
+            if label.end() == len(line) and index + 1 < len(lines):  # Notes breaks the line here
+                line += " " + lines[index + 1][:_MAX_CHARACTERS]
             fields.setdefault(field, line)
             rows.append(line)
             end = index + 1
-        elif index - end >= 2 or (not line and len(rows) >= 3):
+        elif not rows or index - end >= 2 or (not line and len(rows) >= 3):
             break
     if not rows:
         return None
@@ -107,8 +109,9 @@ def _has_known_labels(fields: dict[str, str], rows: list[str]) -> bool:
     if "from" in fields and (YEAR.search(when) or TIME.search(when)):
         # From, To and Date alone might be a journey.
         return "subject" in fields or has_address or {"sent", "to"} <= fields.keys()
-    if {"from", "to", "subject"} <= fields.keys():
-        return has_address and bool(when or BRACKETED_ADDRESS.search(fields["from"]))
+    if {"from", "subject"} <= fields.keys():
+        is_whole = "to" in fields and ("sent" in fields or (has_address and bool(when)))
+        return is_whole or bool(BRACKETED_ADDRESS.search(fields["from"]))
     return bool(_AS_A_SERVER_DATES.search(when) and ADDRESS.search(fields.get("to", "")))
 
 

@@ -19,6 +19,7 @@ from threadwise.domain.conversation.passages import (
 
 # What is older is passed on as if it were new.
 MAX_KNOWN_CHARACTERS = 100_000
+_MAX_LINES = 5_000
 
 _TELLING_WORDS = 8  # nobody repeats this many by chance
 _MAX_PLACES = 20  # tried for one paragraph, the latest first
@@ -55,7 +56,7 @@ def without_known_mail(text: str, known_texts: Iterable[str]) -> tuple[str, str]
     They go only from under an introduction, since a person may paste one to ask about it, and
     only if nothing at all was typed into or below them.
     """
-    lines = text.split("\n")
+    lines = text.rsplit("\n", _MAX_LINES)
     found = list(passages(lines, possible_introduction))
     first = next((n for n, passage in enumerate(found) if _is_written(passage)), 0)
     if not first or found[-1].is_introduction:
@@ -104,8 +105,8 @@ class _Known:
     def __init__(self, texts: Iterable[str], introduction_at: Recogniser) -> None:
         row: list[str] = []
         self._line_starts = {0}
-        for text in _latest(texts):
-            for passage in (_NOTHING, *passages(text.split("\n"), introduction_at)):
+        for lines in _latest(texts):
+            for passage in (_NOTHING, *passages(lines, introduction_at)):
                 for words in passage.lines or [(_BOUNDARY,)]:
                     row += words
                     self._line_starts.add(len(row))
@@ -153,11 +154,13 @@ class _Known:
         return end in self._line_starts and self._row[start:end] == words
 
 
-def _latest(texts: Iterable[str]) -> list[str]:
-    latest, room = [], MAX_KNOWN_CHARACTERS
+def _latest(texts: Iterable[str]) -> list[list[str]]:
+    """The lines of each text, as far back as the limits go."""
+    latest, characters, lines = [], MAX_KNOWN_CHARACTERS, _MAX_LINES
     for text in reversed(list(texts)):
-        if room <= 0:
+        if characters <= 0 or lines <= 0:
             break
-        latest.append(text[-room:])
-        room -= len(text) + 1
+        latest.append(text[-characters:].split("\n")[-lines:])
+        characters -= len(text) + 1
+        lines -= len(latest[-1])
     return latest[::-1]

@@ -40,6 +40,11 @@ QUESTIONS = "Which day?\n\nMonday\n\nFriday\n\nIs there no lunch? I have not hea
         f"\nOn Tue, 4 Mar 2025 at 09:15, Bot <bot@example.com\n>\nwrote:\n{OLD}",
         f"\n2025-03-04 9:15 GMT+01:00 Bot <\nbot@example.com>:\n{OLD}",
         f"\n04.03.2025, 09:15, Bot <bot@example.com> mengirim:\n{OLD}",
+        f"\n\n2025/3/4 Bot <bot@example.com>\n\n{OLD}",
+        f"\n\nBot <bot@example.com> wrote:\n{OLD}",
+        f"\nMar 4, 2025, 09:15 by bot@example.com:\n{OLD}",
+        f"\n>>> Bot <bot@example.com> 03/04/25 9:15 AM >>>\n{OLD}",
+        f"\n-----Original Message----- {HEADERS}\n\n{OLD}",
         f"\n*-------- Original Message --------*\n{OLD}",
         f"\n------------------&nbsp;原始邮件&nbsp;------------------\n{OLD}",
         f"\n2025/3/4 Bot <bot@example.com>\n\n| Hello\n|\n| {OLD}",
@@ -59,6 +64,11 @@ def test_it_goes_by_its_shape_and_stays_as_context(below):
 def test_headers_with_only_names_are_told_from_a_form_by_the_subject():
     text = f"Yes.\nSaatja: Bot\nSaadetud: 2. märts 2026 10:15\nAdressaat: Ann\nTeema: Plan\n\n{OLD}"
     assert (read(text).text, read(text, subject="Re: Other").text) == ("Yes.", text)
+
+
+def test_a_clients_class_sets_a_short_attribution_apart():
+    html = f'Yes.<div class="yahoo_quoted">On 4 Mar 2025, Bot wrote:<div>{OLD}</div></div>'
+    assert read(html, kind="text/html").text == "Yes."
 
 
 def test_inline_pgp_is_read_as_the_text_that_it_signs():
@@ -89,6 +99,12 @@ def test_a_lists_footer_is_context(quote, footer):
     [
         "Book it.\n\nName: Carl\nWhen: 2 March 2026 10:15\nEmail: carl@x.org\nRoom: A\n\nThanks",
         "Hi.\nOn 3 May 2026 at 10:00 invite Bob <bob@x.org> to this:\nthe kickoff",
+        "Hi.\n\nOn 3 May 2026 at 10:00 send this to bob@x.org:\nthe kickoff is off",
+        "Hi.\n\nOn 4 March 2025 I wrote to bob@example.org about this:\nthe roof leaks",
+        "Hi.\n\nOn 4 March 2025 at 09:15 the server wrote:\ndisk full",
+        "These came.\n\n2026-03-02 Bo <bo@x.org>\n2026-03-03 Cy <cy@x.org>\n\nThanks",
+        f"Hi.\n\n{WROTE}\n\nBot> When?\n\nFriday.",
+        f"Hi.\n\n{WROTE}\n\n| When?\n\nFriday.",
         "Who came:\n2026-03-02 Bo <bo@x.org>\n2026-03-03 Cy <cy@x.org>",
         "Is it right?\nBo wrote:\n| a | b |\n| 1 | 2 |",
         "See the log\n\n| started\n| stopped",
