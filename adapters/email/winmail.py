@@ -44,7 +44,7 @@ def unpacked(data: bytes) -> tuple[bytes, bool]:
     return done.stdout, not done.stderr
 
 
-def _as_mail(tnef: Any) -> EmailMessage:
+def _as_mail(tnef: Any, source: bytes) -> EmailMessage:
     mail, versions = EmailMessage(), EmailMessage()
     mail.make_mixed()
     versions.make_alternative()
@@ -66,17 +66,24 @@ def _as_mail(tnef: Any) -> EmailMessage:
         mail.attach(versions)
     for attachment in tnef.attachments:
         if hasattr(attachment, "embed"):
-            mail.add_attachment(_as_mail(attachment.embed))
+            mail.add_attachment(_as_mail(attachment.embed, source))
             continue
         name = _name_of(attachment, tnef.codepage)
         kind = mimetypes.guess_type(name)[0] or ""
         if not kind or kind.startswith("multipart/"):
             kind = "application/octet-stream"
-        mail.add_attachment(attachment.data, *kind.split("/"), filename=name)
+        mail.add_attachment(_whole(attachment.data, source), *kind.split("/"), filename=name)
     for item in tnef.msgprops:
         if item.name == tnef.ATTSUBJECT:
             mail["Subject"] = " ".join(item.data.split())
     return mail
+
+
+def _whole(data: bytes, source: bytes) -> bytes:
+    """tnefparse strips the zeros that end a file kept as a property. Its length stands before it."""
+    start = source.find(data)
+    stored = source[start : start + int.from_bytes(source[start - 4 : start], "little")]
+    return stored if data and stored.rstrip(b"\0") == data else data
 
 
 def _name_of(attachment: Any, code_page: str | None) -> str:
@@ -122,7 +129,7 @@ def _convert() -> None:
     tnef = TNEF(data)
     if len(data.rstrip(b"\r\n\0")) > 6 + sum(item.length for item in tnef.objects):
         print("it ends in the middle of an attribute", file=sys.stderr)
-    sys.stdout.buffer.write(_as_mail(tnef).as_bytes())
+    sys.stdout.buffer.write(_as_mail(tnef, data).as_bytes())
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.replies import reply_to
 from threadwise.domain.email.requests import request_of
 from threadwise.domain.email.responses import route_answer
+from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.effects import Ask, Routed, Say, command_or
@@ -56,6 +57,8 @@ def _once(routed: Routed, mail: Mail, memory: Memory) -> Routed:
     """A mail that comes again keeps its record, though its text may not be the same."""
     likeness = digest(mail.id or "", mail.sender, mail.date)
     earlier = slots.COPY.get(memory, likeness)
+    if mail.group and not earlier:  # a release took the list for the sender
+        earlier = slots.COPY.get(memory, digest(mail.id or "", canonical(mail.group), mail.date))
     record_id = earlier[0] if earlier and _is_same(mail, *earlier[1:]) else routed.id
     remember = slots.COPY.put(likeness, value=[record_id, mail.is_bulk, mail.source_digest])
     return evolve(routed, id=record_id, remember=remember)

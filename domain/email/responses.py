@@ -45,6 +45,7 @@ def route_answer(
         question_id=question.id,
         option=ruling.option,
         message=ask.request.message,
+        context=ask.request.context,
         at=at,
         # Someone else's mail must not take the session's answers to other recipients.
         address=ask.address if ask.session == question.session else None,

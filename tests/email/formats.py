@@ -60,7 +60,7 @@ def _properties(values):
     return packed
 
 
-def tnef(*, text="", html=b"", rtf="", page=0, files=(), attached=b""):
+def tnef(*, text="", html=b"", rtf="", page=0, files=(), attached=b"", stored=b""):
     data = b"\x78\x9f\x3e\x22\1\0" + attribute(1, 0x69007, struct.pack("<II", 1252, 0))
     data += attribute(1, 0x2800C, text.encode("cp1252") + b"\0") if text else b""
     values = {
@@ -73,6 +73,8 @@ def tnef(*, text="", html=b"", rtf="", page=0, files=(), attached=b""):
     for name, content in files:
         title = attribute(2, 0x18010, name.encode("cp1252") + b"\0")
         data += opening + title + attribute(2, 0x6800F, content)
+    if stored:
+        data += opening + attribute(2, 0x69005, _properties({0x37010102: stored}))
     if attached:
         message = bytes.fromhex("0703020000000000c000000000000046") + attached
         data += opening + attribute(2, 0x69005, _properties({0x3701000D: message}))

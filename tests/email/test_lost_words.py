@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.domain.desk import mail_desk
+from tests.domain.desk import letter, mail_desk
 from tests.email.formats import (
     attribute,
     enveloped,
@@ -23,6 +23,7 @@ from threadwise.adapters.email.reading import read
 from threadwise.domain.conversation.history import merge_context
 from threadwise.domain.conversation.turn import HistoryEntry
 from threadwise.domain.routing import pauses, slots
+from threadwise.domain.routing.keys import digest
 
 HEAD = b"From: ann@example.org\nTo: bot@example.org\nMessage-ID: <1@x>\nSubject: %b\n"
 WROTE = "On Tue, 4 Mar 2025 at 09:15, Bo <bo@example.org> wrote:"
@@ -174,6 +175,12 @@ def test_files_are_taken_out_of_their_wrappers_and_stay_files():
     assert (message.text.split("\n\n")[::2], context) == ([ASKED, "Old"], ())
 
 
+def test_a_file_in_a_winmail_property_keeps_its_last_zeros():
+    assert [file.data for file in mail(winmail(tnef(stored=b"PK\5\6\0\0"))).files] == [
+        b"PK\5\6\0\0"
+    ]
+
+
 def test_a_signed_document_is_a_file():
     (file,) = mail(signed(b"%PDF", "application/pkcs7-mime; name=deed.pdf.p7m")).files
     assert file.name == "deed.pdf.p7m"
@@ -231,6 +238,14 @@ def test_a_mail_that_a_release_stored_keeps_its_record_though_it_is_now_read_oth
     desk.store({key: ["<1@x>as-released", False]})
     assert desk.receive(again).id == desk.receive(again).id == "<1@x>as-released"
     assert desk.receive(mail(plain("Another mail under the same id"))).id != "<1@x>as-released"
+
+
+def test_a_list_s_mail_that_a_release_stored_under_the_list_keeps_its_record():
+    desk = mail_desk(allow_lists="team.example.org")
+    again = letter(group="Team@example.org", list_id="team.example.org", is_bulk=True)
+    likeness = digest("<1@x>", "team@example.org", "")
+    desk.store(slots.COPY.put(likeness, value=["<1@x>as-released", True]))
+    assert desk.receive(again).id == "<1@x>as-released"
 
 
 LINES = [
