@@ -6,7 +6,7 @@ from typing import Literal
 
 from threadwise.adapters.matrix.api import CLIENT, Api, ServerError
 from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
-from threadwise.domain.matrix.rooms import Room, joined_members
+from threadwise.domain.matrix.rooms import FUNCTIONAL_MEMBERS, Room, joined_members, service_members
 
 ROOMS = f"{CLIENT}/rooms"
 PAGE_SIZE = 100
@@ -22,6 +22,9 @@ async def read_room(api: Api, room_id: str, at: str | None = None) -> Room:
         id=room_id,
         name=text_at(name, "name"),
         members=joined_members(list_at(members, "chunk")),
+        service_members=service_members(
+            await api.find(ROOMS, room_id, "state", FUNCTIONAL_MEMBERS)
+        ),
     )
 
 

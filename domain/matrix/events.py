@@ -105,7 +105,7 @@ def read_message(event: Json, room: Room, user_id: str, parent: Json | None = No
         sender_name=room.members.get(sender, ""),
         channel_title=room.title_for(user_id),
         author="self" if sender == user_id else _author(content),
-        is_direct=room.is_direct_for(user_id),
+        is_direct=room.is_direct_for(user_id, sender),
         # A client without threads answers a threaded message with a plain reply.
         thread=related(event if has_rel_type else parent, "m.thread"),
         can_be_root=not has_rel_type,

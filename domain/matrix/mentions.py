@@ -15,6 +15,13 @@ _PILL = re.compile(
 )
 _USER_ID = re.compile(r"(?<![\w@/=])@[^\s:@]{1,255}:[\w-]+(?:\.[\w-]+)*(?::\d+)?")
 _USER_LINK = re.compile(r"(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^\"'?<>()]{1,765})")
+# Element X writes a pill into the body as Markdown. A label may hold brackets: "Bot [ops]".
+_MARKDOWN_PILL = re.compile(
+    r"\[(?:\\.|[^][\\\n]|\[[^][\n]{0,100}\]){0,300}+\]"
+    r"\(<?(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^\s?<>()]{1,765})[^()\n]{0,1000}\)",
+    re.IGNORECASE,
+)
+_AFTER_A_PILL = re.compile(r"[ \xa0]?[:,]?(?:[ \t\xa0]*\n|[ \t\xa0]*)")
 _LEGACY_QUOTE = re.compile(r"> (?:\* )?<@[^>\n]+>.*(?:\n>.*)*\n{0,2}")
 
 
@@ -31,7 +38,8 @@ def mentioned(content: Json, text: str) -> set[str]:
             user for user in list_at(content, "m.mentions", "user_ids") if isinstance(user, str)
         }
     prose = " ".join(word for word in text.split() if "://" not in word)
-    return {*_pills(content), *_USER_ID.findall(prose)}
+    linked = _MARKDOWN_PILL.finditer(" ".join(prose_words(text))) if "](" in text else ()
+    return {*_pills(content), *map(_linked_user, linked), *_USER_ID.findall(prose)}
 
 
 def named(markdown: str) -> set[str]:
@@ -51,17 +59,26 @@ def labels(content: Json, user_ids: set[str], members: Mapping[str, str]) -> tup
     """What clients write in the body for those users: a pill's label, or the display name."""
     pills = _pills(content) if user_ids else {}
     names = {source.get(user, "") for user in user_ids for source in (pills, members)}
+    links = _MARKDOWN_PILL.finditer(text_at(content, "body")) if user_ids else ()
+    names |= {link[0] for link in links if _linked_user(link) in user_ids}
     return tuple(sorted(names - {""}))
 
 
 def without_leading_mention(content: Json, text: str, user_id: str, display_name: str) -> str:
-    """The text after a leading mention of the user, which clients write as an id or a name."""
+    """The text after a leading mention of the user, which clients write as an id, a name or a link."""
+    link = _MARKDOWN_PILL.match(text.lstrip())
+    if link and _linked_user(link) == user_id:
+        return _AFTER_A_PILL.sub("", link.string[link.end() :], count=1)
     localpart = user_id.partition(":")[0]
     names = {user_id, localpart, localpart[1:], display_name, _pills(content).get(user_id, "")}
     for name in sorted(filter(None, names), key=len, reverse=True):
         if lead := re.match(rf"\s*@?{re.escape(name)}(?:[:,]?(?:[ \t]*\n|[ \t]+|$))", text, re.I):
             return text[lead.end() :]
     return text
+
+
+def _linked_user(link: re.Match[str]) -> str:
+    return "@" + unquote(link[1])
 
 
 def _pills(content: Json) -> dict[str, str]:

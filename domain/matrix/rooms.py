@@ -5,9 +5,12 @@ from itertools import islice
 
 from attrs import evolve, field, frozen
 
-from threadwise.domain.inputs.wire import Json, dict_at, text_at
+from threadwise.domain.inputs.wire import Json, dict_at, list_at, text_at
 
 TITLE_MEMBERS = 3
+FUNCTIONAL_MEMBERS = "io.element.functional_members"
+"""Lists a room's bridge bots and the like, which are no party to its conversation (MSC4171)."""
+_MAX_SERVICE_MEMBERS = 50
 
 
 @frozen(kw_only=True)
@@ -17,23 +20,36 @@ class Room:
     id: str
     name: str = ""
     members: Mapping[str, str] = field(factory=dict)
+    service_members: frozenset[str] = frozenset()
 
-    def is_direct_for(self, user_id: str) -> bool:
-        return len(self.members) == 2 and user_id in self.members
+    def is_direct_for(self, user_id: str, sender: str | None = None) -> bool:
+        """For a service member that writes into the direct chat of two others, it is a channel."""
+        if user_id not in self.members:
+            return False
+        if len(self.members) == 2 or not self.service_members:
+            return len(self.members) == 2
+        is_a_party = sender == user_id or sender not in self.service_members
+        return is_a_party and len(self.members.keys() - self.service_members - {user_id}) == 1
 
     def some_members(self) -> dict[str, str]:
         """Enough of them for `as_of`."""
-        return dict(islice(self.members.items(), 3))
+        parties = islice((user for user in self.members if user not in self.service_members), 3)
+        services = sorted(self.service_members & self.members.keys())
+        return {user: self.members[user] for user in (*parties, *services)}
 
     def as_of(self, some_members: Mapping[str, str]) -> "Room":
         """The room for an earlier event: a direct chat if, and only if, it was one then."""
-        is_telling = 2 in (len(self.members), len(some_members))
+        sizes = {len(each.keys() - self.service_members) for each in (self.members, some_members)}
+        is_telling = not sizes.isdisjoint((1, 2))
         return evolve(self, members=some_members) if is_telling else self
 
     def title_for(self, user_id: str) -> str:
         if self.name:
             return self.name
-        others = sorted(name or user for user, name in self.members.items() if user != user_id)
+        users = self.members.keys() - {user_id}
+        others = sorted(
+            self.members[user] or user for user in users - self.service_members or users
+        )
         more = len(others) - TITLE_MEMBERS
         return ", ".join(others[:TITLE_MEMBERS]) + (f" and {more} more" if more > 0 else "")
 
@@ -42,6 +58,8 @@ class Room:
         match event.get("type"), event.get("state_key"):
             case "m.room.name", "":
                 return evolve(self, name=text_at(event, "content", "name"))
+            case kind, "" if kind == FUNCTIONAL_MEMBERS:
+                return evolve(self, service_members=service_members(dict_at(event, "content")))
             case "m.room.member", str(user) if self.members:
                 members = {other: name for other, name in self.members.items() if other != user}
                 return evolve(self, members=members | joined_members([event]))
@@ -61,6 +79,11 @@ def joined_members(member_events: list[Json]) -> dict[str, str]:
         for event in member_events
         if text_at(event, "content", "membership") == "join"
     }
+
+
+def service_members(content: Json) -> frozenset[str]:
+    listed = list_at(content, "service_members")[:_MAX_SERVICE_MEMBERS]
+    return frozenset(user for user in listed if isinstance(user, str))
 
 
 def membership_change(event: Json, user_id: str) -> str | None:

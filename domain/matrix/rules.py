@@ -132,7 +132,8 @@ class MatrixRules(AsksInChat):
             return evolve(routed, effects=()) if related(event.event, "m.annotation") else routed
         routed = ChatRouter(policy).route(message, memory, now)
         routed = routed.noting(
-            two_members=event.room.is_direct_for(self.identity), predecessors=predecessors
+            two_members=event.room.is_direct_for(self.identity, message.sender),
+            predecessors=predecessors,
         )
         remember: Json = {}
         if policy is not self.policy:  # written again, so that it does not expire while in use
