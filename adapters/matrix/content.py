@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from html import escape
+from io import BytesIO
 from typing import cast
 
 from threadwise.adapters.markdown import to_html
@@ -41,14 +42,25 @@ def text_content(step: Step, members: Collection[str] = ()) -> Json:
 
 def file_content(file: File, location: Json) -> Json:
     kind = file.media_type.partition("/")[0]
+    dimensions = _dimensions(file.data) if kind == "image" else {}
     return {
         "msgtype": f"m.{kind}" if kind in ("image", "audio", "video") else "m.file",
         "body": file.name,
         "filename": file.name,
-        "info": {"mimetype": file.media_type, "size": len(file.data)},
+        "info": {"mimetype": file.media_type, "size": len(file.data)} | dimensions,
         **location,
         **_ALWAYS,
     }
+
+
+def _dimensions(picture: bytes) -> Json:
+    """As it is shown, so turned as its EXIF says. Clients keep that much room while it loads."""
+    import imagesize
+
+    width, height = imagesize.get(BytesIO(picture))
+    # An event takes neither fractions nor huge numbers, and an SVG can claim both.
+    is_known = all(1 <= side < 2**31 for side in (width, height))
+    return {"w": round(width), "h": round(height)} if is_known else {}
 
 
 def reaction_content(step: Step) -> Json:

@@ -18,7 +18,7 @@ def _prose(text: str) -> list[str]:
     """The paragraphs that are neither fenced nor indented code."""
     paragraphs: list[list[str]] = [[]]
     in_list = False
-    for line, is_code in fenced_lines(text):
+    for line, is_code in _fenced_lines(text):
         is_indented = line.startswith(("    ", "\t"))
         if is_code or not line.strip() or (is_indented and not paragraphs[-1] and not in_list):
             paragraphs.append([])
@@ -28,7 +28,7 @@ def _prose(text: str) -> list[str]:
     return ["\n".join(lines) for lines in paragraphs if lines]
 
 
-def fenced_lines(text: str, *, at_margin_only: bool = False) -> Iterator[tuple[str, bool]]:
+def _fenced_lines(text: str) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it is part of a fenced block."""
     opening, prefix = "", ""
     for line in text.split("\n"):
@@ -42,7 +42,7 @@ def fenced_lines(text: str, *, at_margin_only: bool = False) -> Iterator[tuple[s
                 )
                 opening = "" if is_at_its_level else opening
         else:
-            opening = fence[1] if fence and not (at_margin_only and fence.start(1)) else ""
+            opening = fence[1] if fence else ""
             prefix = line[: fence.start(1)].expandtabs(4) if fence else ""
             yield line, bool(opening)
 

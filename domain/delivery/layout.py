@@ -1,6 +1,6 @@
 """Laying an answer out as the messages that a platform can carry."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from enum import StrEnum
 
 from attrs import evolve, frozen
@@ -52,6 +52,8 @@ class ChatLayout:
     streaming: bool = True
     escape: Callable[[str], str] = str
     """Applied before the text is measured."""
+    escapes_each_message: bool = False
+    """A cut can lay bare what markup hid, so `escape` is applied again until it changes nothing."""
     rate_limit: RateLimit | None = None
     """Streaming holds back, so that complete answers do not meet it."""
     reactions: bool = False
@@ -83,9 +85,7 @@ def lay_out(answer: Answer, layout: Layout) -> list[Part]:
     def chunks(name: str, kind: PartKind, text: str) -> list[Part]:
         if not text:
             return []
-        texts = split(
-            layout.escape(text), max_characters=layout.max_characters, max_bytes=layout.max_bytes
-        )
+        texts = _messages(layout.escape(text), layout)
         return [Part(slot=f"{name}.{n}", kind=kind, text=text) for n, text in enumerate(texts)]
 
     emojis = answer.reactions if layout.reactions else ()
@@ -100,3 +100,9 @@ def lay_out(answer: Answer, layout: Layout) -> list[Part]:
     if question := chunks("question", PartKind.CONTENT, answer.question):
         parts += [*question[:-1], evolve(question[-1], asks=True)]
     return parts + chunks("closing", PartKind.NOTICE, answer.closing)
+
+
+def _messages(text: str, layout: ChatLayout) -> Iterator[str]:
+    for chunk in split(text, max_characters=layout.max_characters, max_bytes=layout.max_bytes):
+        escaped = layout.escape(chunk) if layout.escapes_each_message else chunk
+        yield from [chunk] if escaped == chunk else _messages(escaped, layout)

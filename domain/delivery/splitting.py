@@ -2,7 +2,9 @@
 
 1. Only white space at a cut is lost. A word is cut only if it is longer than a message.
 2. A code block that spans a cut is closed before it and opened again after it.
-3. A cut depends only on the text near it, so the chunks of a growing text stay put.
+3. A table that does not fit the rest of a message begins the next. One that is longer than a
+   message is cut between rows, and its header is repeated.
+4. A cut depends only on the text near it, so the chunks of a growing text stay put.
 """
 
 import json
@@ -20,6 +22,9 @@ _LOOK_AHEAD = 9  # enough to see an indented fence
 _FENCE = re.compile(r"^( {0,6})(?:(`{3,10})([^`\n]*)|(~{3,10})(?!~)(.*))$", re.MULTILINE)
 _LANGUAGE = re.compile(r"[A-Za-z0-9+#-]{1,12}(?!\S)")
 _BLANK_LINES = re.compile(r"(?:[ \t\r]*\n)*")
+_TABLE = re.compile(
+    r"^(?P<header>(?=.*\|).*+\n(?=.*\|)(?=.*-)[ \t\r>|:-]++\n)(?:(?=.*\|).*+\n?)++", re.MULTILINE
+)
 
 
 @frozen
@@ -29,9 +34,9 @@ class _Fence:
     language: str
 
     def is_closed_by(self, line: re.Match[str]) -> bool:
-        return (line[2] or line[4]).startswith(self.marker) and not (
-            line[3] or line[5] or ""
-        ).strip()
+        is_bare = not (line[3] or line[5] or "").strip()
+        is_at_its_level = len(line[1]) < len(self.indent) + 4
+        return is_bare and is_at_its_level and (line[2] or line[4]).startswith(self.marker)
 
 
 def wire_size(text: str) -> int:
@@ -49,11 +54,17 @@ def split(text: str, *, max_characters: int, max_bytes: int | None = None) -> li
         return len(chunk) <= longest and (max_bytes is None or wire_size(chunk) <= max_bytes)
 
     text = text.rstrip()
+    tables = list(_TABLE.finditer(text)) if "|" in text else []
     chunks = []
     opening = ""
     start = _after_blank_lines(text, 0)
     while start < len(text):
         piece = _fitting(opening, text[start : start + longest + _LOOK_AHEAD], fits)
+        table = _table_across(tables, start + len(piece))
+        if table and _open_fence(opening + piece):
+            table = None
+        if table:
+            piece = _whole_rows(piece, start, table)
         if piece.strip():
             chunks.append(_closed(opening + piece))
         start = _after_blank_lines(text, start + len(piece))
@@ -62,7 +73,23 @@ def split(text: str, *, max_characters: int, max_bytes: int | None = None) -> li
             # The chunk was just given this very line.
             fence, start = None, _after_blank_lines(text, line.end())
         opening = f"{fence.indent}{fence.marker}{fence.language}\n" if fence else ""
+        if table and not fence and table.end("header") <= start and fits(table["header"] * 2):
+            opening = table["header"]
     return chunks
+
+
+def _table_across(tables: list[re.Match[str]], cut: int) -> re.Match[str] | None:
+    begun = bisect_right(tables, cut - 1, key=lambda table: table.start())
+    return tables[begun - 1] if begun and cut < tables[begun - 1].end() - 1 else None
+
+
+def _whole_rows(piece: str, start: int, table: re.Match[str]) -> str:
+    """Less of a piece that begins at `start` and ends inside the table."""
+    if table.start() > start:
+        return piece[: table.start() - start]
+    first_row = max(table.end("header") - start, 1)
+    row_end = table.string.rfind("\n", start + first_row, start + len(piece) + 1)
+    return piece[: row_end - start] if row_end > 0 else piece
 
 
 def _fitting(opening: str, window: str, fits: Callable[[str], bool]) -> str:

@@ -33,5 +33,7 @@ def utc_time(seconds: float | None) -> str | None:
 
 def fenced(text: str) -> str:
     """As a Markdown code block, which nothing in it can close."""
+    # A fence of more than ten backticks is not carried over to a next message.
+    text = re.sub("`{9}(?=`)", "\\g<0>\u200b", text)
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}\n{text}\n{fence}"

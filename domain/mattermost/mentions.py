@@ -1,17 +1,17 @@
-"""Mentions as the server finds them: in Markdown text, never in code."""
+"""Mentions as the server finds them: in Markdown text, never in code or a link's address."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from threadwise.domain.chat.markup import fenced_lines, prose_words
+from threadwise.domain.mattermost.prose import PADDING, prose_of
 
-_WORD = re.compile(r"[\w:.@-]+")
+_WORD = re.compile(rf"[\w:.@{PADDING}-]+")
+_AT_SIGN = re.compile(f"@{PADDING}*")
 _EDGE = ":.-_"
 _EVERYONE = frozenset({"all", "channel", "here"})
 # An entity is decoded before mentions are looked for, so it can spell the "@" or the name.
-_PING = re.compile(
-    r"(@|&commat;|&#0*64;|&#x0*40;)(?=(?:all|channel|here)(?![^\W_])|[a-z]{0,6}&#)", re.IGNORECASE
-)
+_MAY_PING = re.compile(r"@(?:all|channel|here)|&#|&commat;", re.IGNORECASE)
 
 
 def mentioned(text: str, username: str) -> tuple[bool, bool]:
@@ -37,17 +37,26 @@ def without_leading_mention(text: str, username: str) -> str:
 
 
 def without_channel_pings(text: str) -> str:
-    """A zero-width space after the "@" keeps it quiet. Fenced code is left as it is."""
-    if not _PING.search(text):
+    """A zero-width space after the "@" keeps it quiet. What would ping nobody is left as it is."""
+    if not _MAY_PING.search(text):
         return text
-    lines = fenced_lines(text, at_margin_only=True)
-    return "\n".join(line if is_code else _PING.sub("\\1\u200b", line) for line, is_code in lines)
+    cuts = [
+        word.start() + sign.end()
+        for word in _WORD.finditer(prose_of(text))
+        if not _EVERYONE.isdisjoint(name.rstrip(_EDGE) for name in _names_in(word[0]))
+        for sign in _AT_SIGN.finditer(word[0])
+    ]
+    return "\u200b".join(text[start:end] for start, end in pairwise([0, *cuts, len(text)]))
 
 
 def _names(text: str) -> Iterator[str]:
-    words = " ".join(word for word in prose_words(text) if "@" in word and "://" not in word)
-    for word in _WORD.findall(words.lower()):
-        word = word.lstrip(_EDGE)
-        for piece in [word] if word.startswith("@") else re.split(r"[:.-]", word):
-            if piece.startswith("@"):
-                yield piece[1:]
+    for word in _WORD.findall(prose_of(text)):
+        yield from _names_in(word)
+
+
+def _names_in(word: str) -> list[str]:
+    if "@" not in word:
+        return []
+    word = word.replace(PADDING, "").lower().lstrip(_EDGE)
+    pieces = [word] if word.startswith("@") else re.split(r"[:.-]", word)
+    return [piece[1:] for piece in pieces if piece.startswith("@")]

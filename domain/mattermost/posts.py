@@ -45,6 +45,8 @@ class PostEvent:
     """With it, `change` and `username` are not the post's but this reaction's to it."""
     forwarded_username: str = ""
     """Of whoever wrote the post that it forwards."""
+    bot_username: str = ""
+    """The bot's own at that time, if it is known: a bot can be renamed while it runs."""
 
 
 def root_of(post: Json) -> str:

@@ -51,6 +51,7 @@ class MattermostRules(AsksInChat):
             files_per_message=FILES_PER_POST,
             streaming=self.policy.streaming,
             escape=without_channel_pings,
+            escapes_each_message=True,
             reactions=True,
             mentions=named,
         )
@@ -129,4 +130,4 @@ class MattermostRules(AsksInChat):
         return {}
 
     def _read(self, event: PostEvent) -> ChatMessage:
-        return read_post(event, self.identity, self.username)
+        return read_post(event, self.identity, event.bot_username or self.username)
