@@ -81,9 +81,13 @@ class Listener:
                         cursor = batch.cursor
                         yield batch
                 if self._clock.now() - checked_at > check_seconds:
-                    await self._api.get("users", "me")
+                    self._note_name(await self._api.get("users", "me"), user_id)
                     checked_at = self._clock.now()
                     yield Batch([], cursor, is_behind)  # a sign of life
+
+    def _note_name(self, user: Json, bot_id: str) -> None:
+        if text_at(user, "id") == bot_id:
+            self._directory.bot_username = text_at(user, "username")
 
     def _check_sequence(self, events: list[Json]) -> int:
         expected = int(self._resume["sequence_number"])
@@ -95,6 +99,8 @@ class Listener:
     async def _live(self, frames: list[Json], cursor: Json) -> Batch[PostEvent]:
         found: list[PostEvent] = []
         for frame in frames:
+            if frame["event"] == "user_updated":
+                self._note_name(dict_at(frame, "data", "user"), cursor["user_id"])
             if change := _REACTION_CHANGES.get(frame["event"]):
                 found += await self._reaction(_carried(frame, "reaction"), change, cursor)
             change = _CHANGES.get(frame["event"])
@@ -102,7 +108,7 @@ class Listener:
                 continue
             if change == "posted":
                 self._directory.learn_from_event(post, frame["data"])
-            found.append(PostEvent(post, change=change))
+            found.append(PostEvent(post, change=change, bot_username=self._directory.bot_username))
             if change == "deleted" and not post.get("root_id"):
                 # Its replies went with it, without events of their own.
                 gone = await posts_since(

@@ -81,6 +81,7 @@ class Directory:
         self._channels: dict[str, tuple[str, str]] = {}
         self._usernames: dict[str, str] = {}
         self._is_bot: dict[str, bool] = {}
+        self.bot_username = ""
 
     def learn_channels(self, channels: Iterable[object]) -> None:
         for channel in channels:
@@ -125,6 +126,7 @@ class Directory:
                 event = evolve(event, reaction=evolve(reaction, is_by_bot=is_bot))
             if author := self._usernames.get(_forwarded_author(event)):
                 event = evolve(event, forwarded_username=author)
+            event = evolve(event, bot_username=event.bot_username or self.bot_username)
             described.append(evolve(event, channel_type=kind, channel_title=title, username=name))
         if len(self._channels) + len(self._usernames) > _REMEMBERED:
             self._channels, self._usernames, self._is_bot = {}, {}, {}

@@ -52,6 +52,7 @@ class MattermostTransport:
                 raise AccountRefused(f"the server refused the token: {error}") from None
             raise
         self._user_id = text_at(me, "id")
+        self._directory.bot_username = text_at(me, "username")
         limit = text_at(await self._api.get("config", "client", format="old"), "MaxPostSize")
         return MattermostRules(
             account.with_ids(await self._user_ids(account.usernames())),

@@ -68,6 +68,18 @@ async def user_by_id(request: web.Request) -> web.Response:
     return respond(world.user(path_user_id(request, caller)).to_json())
 
 
+@routes.put("/users/{user_id:[A-Za-z0-9]+}/patch")
+async def rename(request: web.Request) -> web.Response:
+    world, user = _oneself(request)
+    name = typed(await read_object(request, "user"), "username", user.username)
+    if not is_username(name) or world.usernames.get(name, user) is not user:
+        raise bad_parameter("username")
+    del world.usernames[user.username]
+    user.username, world.usernames[name] = name, user
+    world.hub.publish(world.users.values(), event("user_updated", {"user": user.to_json()}))
+    return respond(user.to_json())
+
+
 @routes.get("/users/{user_id:[A-Za-z0-9]+}/teams")
 async def teams(request: web.Request) -> web.Response:
     world, _ = _oneself(request)
