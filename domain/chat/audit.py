@@ -47,6 +47,9 @@ _BY_THEMSELVES = {
     Reason.BOT_TURN_CAP: Check(
         "Have other bots had their turns in a row here?", True, "max_bot_turns"
     ),
+    Reason.REPEATS_BOT: Check(
+        "Has its sender only repeated the bot, too many times in a row?", True, "max_bot_turns"
+    ),
 }
 
 
@@ -64,6 +67,8 @@ def replay_chat(
         message = from_facts(record.id, record.channel, record.sender, record.facts)
         if message.author == "self" and record.thread and thread in answered:
             continue  # an answer, which other settings might never have given
+        if message.author == "self":
+            message = evolve(message, text="")  # the stand-in for its words is everyone's
         if message.in_followed_thread and thread not in answered:
             followed_anyway.add(thread)  # since before the records begin, or because of a send
         if record.verdict == Verdict.ANSWER:
@@ -82,6 +87,10 @@ def replay_chat(
             routed = ChatRouter(here).route(message, memory, record.received_at)
         except hooks.PolicyError:
             yield Replayed(record, ignore(Reason.POLICY_ERROR), None)
+            continue
+        is_looping = record.facts.get("repeats", 0) > here.max_bot_turns
+        if is_looping and routed.decision.verdict is Verdict.ANSWER:
+            yield Replayed(record, ignore(Reason.REPEATS_BOT), None)
             continue
         memory |= routed.remember
         if message.author != "self":

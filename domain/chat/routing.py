@@ -2,7 +2,7 @@
 
 from attrs import asdict, evolve, frozen
 
-from threadwise.domain.chat import admission, gathering, responses, sessions
+from threadwise.domain.chat import admission, gathering, repeats, responses, sessions
 from threadwise.domain.chat.context import context_line, quoted_context, quoted_files
 from threadwise.domain.chat.facts import facts_of
 from threadwise.domain.chat.message import ChatMessage
@@ -61,6 +61,18 @@ class ChatRouter:
         return hooks.key_of(message, self.policy, sessions.session_key)
 
     def route(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
+        routed = self._route_by_kind(message, memory, now)
+        noted: Json = {}
+        if message.author == "self" and not message.deletes:
+            noted = repeats.note_own(message, memory, now)
+        elif routed.decision.verdict is Verdict.ANSWER and not message.reaction:
+            in_a_row, noted = repeats.count(message, memory, now)
+            if in_a_row > self.policy.max_bot_turns:
+                routed = evolve(routed_as(message, ignore(Reason.REPEATS_BOT)), facts=routed.facts)
+            routed = routed.noting(repeats=in_a_row)
+        return evolve(routed, remember={**routed.remember, **noted}) if noted else routed
+
+    def _route_by_kind(self, message: ChatMessage, memory: Memory, now: float) -> Routed:
         if message.deletes:
             return self._route_deletion(message, message.deletes, memory)
         if message.edits:
@@ -70,7 +82,7 @@ class ChatRouter:
         if message.author != "self":
             if answered := responses.route_answer(message, self.policy, memory, now):
                 return answered
-            if message.thread and slots.FOLLOWED.get(memory, message.channel, message.thread):
+            if message.thread and _is_followed(message.channel, message.thread, memory, now):
                 message = evolve(message, in_followed_thread=True)
             if gathering.applies(message, self.policy) and responses.is_person(
                 message, self.policy
@@ -132,7 +144,7 @@ class ChatRouter:
         address = sessions.reply_address(message, self.policy)
         unanchored = ChatAddress(channel=address.channel, thread=address.thread)
         remember = _ADDRESS.put(session, value=unanchored)
-        partner = message.sender if message.is_direct else None
+        partner = message.sender if message.is_direct else ""
         remember |= slots.DIRECT.put(message.channel, value=partner)
         # A bot that answers at the top level opens a new thread each time, and would never be capped.
         for place in {message.thread or "", address.thread or ""}:
@@ -143,7 +155,8 @@ class ChatRouter:
                 if turns > self.policy.max_bot_turns:
                     return routed_as(message, ignore(Reason.BOT_TURN_CAP))
                 streak = [turns, now]
-            remember |= slots.BOT_TURNS.put(message.channel, place, value=streak)
+            if self.policy.allow_bots or self.policy.admission:
+                remember |= slots.BOT_TURNS.put(message.channel, place, value=streak)
         if address.thread:
             remember |= slots.FOLLOWED.put(message.channel, address.thread, value=True)
         ask = Ask(
@@ -261,6 +274,13 @@ class ChatRouter:
             session = self.session_key(reply)
         known = session and _ADDRESS.get(memory, session)
         return Destination(address=asdict(address), session=session if known else None)
+
+
+def _is_followed(channel: str, thread: str, memory: Memory, now: float) -> bool:
+    """The first is read for every answer anyway, and mostly spares the second."""
+    return repeats.has_just_posted_in(channel, thread, memory, now) or bool(
+        slots.FOLLOWED.get(memory, channel, thread)
+    )
 
 
 def notes_scope(policy: ChatPolicy, channel: str) -> str:

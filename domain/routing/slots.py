@@ -37,12 +37,14 @@ UNANSWERED = Slot[Json](
 """A message that an edit could still turn into a request."""
 BOT_TURNS = Slot[list[float]]("bot-turns", ("channel", "root"), whose=("channel",))
 """How many turns in a row other bots took in a thread or at the top level (""), and when last."""
+LATELY = Slot[Json]("lately", ("channel",), ("hashes", "threads", "senders"), whose=("channel",))
+"""Hashes of what the bot has lately posted in a channel, where it did, and who repeats it."""
 ADDRESS = Slot[Json](
     "address", ("session",), ("channel", "thread", "anchor"), whose=("session", "channel")
 )
 """Where a chat session takes place."""
 DIRECT = Slot[str]("direct", ("channel",), whose=("channel", "value"))
-"""The person with whom a channel is a direct chat."""
+"""The person with whom a channel is a direct chat, or "" if it is none."""
 GATHERING = Slot[Json](
     "gathering",
     ("channel", "sender"),

@@ -42,6 +42,7 @@ class Reason(StrEnum):
     BOT_NOT_ALLOWED = "bot_not_allowed"
     BOT_WITHOUT_MENTION = "bot_without_mention"
     BOT_TURN_CAP = "bot_turn_cap"
+    REPEATS_BOT = "repeats_bot"
     SENDER_NOT_ALLOWED = "sender_not_allowed"
     CHANNEL_NOT_ALLOWED = "channel_not_allowed"
     NOT_ADDRESSED = "not_addressed"

@@ -84,6 +84,8 @@ def test_the_stored_format_of_the_memory_does_not_change():
     bot, parent = desk(), matrix_event("hi", id="$1", thread="$root")
     bot.answer(RoomEvent(said("$2", reply_to="$1").event, CHANNEL, parent))
     assert bot.memory == {
+        "direct/!r": "",
+        "lately/!r": {"hashes": "", "senders": {"a11de4": [0, "8f4343", 0]}, "threads": {}},
         "address/matrix%2Fthread%2F!r%2F$root": {
             "channel": "!r",
             "thread": "$root",

@@ -220,3 +220,26 @@ async def test_a_webhook_does_not_inherit_its_owners_rights(cast, stand_in, tmp_
         )
         await cast.ann.say(channel, "two", root)
         assert messages(await cast.bot.has_posted(channel, 2)) == ["re: one", "re: two"]
+
+
+async def test_a_bot_that_is_renamed_while_it_runs_hears_its_new_name(cast, stand_in, tmp_path):
+    channel = await cast.channel()
+    async with serving(echo, cast.account(), store=tmp_path):
+        await cast.ann.say(channel, "@bot one")
+        await cast.bot.has_posted(channel, 1)
+        await cast.bot.call("PUT", "users/me/patch", {"username": "desk"})
+        await cast.bo.call("PUT", "users/me/patch", {"username": "bot"})
+        await cast.ann.say(channel, "@bot is somebody else now")
+        await cast.ann.say(channel, "@desk two")
+        assert messages(await cast.bot.has_posted(channel, 2)) == ["re: one", "re: two"]
+
+
+async def test_a_ghost_that_repeats_answers_is_left_alone_in_the_end(cast, tmp_path):
+    channel = await cast.channel()
+    async with serving(echo, cast.account(max_bot_turns=2), store=tmp_path):
+        root = await cast.ann.say(channel, f"{cast.at} hi")
+        for count in (1, 2, 3):
+            answer = messages(await cast.bot.has_posted(channel, count))[-1]
+            await cast.bo.say(channel, f"<bot> {answer}", root)
+        await cast.ann.say(channel, "still there?", root)
+        assert messages(await cast.bot.has_posted(channel, 4))[3] == "re: still there?"

@@ -1,0 +1,123 @@
+"""Ending the loop with a bridge that repeats the bot's posts as a person's.
+
+1. A message repeats the bot if, less a prefix such as "<bot> ", it is one of the bot's latest posts
+   in the channel, or nothing but lines of them. White space, case and markup do not count.
+2. A sender's repeats are answered `max_bot_turns` times in a row. Anything else starts anew.
+3. One who says their own words again, which the bot has said back, gets ten times as many.
+
+Only short hashes are remembered, of senders too.
+"""
+
+import re
+import string
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import islice
+
+from attrs import evolve, field, frozen
+
+from threadwise.domain.chat.message import ChatMessage
+from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing import slots
+from threadwise.domain.routing.memory import Memory
+
+LAPSE_SECONDS = 3600
+_MAX_HASHES = 200
+_MAX_LINES = 100
+_MAX_THREADS = 8
+_MAX_SENDERS = 8
+_OWN_WORDS_ALLOWANCE = 10
+_TELLING_LENGTH = 20
+_MAX_PREFIX_CHARACTERS = 120
+_MAX_PREFIXES = 8
+_PREFIX_END = re.compile(r"[>\]):|»›]| [-–—] ")
+_FORM = str.maketrans("", "", string.punctuation + string.whitespace + "\xa0\u200b")
+
+
+@frozen
+class _Lately:
+    hashes: str = ""
+    threads: dict[str, float] = field(factory=dict)
+    senders: dict[str, tuple[int, str, float]] = field(factory=dict)
+    """Each one's repeats in a row, the hash of their last own words, and when they last wrote."""
+
+
+_LATELY = slots.LATELY.holding(_Lately)
+
+
+def has_just_posted_in(channel: str, thread: str, memory: Memory, now: float) -> bool:
+    posted_at = _lately(memory, channel).threads.get(thread)
+    return posted_at is not None and now - posted_at < LAPSE_SECONDS
+
+
+def note_own(post: ChatMessage, memory: Memory, now: float) -> Json:
+    """For a post of the bot's, or an edit of one."""
+    if not _bare(words := _words(post)):
+        return {}
+    lately = _lately(memory, post.channel)
+    lines = islice(filter(None, map(_bare, words.splitlines())), _MAX_LINES)
+    new = [*(_hash("line", line) for line in lines), _hash(_bare(words))]
+    hashes = [*(each for each in lately.hashes.split() if each not in new), *new]
+    threads = lately.threads
+    if post.thread and not post.edits:
+        threads = dict(sorted((threads | {post.thread: now}).items(), key=lambda each: each[1]))
+    noted = _Lately(
+        " ".join(hashes[-_MAX_HASHES:]), dict([*threads.items()][-_MAX_THREADS:]), lately.senders
+    )
+    return _LATELY.put(post.channel, value=noted)
+
+
+def count(message: ChatMessage, memory: Memory, now: float) -> tuple[int, Json]:
+    """How many repeats in a row count against its sender with this one, and what to remember."""
+    lately, sender, words = _lately(memory, message.channel), _hash(message.sender), _words(message)
+    recent = {who: run for who, run in lately.senders.items() if now - run[2] < LAPSE_SECONDS}
+    in_a_row, own_words, _ = recent.pop(sender, (0, "", now))
+    these_words = _hash(_bare(words))
+    if _is_repeat(words, set(lately.hashes.split()), is_suspect=in_a_row > 0):
+        in_a_row += 1
+    else:
+        in_a_row, own_words = 0, these_words
+    others = sorted(recent.items(), key=lambda each: each[1][2])
+    senders = dict(others[1 - _MAX_SENDERS :]) | {sender: (in_a_row, own_words, now)}
+    counted = in_a_row // _OWN_WORDS_ALLOWANCE if these_words == own_words else in_a_row
+    return counted, _LATELY.put(message.channel, value=evolve(lately, senders=senders))
+
+
+def _is_repeat(words: str, hashes: set[str], *, is_suspect: bool) -> bool:
+    def is_a_line(line: str) -> bool:
+        # A bare "continue" after the bot's "Continue?" is an answer.
+        return any(
+            _hash("line", reading) in hashes
+            and (is_suspect or prefixes or len(reading) >= _TELLING_LENGTH)
+            for prefixes, reading in enumerate(_readings(line))
+        )
+
+    if any(_hash(reading) in hashes for reading in _readings(words)):
+        return True
+    lines = [*islice(filter(str.strip, words.splitlines()), _MAX_LINES)]
+    return bool(lines) and all(map(is_a_line, lines))
+
+
+def _readings(text: str) -> Iterator[str]:
+    """The whole, and then what follows each possible prefix."""
+    yield _bare(text)
+    first_line = text[:_MAX_PREFIX_CHARACTERS].partition("\n")[0]
+    for end in islice(_PREFIX_END.finditer(first_line), _MAX_PREFIXES):
+        yield _bare(text[end.end() :])
+
+
+def _lately(memory: Memory, channel: str) -> _Lately:
+    return _LATELY.get(memory, channel) or _Lately()
+
+
+def _words(message: ChatMessage) -> str:
+    return message.text or "\n".join(file.name for file in message.files)
+
+
+def _bare(text: str) -> str:
+    """Signs count only where there is nothing else."""
+    return text.translate(_FORM).casefold() or text.strip()
+
+
+def _hash(*parts: str) -> str:
+    return sha256(" ".join(parts).encode(errors="surrogatepass")).hexdigest()[:6]

@@ -1,0 +1,89 @@
+"""A bridge's ghost that repeats the bot, and people who only look like one."""
+
+import json
+from itertools import count
+
+import pytest
+
+from tests.domain.desk import Desk
+from threadwise.domain import ChatMessage, ChatPolicy, ChatRules
+
+ANSWER = "**Paris** is the capital of France.\nAnything else?"
+ENDS = ["free_response"] * 2 + ["repeats_bot"] * 2
+
+
+class Channel:
+    def __init__(self):
+        policy = ChatPolicy(name="chat", allow="*", require_mention=False, max_bot_turns=2)
+        self.desk, self.ids = Desk(ChatRules(policy, "bot")), count()
+
+    def say(self, sender, text, now=0, **fields):
+        id = str(next(self.ids))
+        message = ChatMessage(id=id, channel="c", sender=sender, text=text, **fields)
+        return self.desk.receive(message, now).decision.reason
+
+    def rounds(self, answer, reply, times=4):
+        reasons = []
+        for n in range(times):
+            self.say("bot", answer.format(n=n), thread=f"t{n}")
+            reasons.append(self.say("ghost", reply.format(n=n)))
+        return reasons
+
+
+@pytest.mark.parametrize(
+    "prefix", ["", "<bot> ", "[irc] <@bot:example.org> ", "**Bot**: ", "Bot (Slack):\n", "bot — "]
+)
+@pytest.mark.parametrize("answer", ["ok", "👍", "...", "Answer {n}", ANSWER])
+def test_a_loop_ends(prefix, answer):
+    assert Channel().rounds(answer, prefix + answer) == ENDS
+
+
+@pytest.mark.parametrize(
+    "repeat",
+    [
+        "Paris is the capital of France. Anything else?",
+        "<bot> Paris is the capital of France.\n<bot> Anything else?",
+        "<bot> Anything else?",
+    ],
+)
+def test_a_bridge_may_drop_markup_and_go_line_by_line(repeat):
+    assert Channel().rounds(ANSWER, repeat) == ENDS
+
+
+def test_earlier_posts_and_the_edits_of_a_streamed_one_are_known():
+    channel = Channel()
+    for text, edits in [("one", None), ("two", None), ("two three", "1"), ("four", None)]:
+        channel.say("bot", text, edits=edits)
+    assert [channel.say("ghost", text) for text in ("one", "two", "two three", "four")] == ENDS
+
+
+@pytest.mark.parametrize(
+    "reply", ["anything else", f"> {ANSWER}\n\nWhy?", f"Why?\n> {ANSWER}", "yes", "question {n}"]
+)
+def test_a_person_is_answered_for_ever(reply):
+    assert set(Channel().rounds(ANSWER, reply, 40)) == {"free_response"}
+
+
+def test_words_that_the_bot_only_said_back_get_more_turns_but_not_endless_ones():
+    channel = Channel()
+    channel.say("ghost", "ping")
+    assert channel.rounds("ping", "ping", 40).index("repeats_bot") == 29
+
+
+def test_others_go_on_and_own_words_or_an_hour_start_anew():
+    channel = Channel()
+    assert channel.rounds(ANSWER, ANSWER) == ENDS
+    assert channel.say("ann", ANSWER) == "free_response"
+    assert channel.say("ghost", ANSWER) == "repeats_bot"
+    assert channel.say("ghost", "<cy> hello") == "free_response"
+    assert channel.rounds(ANSWER, ANSWER) == ENDS
+    assert channel.say("ghost", ANSWER, now=3600) == "free_response"
+
+
+def test_the_memory_holds_no_words_and_is_bounded():
+    channel = Channel()
+    channel.rounds("Paris {n}", "Paris {n}", 150)
+    lately = json.dumps(channel.desk.memory["lately/c"]).lower()
+    assert "paris" not in lately
+    assert "ghost" not in lately
+    assert len(lately) < 2000
