@@ -18,15 +18,17 @@ _ITEM_NUMBER = re.compile(r"^[> ]*+\d+\. ")
 def merged(plain: Version, rich: Version, others: Sequence[Version]) -> list[Passage]:
     """Plain text unless it only stands in for the rich one, and aside what only the rest says."""
     chosen, *rest = (rich, plain) if _is_stub(_text(plain), _text(rich)) else (plain, rich)
-    known = _terms("\n".join([_text(chosen), *(line for p in chosen for line in p.asides)]))
+    given = "\n".join([_text(chosen), *(line for each in chosen for line in each.asides)])
+    spelled_alike = set(given.split())  # most lines need no closer look
+    known = set[str]()
     asides = []
     for passage in (passage for version in (*rest, *others) for passage in version):
-        if _terms(passage.text) <= known and not (passage.asides or passage.was_cut):
-            continue
         lines = [*passage.text.split("\n"), *passage.asides]
-        news = [line for line in lines if not _terms(_ITEM_NUMBER.sub("", line)) <= known]
-        known |= _terms("\n".join(news))
-        asides += news
+        if doubtful := [line for line in lines if not spelled_alike.issuperset(line.split())]:
+            known = known or _terms(given)
+            news = [line for line in doubtful if not _terms(_ITEM_NUMBER.sub("", line)) <= known]
+            known |= _terms("\n".join(news))
+            asides += news
         if passage.was_cut and not any(each.was_cut for each in chosen):
             asides.append("[The rest of another version of this text was cut: it is too long.]")
     return [*chosen, Passage(asides=tuple(asides))]
@@ -34,9 +36,9 @@ def merged(plain: Version, rich: Version, others: Sequence[Version]) -> list[Pas
 
 def _is_stub(plain: str, rich: str) -> bool:
     """Whether it is blank, or a few words such as "Please view this mail in your browser"."""
-    said = _words(_LINK.sub("", plain))
-    if len(said) > _MAX_STUB_WORDS:
+    if len(plain.split()) > _MAX_STUB_WORDS:
         return False
+    said = _words(_LINK.sub("", plain))
     if not _words(plain):
         return bool(rich.strip())
     meant = _words(_LINK.sub("", rich))
