@@ -4,7 +4,7 @@ import re
 
 from threadwise.adapters.email.signatures import without_signature
 from threadwise.domain.conversation.attributions import ON, TIME, YEAR, attribution_ending_at
-from threadwise.domain.conversation.header_blocks import LABEL, TITLE
+from threadwise.domain.conversation.header_blocks import LABEL, TITLE, header_block_end
 
 _MAX_ATTRIBUTION_CHARACTERS = 250
 _MAX_HEADER_CHARACTERS = 2_000
@@ -29,7 +29,9 @@ _WORD_JOINT = re.compile(r"(?<=[^\sA-Z])(?=[A-ZÀ-ÞА-Я])")
 def in_plain_lines(text: str, topic: str) -> str:
     """`topic` is the mail's subject, in lower case and without its "Re:"."""
     return "\n".join(
-        line if line.startswith(">") else _samsung(line, topic) or _yahoo(line) or line
+        line
+        if line.startswith(">")
+        else _samsung(line, topic) or _headers(line) or _yahoo(line) or line
         for line in _with_device_line_apart(_without_armor(text).split("\n"))
     )
 
@@ -71,6 +73,14 @@ def _samsung(line: str, topic: str) -> str | None:
     return "\n".join(
         [line[: title.start()], title[1], *headers, rest[:end], "", rest[end:].strip()]
     )
+
+
+def _headers(line: str) -> str | None:
+    """Headers whose line breaks were lost with their markup: "From: Ann Date: … To: …"."""
+    if "@" not in line or len(line) > _MAX_ATTRIBUTION_CHARACTERS:
+        return None
+    rows = _NEXT_LABEL.split(line)
+    return "\n".join(rows) if len(rows) > 1 and header_block_end(rows, 0) else None
 
 
 def _yahoo(line: str) -> str | None:

@@ -33,6 +33,7 @@ BRACKETED_ADDRESS = re.compile(r"[<(\[] ?[^\s<>@]{1,80} ?@[\w. -]{1,100}[>)\]<]"
 _ENDS_IN_ADDRESS = re.compile(r"@[\w. -]{1,100}(?:[>)\]]{1,2}[ \"]{0,2}[:：]?|:)$")
 _STARTS_WITH_FIGURES = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d{1,4}")
 _GROUPWISE = re.compile(r"(?:>>> )?[^<>]{0,60}<[^<>@]+@[^<>]+> \d[\d/.:\- APM]+>>>")
+_TWO_WORDS_AND_A_DAY = re.compile(r"\w{1,3} \w{1,6} \d")
 _SECONDS = re.compile(r"\d:\d\d:\d\d")
 _ENDS_A_SENTENCE = re.compile(r" [^\W\d]{5,30}\.$")
 _NAME_PARTICLES = frozenset({"van", "von", "de", "der", "den", "da", "di", "la", "via", "you"})
@@ -121,7 +122,9 @@ def plain(line: str) -> str:
 
 def _led_by_date(text: str) -> bool | None:
     """Whether an attribution that starts with its date is certain; None if it is not one."""
-    if not _STARTS_WITH_DATE.match(text):
+    # With the seconds and an address, any two words may lead to the date.
+    is_stamped = _SECONDS.search(text) and BRACKETED_ADDRESS.search(text)
+    if not (_STARTS_WITH_DATE.match(text) or (is_stamped and _TWO_WORDS_AND_A_DAY.match(text))):
         return None
     has_year, has_time = bool(YEAR.search(text)), bool(TIME.search(text))
     if not (has_year or has_time):

@@ -117,7 +117,10 @@ def _has_known_labels(fields: dict[str, str], rows: list[str]) -> bool:
 
 def _has_the_shape(rows: list[str], topic: str) -> bool:
     """In a language not listed: who, when, to whom, and more. A filled-in form has less of it."""
-    if not any(YEAR.search(row) and TIME.search(row) for row in rows[1:4]):
+    is_dated = [bool(YEAR.search(row) and TIME.search(row)) for row in rows[:4]]
+    if is_dated[0]:
+        return bool(BRACKETED_ADDRESS.search(rows[1]) and ADDRESS.search(rows[2]))
+    if not any(is_dated):
         return False
     return bool(
         BRACKETED_ADDRESS.search(rows[0])
