@@ -23,7 +23,7 @@ _FENCE = re.compile(r"^( {0,6})(?:(`{3,10})([^`\n]*)|(~{3,10})(?!~)(.*))$", re.M
 _LANGUAGE = re.compile(r"[A-Za-z0-9+#-]{1,12}(?!\S)")
 _BLANK_LINES = re.compile(r"(?:[ \t\r]*\n)*")
 _TABLE = re.compile(
-    r"^(?P<header>(?=.*\|).*+\n(?=.*\|)(?=.*-)[ \t\r>|:-]++\n)(?:(?=.*\|).*+\n?)++", re.MULTILINE
+    r"^(?P<header>(?=.*\|).*+\n(?=.*\|)(?=.*-)[ \t\r>|:-]++\n)(?:(?=.*\|).*+\n?)+", re.MULTILINE
 )
 
 

@@ -17,7 +17,7 @@ _USER_ID = re.compile(r"(?<![\w@/=])@[^\s:@]{1,255}:[\w-]+(?:\.[\w-]+)*(?::\d+)?
 _USER_LINK = re.compile(r"(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^\"'?<>()]{1,765})")
 # Element X writes a pill into the body as Markdown. A label may hold brackets: "Bot [ops]".
 _MARKDOWN_PILL = re.compile(
-    r"\[(?:\\.|[^][\\\n]|\[[^][\n]{0,100}\]){0,300}+\]"
+    r"\[(?>(?:\\.|[^][\\\n]|\[[^][\n]{0,100}\]){0,300})\]"
     r"\(<?(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^\s?<>()]{1,765})[^()\n]{0,1000}\)",
     re.IGNORECASE,
 )

@@ -18,16 +18,18 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _ITEM = re.compile(r"(?:[-+*]|([0-9]{1,9})[.)])(?= |$)")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)[^`]*$")
 _BACKTICKS = re.compile("`+")
+_REST_OF_URL = re.compile(r"[^ \t\r\n<>]+")
 _MARKUP = re.compile(
     r"""
       (?P<spelled> \\[!-/:-@[-`{-~] | &\#?[A-Za-z0-9]{1,32}; )
     | (?P<backticks> `+ )
     | (?P<opening> !?\[ )
-    | (?P<destination> \]\( (?: [^\s()<>`\\] | \([^\s()<>`\\]*+\) )*+ (?:[ ]"[^"`\\\n]*+")? \) )
+    | (?P<destination> \]\( (?> (?: [^\s()<>`\\] | \([^\s()<>`\\]*+\) )* )
+                       (?:[ ]"[^"`\\\n]*+")? \) )
     | (?P<unclear> \]\( | \]\[[^][`]*+` | ://[^ \t\r\n`]{0,2000}+` )
     | (?P<closing> \] )
     | (?P<url> (?: (?<![A-Za-z0-9])(?i:https?|ftp):// | (?<![^ \t\r\n*_~)<])www[0-9]{0,3}\. )
-               [^\W_] (?:[^\W_]|[.-])*+ (?=[/:?\#]) [^ \t\r\n<>`]*+ (?P<tick>`)? )
+               [^\W_] (?> (?:[^\W_]|[.-]){0,255} ) (?=[/:?\#]) )
     | (?P<emoji> (?<![A-Za-z0-9_]) :[a-z0-9_+-]++: (?![A-Za-z0-9_]) )
     """,
     re.VERBOSE,
@@ -127,17 +129,18 @@ def _inline(paragraph: str) -> Iterator[str]:
             piece, is_hidden = paragraph[markup.start() : closing.end()], True
         elif kind == "opening":
             brackets.append(piece)
-        elif kind == "unclear" or markup["tick"]:
+        elif kind == "unclear":
             piece, is_certain = piece[0], False
         elif kind == "destination" and is_certain and brackets:
             is_hidden = True
             if brackets.pop() == "[":  # no link holds another
-                brackets = [bracket for bracket in brackets if bracket != "["]
+                brackets, is_certain = [], "![" not in brackets
         elif kind in ("destination", "closing"):
             piece, brackets = "]", brackets[:-1]
-        elif kind == "url":
-            is_hidden = is_certain and not brackets
-            piece = piece if is_hidden else piece[0]
+        elif kind == "url" and is_certain and not brackets:
+            url = _REST_OF_URL.match(paragraph, markup.start())
+            is_certain = is_hidden = url is not None and "`" not in url[0]
+            piece = url[0] if url and is_hidden else piece
         elif kind == "emoji":
             is_hidden = True
         done = markup.start() + len(piece)

@@ -117,6 +117,7 @@ async def test_an_edit_that_adds_the_mention_runs_once(cast, tmp_path):
         post = await cast.ann.say(channel, "hi")
         for text in ("hi", "hi again"):
             await cast.ann.call("PUT", f"posts/{post}/patch", {"message": f"{cast.at} {text}"})
+            await cast.bot.has_posted(channel, 1)  # until its turn starts, an edit would amend it
         await cast.ann.say(channel, "@all last", post)
         assert messages(await cast.bot.has_posted(channel, 2)) == ["re: hi", "re: @\u200ball last"]
 

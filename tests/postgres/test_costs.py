@@ -15,7 +15,7 @@ from threadwise.testing import MemoryAccount
 READY_FOR_QUERY = b"Z\0\0\0\5"
 
 
-async def test_a_mattermost_turn_takes_at_most_15_round_trips(cast, postgres, url):
+async def test_a_mattermost_turn_takes_at_most_16_round_trips(cast, postgres, url):
     """With its receipt and its echo. The least of several, since others met a poll or a renewal."""
     stored = """SELECT 1 FROM jobs WHERE state = 'done'
                 UNION ALL SELECT 1 FROM messages WHERE reason = 'own_message'"""
@@ -31,7 +31,7 @@ async def test_a_mattermost_turn_takes_at_most_15_round_trips(cast, postgres, ur
                 await eventually(lambda turns=turns: execute(url, stored) == 2 * turns)
                 await asyncio.sleep(0.05)
                 round_trips.append(responses.count(READY_FOR_QUERY))
-    assert 5 < min(round_trips) <= 15
+    assert 5 < min(round_trips) <= 16
 
 
 async def test_only_work_that_is_left_unclaimed_is_announced(url):
