@@ -21,11 +21,11 @@ _METHOD_PARAMETER = re.compile(r'\bmethod\s?=\s?"?(\w+)', re.IGNORECASE)
 _METHOD = re.compile(r"^METHOD:(\w+)", re.IGNORECASE | re.MULTILINE)
 _FOLD = re.compile(r"\r?\n[ \t]")
 _COMMENT = re.compile(
-    r'^COMMENT(?:;(?:"[^"\n]*+"|[^":\n])*+)?:(.*)|;X-RESPONSE-COMMENT=("[^"\n]*+"|[^;:\n]*+)',
+    r'^COMMENT(?:;(?>"[^"\n]*+"|[^":\n])*+)?:(.*)|;X-RESPONSE-COMMENT=("[^"\n]*+"|[^;:\n]*+)',
     re.IGNORECASE | re.MULTILINE,
 )
 _ESCAPE = re.compile(r"\\([nN,;\\])")
-_EMOJI_FIELD = re.compile(r'"emoji"\s*+:\s*+("(?:[^"\\]|\\.){1,200}+")')
+_EMOJI_FIELD = re.compile(r'"emoji"\s*+:\s*+("(?>[^"\\]|\\.){1,200}+")')
 # Outlook marks a reaction only by its first line, which names the picture in English everywhere.
 _OUTLOOK_REACTION = re.compile(
     r"\[(?:like|heart|celebrate|laugh|surprised?|sad)\]\s[^?\n]{1,200}[:：]\s*+_{10}"
