@@ -27,7 +27,6 @@ _MAX_LINES = 100
 _MAX_THREADS = 8
 _MAX_SENDERS = 8
 _OWN_WORDS_ALLOWANCE = 10
-_TELLING_LENGTH = 20
 _MAX_PREFIX_CHARACTERS = 120
 _MAX_PREFIXES = 8
 _PREFIX_END = re.compile(r"[>\]):|»›]| [-–—] ")
@@ -55,9 +54,9 @@ def note_own(post: ChatMessage, memory: Memory, now: float) -> Json:
     if not _bare(words := _words(post)):
         return {}
     lately = _lately(memory, post.channel)
-    lines = islice(filter(None, map(_bare, words.splitlines())), _MAX_LINES)
-    new = [*(_hash("line", line) for line in lines), _hash(_bare(words))]
-    hashes = [*(each for each in lately.hashes.split() if each not in new), *new]
+    first, *later = islice(filter(None, map(_bare, words.splitlines())), _MAX_LINES)
+    new = [*(_hash("line", line) for line in later), _hash(first), _hash(_bare(words))]
+    hashes = [*(each for each in lately.hashes.split() if each not in new), *dict.fromkeys(new)]
     threads = lately.threads
     if post.thread and not post.edits:
         threads = dict(sorted((threads | {post.thread: now}).items(), key=lambda each: each[1]))
@@ -85,10 +84,10 @@ def count(message: ChatMessage, memory: Memory, now: float) -> tuple[int, Json]:
 
 def _is_repeat(words: str, hashes: set[str], *, is_suspect: bool) -> bool:
     def is_a_line(line: str) -> bool:
-        # A bare "continue" after the bot's "Continue?" is an answer.
+        # A bridge begins with the first line. A person picks one of the bot's suggestions.
         return any(
-            _hash("line", reading) in hashes
-            and (is_suspect or prefixes or len(reading) >= _TELLING_LENGTH)
+            _hash(reading) in hashes
+            or ((is_suspect or prefixes) and _hash("line", reading) in hashes)
             for prefixes, reading in enumerate(_readings(line))
         )
 

@@ -50,6 +50,17 @@ def test_a_bridge_may_drop_markup_and_go_line_by_line(repeat):
     assert Channel().rounds(ANSWER, repeat) == ENDS
 
 
+def test_lines_that_come_one_by_one_with_no_prefix_count_from_the_first():
+    channel = Channel()
+    channel.say("bot", "a\nb\nc\nd")
+    assert [channel.say("ghost", line) for line in "abcd"] == ENDS
+
+
+def test_a_person_may_pick_the_bots_suggestions_for_ever():
+    suggestion = "Tell me more about the plan number {n}"
+    assert set(Channel().rounds(f"Next:\n- {suggestion}", suggestion, 9)) == {"free_response"}
+
+
 def test_earlier_posts_and_the_edits_of_a_streamed_one_are_known():
     channel = Channel()
     for text, edits in [("one", None), ("two", None), ("two three", "1"), ("four", None)]:

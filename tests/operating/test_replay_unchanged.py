@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from attrs import evolve
 
 from tests.operating.asking import Asker
 from threadwise import File
@@ -48,3 +49,22 @@ def test_choices_reactions_and_bursts_replay_as_they_were(platform, auto_thread)
     assert reasons >= {"choice", "may_not_decide", "reaction", "gathered", "not_addressed"}
     difference = replay(traffic[platform], policy, replayers())
     assert (difference.verdicts, difference.merges, difference.splits) == ((), (), ())
+
+
+@pytest.mark.parametrize("platform", ["matrix", "mattermost"])
+def test_a_ghosts_loop_ends_across_a_restart_and_replays_as_it_was(platform):
+    async def agent(turn):
+        return f"Answer {len(turn.history)}"
+
+    with Sandbox(agent, platform, allow=["ann", "ghost"], max_bot_turns=2) as bot:
+        root = bot.say("ann", "hello", mention=True)
+        for _ in range(4):
+            bot.say("ghost", f"<bot> {bot.sent[-1].text}", thread=root)
+            bot.restart()
+        traffic = bot._clock._loop.run_until_complete(SqlRecords(bot._database).traffic())[platform]
+        policy = bot._server.dialect.rules.policy
+    ghosts = [record for record in traffic if "ghost" in record.sender]
+    assert [record.verdict for record in ghosts] == ["answer"] * 2 + ["ignore"] * 2
+    assert ghosts[-1].reason == "repeats_bot"
+    assert replay(traffic, policy, replayers()).verdicts == ()
+    assert len(replay(traffic, evolve(policy, max_bot_turns=3), replayers()).verdicts) == 1
