@@ -1,7 +1,7 @@
 """Trying a mail account out. The mailbox is opened read-only, and only headers are fetched."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 import aiosmtplib
@@ -15,14 +15,12 @@ from threadwise.adapters.email.mailbox import FetchFailed, Mailbox
 from threadwise.adapters.email.oauth import Tokens
 from threadwise.adapters.email.reading import MAX_HEADER_BYTES, read_headers_only
 from threadwise.adapters.email.responses import SpecialUse, decode_mailbox
+from threadwise.adapters.email.sender_checks import check_senders
 from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.email.smtp import open_smtp
 from threadwise.adapters.tls import tls_context
-from threadwise.domain.email.admission import admit
 from threadwise.domain.email.mail import Mail
-from threadwise.domain.email.stamps import trusted_depth, usual_stamp
 from threadwise.domain.inputs.text import one_line
-from threadwise.domain.routing.verdict import Reason
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
 from threadwise.ports.transport import TransportError, Vault
@@ -88,7 +86,7 @@ async def _imap(account: EmailSettings, token: str | None) -> AsyncIterator[Find
             fix = "see the server's log: it may not be allowed to read its mail files"
         yield failure(topic, error, key="imap_url", otherwise=fix)
         return
-    for finding in _authentication(mails, account):
+    for finding in await asyncio.to_thread(lambda: list(check_senders(mails, account))):
         yield finding
 
 
@@ -133,45 +131,6 @@ async def _recent(imap: Imap, account: EmailSettings, token: str | None) -> list
         raise FetchFailed(f"the server cannot hand over any of the last {len(uids)} mails")
     mails = [read_headers_only(item.data, "only its headers were fetched") for item in fetched]
     return [mail for mail in mails if not account.is_own(mail.sender)]
-
-
-def _authentication(mails: Sequence[Mail], account: EmailSettings) -> Iterator[Finding]:
-    topic = "senders"
-    if account.sender_authentication == "off":
-        fix = 'unless the server refuses forged mail, set sender_authentication = "required"'
-        yield Finding("warning", topic, "any From is believed", fix)
-        return
-    if not mails:
-        detail = "there is no mail yet to try the trusted ids on"
-        yield Finding("warning", topic, detail, "mail the bot from outside, and check again")
-        return
-    depths, total = [trusted_depth(mail, account) for mail in mails], len(mails)
-    ignored = {m.sender for m in mails if admit(m, account).reason == Reason.NOT_AUTHENTICATED}
-    if on_top := depths.count(0):
-        yield Finding("ok", topic, f"a trusted server stamped {on_top} of the last {total} mails")
-    elif depths.count(None) * 2 < total:
-        detail = "the trusted header is never the topmost, so a sender may have written it"
-        yield Finding("warning", topic, detail, _trust_fix(mails))
-    else:
-        # A new inbox may hold only the provider's welcome, which nothing stamps.
-        is_certain = ignored or usual_stamp(mails)
-        detail = f"no trusted server stamped the last {total} mails, so such mail is ignored"
-        yield Finding("fault" if is_certain else "warning", topic, detail, _trust_fix(mails))
-        return
-    if ignored:
-        detail = f"mail from {', '.join(sorted(ignored)[:5])} is allowed but was not vouched for"
-        fix = "if it was genuine, its domain needs SPF or DKIM, or your server must stamp it"
-        yield Finding("warning", topic, detail, fix)
-
-
-def _trust_fix(mails: Sequence[Mail]) -> str:
-    stamp = usual_stamp(mails)
-    if stamp is None:
-        return "have your server write Authentication-Results on every mail, and trust its id"
-    if not stamp.ids:
-        return "the server writes no id: set trust_topmost_authentication_results = true"
-    ids = ", ".join(f'"{server}"' for server in stamp.ids)
-    return f"set trusted_authserv_ids = [{ids}], if that is your server"
 
 
 async def _smtp(account: EmailSettings, tokens: Tokens | None) -> Finding:

@@ -8,6 +8,7 @@ from threadwise.adapters.email.providers import PROVIDERS, Provider, provider_of
 from threadwise.adapters.email.settings import EmailSettings, Server
 from threadwise.adapters.questions import ask_ca_file, with_scheme
 from threadwise.domain.email.addresses import domain_of
+from threadwise.domain.email.authentication import server_id
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.stamps import is_at_home, usual_stamp
 from threadwise.domain.inputs.draft import Table
@@ -112,11 +113,11 @@ def _ask_trust(interview: Interview, table: Table, provider: Provider | None) ->
     elif answer == "topmost":
         table.set("trust_topmost_authentication_results", True, comment)
     else:
-        table.set("trusted_authserv_ids", words(answer), comment)
+        table.set("trusted_authserv_ids", list(map(server_id, words(answer))), comment)
 
 
 def _trust_faults(answer: str) -> list[str]:
-    ids = words(answer)
+    ids = list(map(server_id, words(answer)))
     is_valid = ids and all(re.fullmatch(r"(\*\.[\w-]+\.)?[\w.-]+", each) for each in ids)
     return [] if is_valid else ['must be ids such as mx.example.org, or "topmost" or "off"']
 

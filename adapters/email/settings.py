@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -53,6 +54,7 @@ class EmailSettings(EmailPolicy):
     poll_seconds: float = 10
     timeout_seconds: float = 30
     max_mail_bytes: int = 36 * 2**20
+    dns_server: str | None = None
 
     @property
     def login(self) -> str:
@@ -71,6 +73,7 @@ class EmailSettings(EmailPolicy):
         yield from at_least(0.1, values, "recheck_seconds", "poll_seconds", "timeout_seconds")
         yield from at_least(1024, values, "max_mail_bytes")
         yield from _login_faults(values)
+        yield from _dns_faults(values)
         if drafts := values.get("drafts_mailbox"):
             for key in ("mailbox", "sent_mailbox"):
                 if drafts.lower() == (values.get(key) or "").lower():
@@ -84,6 +87,19 @@ def _host_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
                 a_labels(urlsplit(values.get(key, "")).hostname or "")
             except UnicodeError:
                 yield key, "has a host name that IDNA 2008 does not allow"
+
+
+def dns_address(dns_server: str) -> tuple[str, int]:
+    parts = urlsplit(f"//{dns_server}")
+    return str(ip_address(parts.hostname or "")), parts.port or 53
+
+
+def _dns_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
+    try:
+        if values.get("dns_server") is not None:
+            dns_address(values["dns_server"])
+    except ValueError:
+        yield "dns_server", 'must be an IP address, such as "192.0.2.53" or "[::1]:5353"'
 
 
 def _login_faults(values: Mapping[str, Any]) -> Iterator[Fault]:

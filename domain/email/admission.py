@@ -2,8 +2,8 @@
 
 from attrs import evolve
 
-from threadwise.domain.email.addresses import Mailbox
-from threadwise.domain.email.authentication import is_authentic
+from threadwise.domain.email.addresses import Mailbox, domain_of
+from threadwise.domain.email.authentication import Result, is_authentic, vouch_for
 from threadwise.domain.email.groups import is_address_of
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
@@ -75,9 +75,45 @@ def _is_believed(mail: Mail, policy: EmailPolicy) -> bool:
 
 
 def is_authenticated(mail: Mail, policy: EmailPolicy) -> bool:
+    return _is_stamped(mail, policy) or has_logged_in(mail, policy) or _is_signed(mail, policy)
+
+
+def needs_verifying(mail: Mail, policy: EmailPolicy) -> bool:
+    """Whether a signature could help. No other mail causes a DNS query, or waits for one."""
+    return (
+        policy.sender_authentication == "required"
+        and bool(mail.dkim_signatures)
+        and policy.verifies_dkim_of(mail.group or mail.sender)
+        and (policy.allows(mail.sender) or policy.is_staff(mail.sender))
+        and not (policy.is_own(mail.sender) or _is_believed(mail, policy))
+    )
+
+
+def _is_stamped(mail: Mail, policy: EmailPolicy) -> bool:
+    stamps = mail.authentication_results
+    if mail.login and policy.trust_logins in ("named", "any"):
+        # Servers neither stamp nor clean their users' mail, so a stamp further down is the user's.
+        stamps = stamps[: mail.own_stamps]
     return is_authentic(
         mail.sender,
-        mail.authentication_results,
+        stamps,
         policy.trusted_authserv_ids,
         trust_topmost=policy.trust_topmost_authentication_results,
+        own_stamps=mail.own_stamps,
     )
+
+
+def has_logged_in(mail: Mail, policy: EmailPolicy) -> bool:
+    """A login that does not name the whole address speaks only for the bot's own domains."""
+    match policy.trust_logins, mail.login:
+        case "named" | "any", "address":
+            return True
+        case ("named" | "any", "local_part") | ("any", "other") | ("exchange", "exchange"):
+            return domain_of(mail.sender) in map(domain_of, (policy.address, *policy.aliases))
+    return False
+
+
+def _is_signed(mail: Mail, policy: EmailPolicy) -> bool:
+    if not (mail.verified_signer and policy.verifies_dkim_of(mail.sender)):
+        return False
+    return vouch_for(domain_of(mail.sender), [Result("dkim", "pass", mail.verified_signer)])

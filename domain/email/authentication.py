@@ -38,8 +38,13 @@ def parse_results(header: str) -> tuple[str, list[Result]]:
         elif token[0] != "(":
             clauses[-1].append(token)
     opening = "".join(clauses[0][:1])
-    server = "" if "=" in opening else unquoted(opening)
+    server = "" if "=" in opening else server_id(unquoted(opening))
     return server, [result for clause in clauses if clause and (result := _result(clause))]
+
+
+def server_id(written: str) -> str:
+    """An id as it is compared: without a job id after a slash, or a semicolon copied with it."""
+    return canonical(written).strip().removesuffix(";").partition("/")[0].strip().removesuffix(".")
 
 
 def _result(words: list[str]) -> Result | None:
@@ -72,17 +77,28 @@ def _plain(word: str) -> str:
 
 
 def is_authentic(
-    sender: str, headers: Sequence[str], trusted_ids: Sequence[str], *, trust_topmost: bool = False
+    sender: str,
+    headers: Sequence[str],
+    trusted_ids: Sequence[str],
+    *,
+    trust_topmost: bool = False,
+    own_stamps: int = 0,
 ) -> bool:
-    """Only the topmost trusted header with a verdict counts: one below it came with the mail."""
+    """The first `own_stamps` headers are surely the server's, and the trusted ones count together.
+
+    If they hold no verdict, only the topmost trusted one counts: one below it came with the mail.
+    """
+    believed: list[Result] = []
     for position, header in enumerate(headers):
+        if believed and position >= own_stamps:
+            break
         server, results = parse_results(header)
-        if results and ((trust_topmost and position == 0) or is_trusted(server, trusted_ids)):
-            return _vouch_for(domain_of(sender), results)
-    return False
+        if (trust_topmost and position == 0) or is_trusted(server, trusted_ids):
+            believed += results
+    return vouch_for(domain_of(sender), believed)
 
 
-def _vouch_for(domain: str, results: list[Result]) -> bool:
+def vouch_for(domain: str, results: list[Result]) -> bool:
     passes = [result for result in results if result.verdict == "pass"]
     if domain in [result.domain for result in passes]:
         return True
@@ -93,7 +109,7 @@ def _vouch_for(domain: str, results: list[Result]) -> bool:
 
 
 def is_trusted(server: str, trusted_ids: Sequence[str]) -> bool:
-    entries = list(map(canonical, trusted_ids))
+    entries = list(map(server_id, trusted_ids))
     return server in entries or any(
         entry.startswith("*.") and server.endswith(entry[1:]) for entry in entries
     )

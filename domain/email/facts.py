@@ -20,6 +20,9 @@ _AS_THEY_ARE = (
     "is_bulk",
     "list_id",
     "group",
+    "own_stamps",
+    "login",
+    "verified_signer",
 )
 _MAX_RESULTS_HEADERS = 20
 

@@ -12,8 +12,10 @@ from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.addresses import Mailbox, mailboxes, message_ids
 from threadwise.domain.email.automatic import automatic_kind, bounced_message_ids
 from threadwise.domain.email.decoding import decode_header
+from threadwise.domain.email.dkim import Signature, signatures_for
 from threadwise.domain.email.gestures import gesture_in
 from threadwise.domain.email.groups import as_written
+from threadwise.domain.email.trace import Login, login_of, own_stamps
 from threadwise.domain.inputs.addresses import canonical, comparable
 from threadwise.domain.inputs.text import one_line
 
@@ -54,6 +56,14 @@ class Mail:
     is_bulk: bool = False
     authentication_results: tuple[str, ...] = ()
     """Topmost first."""
+    own_stamps: int = 0
+    """How many of those stand above the receiving server's Received."""
+    login: Login | None = None
+    """The receiving server's mark that the sender had logged in."""
+    dkim_signatures: tuple[Signature, ...] = ()
+    """DKIM signatures that claim to be of From's domain."""
+    verified_signer: str | None = None
+    """The domain of one that the gateway itself found valid."""
     text: str = ""
     quoted: str = ""
     signature: str = ""
@@ -91,8 +101,9 @@ class Mail:
 def read_mail(message: Message) -> Mail:
     """The headers of a message parsed under any policy. It never raises."""
     headers: defaultdict[str, list[str]] = defaultdict(list)
-    for name, value in message.raw_items():
-        headers[name.lower()].append(str(value))
+    in_order = [(name.lower(), str(value)) for name, value in message.raw_items()]
+    for name, value in in_order:
+        headers[name].append(value)
 
     def first(name: str) -> str:
         return headers[name][0] if headers[name] else ""
@@ -105,6 +116,7 @@ def read_mail(message: Message) -> Mail:
     list_id = "".join(message_ids(first("list-id"))[-1:]).strip("<>").lower()
     precedence = first("precedence").strip().lower()
     senders = tuple(mailbox for value in headers["from"] for mailbox in mailboxes(value))
+    sender = senders[0].address if senders else ""
     authors, group = as_written(senders, list_id, headers)
     gesture = None if automatic else gesture_in(message)
     return Mail(
@@ -127,6 +139,9 @@ def read_mail(message: Message) -> Mail:
         is_bulk=bool(headers["list-id"] or headers["list-unsubscribe"])
         or precedence in ("bulk", "list", "junk"),
         authentication_results=tuple(headers["authentication-results"]),
+        own_stamps=own_stamps(in_order),
+        login=login_of(in_order, sender),
+        dkim_signatures=signatures_for(sender, in_order),
     )
 
 

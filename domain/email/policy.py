@@ -1,5 +1,6 @@
 """The settings that decide which mail is answered, and to whom."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import permutations
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from threadwise.domain.email.addresses import domain_of
+from threadwise.domain.email.authentication import server_id
 from threadwise.domain.inputs.addresses import comparable, is_address
 from threadwise.domain.inputs.settings import AccountSettings, Fault, as_tuple, at_least
 
@@ -26,6 +28,8 @@ class EmailPolicy(AccountSettings):
     sender_authentication: Literal["required", "off"] = "required"
     trusted_authserv_ids: tuple[str, ...] = field(default=(), converter=as_tuple)
     trust_topmost_authentication_results: bool = False
+    trust_logins: Literal["off", "named", "any", "exchange"] = "off"
+    verify_dkim: tuple[str, ...] = field(default=(), converter=as_tuple)
     session_keying: Literal["thread", "gmail_thread_id", "subject", "sender"] = "thread"
     reply_all: bool = True
     max_cc: int = 20
@@ -50,6 +54,9 @@ class EmailPolicy(AccountSettings):
 
     def is_staff(self, address: str) -> bool:
         return bool(self.staff) and self.covers(self.staff, address)
+
+    def verifies_dkim_of(self, address: str) -> bool:
+        return self.covers(self.verify_dkim, address)
 
     def is_own(self, address: str) -> bool:
         """The bot's address or an alias, with or without a +tag."""
@@ -76,16 +83,26 @@ class EmailPolicy(AccountSettings):
             for address in as_tuple(() if values.get(key) is None else values[key]):
                 if not is_address(address):
                     yield key, f'{address!r} is not a bare address, such as "bot@example.org"'
-        for key in ("allow", "staff"):
+        for key in ("allow", "staff", "verify_dkim"):
             for entry in values.get(key, ()):
                 if not is_entry(entry):
                     yield key, f'{entry!r} is not "ann@example.org", "@example.org" or "*"'
-        trusts = values.get("trusted_authserv_ids", True) or values.get(
-            "trust_topmost_authentication_results", True
-        )
-        if values.get("sender_authentication") == "required" and not trusts:
-            yield "trusted_authserv_ids", _NOTHING_TO_TRUST
+        yield from _trust_faults(values)
         yield from _review_faults(values)
+
+
+def _trust_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
+    for entry in values.get("trusted_authserv_ids", ()):
+        if not re.fullmatch(r'(\*\.)?[^\s;,:=*()"]+', server_id(entry)):
+            yield "trusted_authserv_ids", f"{entry!r} {_NOT_AN_ID}"
+    keys = ("trusted_authserv_ids", "trust_topmost_authentication_results")
+    trusts = (
+        any(values.get(key, True) for key in keys)
+        or values.get("verify_dkim")
+        or values.get("trust_logins", "off") != "off"
+    )
+    if values.get("sender_authentication") == "required" and not trusts:
+        yield "trusted_authserv_ids", _NOTHING_TO_TRUST
 
 
 def _review_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
@@ -106,6 +123,7 @@ def is_entry(entry: str) -> bool:
     return entry == "*" or ("*" not in entry and is_address(whole))
 
 
+_NOT_AN_ID = 'is not one id, such as "mx.example.org" or "*.example.org": the header\'s first word'
 _NOTHING_TO_TRUST = (
     "is empty, so no sender could be verified; name your server's id from Authentication-Results, "
     'or set trust_topmost_authentication_results (Microsoft 365) or sender_authentication = "off"'

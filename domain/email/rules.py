@@ -60,7 +60,8 @@ class EmailRules:
                 sender="",
                 channel=policy.address,
                 decision=ignore(Reason.UNREADABLE),
-                warning="the server cannot hand this mail over; it is read as soon as it can",
+                warning="the server cannot hand this mail over, or DNS its DKIM key; "
+                "it is read as soon as it can be",
             )
         if mail.vanished_draft:
             return by_hand.route_vanished(mail.vanished_draft, policy, memory, now)

@@ -6,6 +6,7 @@ from tests.email.office import ANN, PASSWORD, text
 from tests.setup.commands import terminal, web_server
 from tests.support.dovecot import Dovecot
 from tests.support.running import process
+from tests.support.signing import Key, publishing
 from threadwise.adapters.email.reading import read
 from threadwise.domain.email.stamps import Stamp, usual_stamp
 
@@ -161,3 +162,19 @@ async def test_review_names_its_folders_and_makes_none(cli, office):
 
     report = await cli.check(email=office.table(drafts_mailbox="Inbox"))
     assert "must be another folder than mailbox" in str(report.findings)
+
+
+async def test_a_way_in_for_colleagues_is_proposed_and_then_tried(cli, office):
+    key = Key()
+    received = f"from a (a [192.0.2.1]) (Authenticated sender: {ANN}) by mx with ESMTPSA id 4"
+    await office.deliver(key.sign(office.write(authentication_results=None, received=received)))
+    report = await cli.check(email=office.table())
+    assert 'trust_logins = "named"; or set verify_dkim = ["@example.org"]' in report.about(
+        "senders"
+    )
+    assert (await cli.check(email=office.table(trust_logins="named"))).problems == []
+    async with publishing(key, "example.org") as dns:
+        table = office.table(verify_dkim=["@example.org"], dns_server=dns.address)
+        assert (await cli.check(email=table | {"trusted_authserv_ids": []})).problems == []
+        dns.is_failing = True
+        assert (await cli.check(email=table)).problems == [("fault", "DKIM")]
