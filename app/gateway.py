@@ -97,9 +97,9 @@ class Gateway:
             gateway._lifespans.insert(0, gateway._leaving_nothing_in(config.store.directory))
         return gateway
 
-    def run(self, *, json_logs: bool = False) -> None:
+    def run(self, *, json_logs: bool = False, log_level: str | None = None) -> None:
         """Serve until SIGINT or SIGTERM, logging to standard error."""
-        logs.configure(as_json=json_logs, secrets=self._secrets)
+        logs.configure(as_json=json_logs, level=log_level, secrets=self._secrets)
         asyncio.run(self._serve_as_program())
 
     async def serve(self) -> None:

@@ -7,11 +7,14 @@ one is imported.
 import argparse
 import os
 import sys
+import traceback
 from collections.abc import Coroutine, Sequence
 from importlib import import_module
 from io import TextIOWrapper
+from itertools import takewhile
 
-from threadwise.app.logs import printable
+from threadwise.app import logs
+from threadwise.app.cli.errors import Parser, tell, wants_json
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.store import StoreError
 from threadwise.ports.transport import TransportError
@@ -39,6 +42,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack people's letters
+    # Before parsing, since that may be what fails.
+    as_json = not {"--json", "--json-logs"}.isdisjoint(takewhile("--".__ne__, arguments))
+    logs.format_stray_lines(as_json=as_json)
+    before = wants_json.set(as_json)
+    try:
+        return _run(arguments)
+    except Exception as error:
+        if not as_json:
+            raise
+        tell("error", [f"internal error: {error!r}"], trace=traceback.format_exc())
+        return 1
+    finally:
+        wants_json.reset(before)
+
+
+def _run(arguments: Sequence[str]) -> int:
     options = _parser(chosen=arguments[:1]).parse_args(arguments)
     try:
         result = options.run(options)
@@ -48,12 +67,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             result = asyncio.run(result)
         return int(result)
     except ConfigError as error:
-        print("threadwise: the configuration cannot be used", file=sys.stderr)
-        for key, problem in error.faults:
-            print(printable(f"  {key}: {problem}"), file=sys.stderr)
+        lines = [f"  {key}: {problem}" for key, problem in error.faults]
+        faults = [{"key": key, "problem": problem} for key, problem in error.faults]
+        tell("error", ["the configuration cannot be used", *lines], faults=faults)
         return 2
     except (StoreError, TransportError) as error:
-        print(printable(f"threadwise: {error}"), file=sys.stderr)
+        tell("error", [str(error)])
         return 1
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -71,7 +90,7 @@ class _Version(argparse.Action):
 
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="threadwise",
         description="A durable gateway for bots that answers in the right thread.",
     )

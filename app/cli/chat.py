@@ -24,9 +24,9 @@ from attrs import evolve
 from threadwise.adapters.store.throwaway import ThrowawayStore
 from threadwise.adapters.terminal.files import read_file
 from threadwise.adapters.terminal.transport import Terminal
-from threadwise.app.cli.options import DEFAULT_CONFIG
 from threadwise.app.cli.screen import Screen, Troubles
 from threadwise.app.cli.terminal import complain, counted
+from threadwise.app.config.environment import DEFAULT_CONFIG
 from threadwise.app.config.file import load_agents, load_limits
 from threadwise.app.config.limits import Limits
 from threadwise.app.config.registry import PythonAgent, SystemClock

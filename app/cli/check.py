@@ -16,6 +16,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from threadwise.app.cli.options import add_config, add_json
+from threadwise.app.config.environment import stands_alone
 from threadwise.app.config.file import NO_ACCOUNTS, load_config
 from threadwise.app.logs import printable
 from threadwise.app.operations.check import Part, check_all, count, run_blocking
@@ -41,7 +42,8 @@ def run(options: Namespace) -> int:
             raise
         _print_json([Part("config", [Finding("fault", *fault) for fault in error.faults])])
         return 2
-    is_valid = Finding("ok", "file", printable(f"{options.config} is valid"))
+    source = "the environment, with no file," if stands_alone(options.config) else options.config
+    is_valid = Finding("ok", "file", printable(f"{source} is valid"))
     of_file = is_valid if config.accounts else Finding("fault", *NO_ACCOUNTS)
     ignored = [
         Finding("warning", "variable", f"{name} sets nothing", fix)

@@ -13,7 +13,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from threadwise.app.cli.options import add_json
-from threadwise.app.cli.terminal import complain
+from threadwise.app.cli.terminal import complain, warn
 from threadwise.app.config.file import load_accounts
 from threadwise.app.config.registry import platforms
 from threadwise.app.operations.explain import Explainer
@@ -43,7 +43,7 @@ def run(options: Namespace) -> int:
     advance = partial(progress.advance, bar)
     explainer = Explainer(
         [
-            each.reader(accounts=accounts, bot=options.bot or "", warn=complain, advance=advance)
+            each.reader(accounts=accounts, bot=options.bot or "", warn=warn, advance=advance)
             for each in platforms().values()
             if each.reader
         ]

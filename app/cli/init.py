@@ -16,8 +16,9 @@ from typing import Any, cast
 
 from threadwise.app.cli.check import print_table
 from threadwise.app.cli.interview import TerminalInterview
-from threadwise.app.cli.options import DEFAULT_CONFIG, add_config
+from threadwise.app.cli.options import add_config
 from threadwise.app.cli.terminal import complain
+from threadwise.app.config.environment import DEFAULT_CONFIG
 from threadwise.app.config.registry import platforms
 from threadwise.app.operations.check import check_all, count, run_blocking
 from threadwise.app.operations.init import STARTER, STARTER_FILE, ask_agent, drafted_agent

@@ -3,17 +3,15 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
+from threadwise.app.config.environment import DEFAULT_CONFIG
 from threadwise.domain.inputs.text import encodable
-
-DEFAULT_CONFIG = "threadwise.toml"
 
 _MAX_ARGUMENT_CHARACTERS = 2_000
 
 
 def add_config(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--config", type=Path, default=DEFAULT_CONFIG, metavar="FILE", help="default: %(default)s"
-    )
+    about = "default: %(default)s, or without that the THREADWISE_ variables alone"
+    parser.add_argument("--config", type=Path, default=DEFAULT_CONFIG, metavar="FILE", help=about)
 
 
 def add_json(parser: ArgumentParser, shape: str = "one JSON object") -> None:

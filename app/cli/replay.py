@@ -12,8 +12,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from threadwise.app.cli.options import DEFAULT_CONFIG, add_json
-from threadwise.app.cli.terminal import complain, counted, indented, show
+from threadwise.app.cli.options import add_json
+from threadwise.app.cli.terminal import counted, indented, show, warn
+from threadwise.app.config.environment import DEFAULT_CONFIG
 from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations.replay import compare
 from threadwise.domain.inputs.wire import Json
@@ -25,7 +26,11 @@ _SHOWN = 20
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--config", type=Path, required=True, metavar="FILE", help="the settings to try"
+        "--config",
+        type=Path,
+        default=DEFAULT_CONFIG,
+        metavar="FILE",
+        help="the settings to try; default: %(default)s, with what variables set",
     )
     parser.add_argument(
         "--from",
@@ -42,7 +47,7 @@ async def run(options: Namespace) -> int:
     accounts = load_operator_config(options.config).accounts
     report, left_out = await _compare(options.source, options.config, accounts)
     for name in left_out:
-        complain(f"the traffic of account {name} is left out: there are no rules for it to replay")
+        warn(f"the traffic of account {name} is left out: there are no rules for it to replay")
     show(report, _lines(report), as_json=options.json)
     return 0
 
@@ -55,7 +60,7 @@ async def _compare(
             return await compare(records, accounts)
     except NoState as none:
         beside = tried.with_name(DEFAULT_CONFIG)
-        if source or not beside.exists():
+        if source or beside == tried or not beside.exists():
             raise NoState(f"{none}; name the running configuration with --from") from None
         return await _compare(beside, tried, accounts)
 

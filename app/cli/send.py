@@ -16,7 +16,7 @@ from datetime import datetime
 from pathlib import Path
 
 from threadwise.app.cli.options import add_config, add_json, positive, something
-from threadwise.app.cli.terminal import complain, show
+from threadwise.app.cli.terminal import complain, show, warn
 from threadwise.app.config.file import load_operator_config
 from threadwise.app.config.registry import SystemClock
 from threadwise.app.operations import reports
@@ -30,8 +30,8 @@ from threadwise.domain.routing.targets import Target, UnknownTarget
 _NEARLY_NOW_SECONDS = 5
 _TARGETS = {
     "--to": ("WHERE", 'a room or channel id, a mail address, or "home"'),
-    "--thread": ("ID", "a thread's root or any message in it; on Matrix, with --to"),
-    "--reply-to": ("ID", "the message to answer; on Matrix, with --to"),
+    "--thread": ("ID", "a permalink or id of any message in it; a Matrix id needs --to"),
+    "--reply-to": ("ID", "the message to answer, named likewise"),
     "--session": ("KEY", "a whole target by itself"),
     "--subject": ("TEXT", "for a mail to an address"),
     "--account": ("NAME", "needed when there are several, except with --session"),
@@ -70,14 +70,15 @@ def run(options: Namespace) -> int:
         return 2 if isinstance(error, BadOutput) else 1
     show(reports.job(job), [job.id], as_json=options.json)
     if options.at and options.at.timestamp() < job.created_at - _NEARLY_NOW_SECONDS:
-        complain(f"{options.at.isoformat()} has passed, so this is not held back")
+        warn(f"{options.at.isoformat()} has passed, so this is not held back")
+    say = complain if options.wait else warn
     if job.error:
         complain(f"the send has failed: {job.error}")
     elif options.at and job.state == "ready" and not job.fault and job.due_at > SystemClock().now():
         condition = "" if has_gateway else ", if a gateway runs by then; none does now"
-        complain(f"this goes out at {reports.time(job.due_at)}{condition}")
+        say(f"this goes out at {reports.time(job.due_at)}{condition}")
     elif job.is_open and not has_gateway:
-        complain("no gateway is running, so this goes out when one starts")
+        say("no gateway is running, so this goes out when one starts")
     elif job.is_open and options.wait:
         complain(f"not delivered yet, and still queued{f': {job.fault}' if job.fault else ''}")
     return 1 if job.error or (options.wait and job.is_open) else 0

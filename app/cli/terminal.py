@@ -1,9 +1,9 @@
 """Reports as lines of text. Other people's words can add no line and no escape."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator
 
+from threadwise.app.cli.errors import tell
 from threadwise.app.logs import printable
 from threadwise.app.operations.reports import duration, flat
 from threadwise.domain.inputs.text import one_line
@@ -31,7 +31,12 @@ def show(report: Json, lines: Iterable[str], *, as_json: bool) -> None:
 
 
 def complain(*lines: str) -> None:
-    print("threadwise:", "\n".join(map(printable, lines)), file=sys.stderr)
+    tell("error", lines)
+
+
+def warn(*lines: str) -> None:
+    """Of what does not make the command fail."""
+    tell("warning", lines)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -9,13 +9,14 @@ from typing import Any, cast
 from attrs import evolve, frozen
 
 from threadwise.app.config.agents import no_default, read_agents, read_routes
+from threadwise.app.config.environment import ONLY_VARIABLES, Named, outline, stands_alone
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.limits import Limits
 from threadwise.app.config.registry import PLATFORMS, StoreSettings, account_class, plug_ins
 from threadwise.app.config.review import review_faults
 from threadwise.app.config.tables import TableReader, read_toml, unknown
 from threadwise.app.config.variables import ignored_variables
-from threadwise.domain.inputs.settings import ConfigError
+from threadwise.domain.inputs.settings import ConfigError, Fault
 from threadwise.domain.routing.agents import Route, needs_default, routing_faults
 from threadwise.domain.routing.effects import DEFAULT_AGENT
 from threadwise.ports.agent import Agent
@@ -77,7 +78,7 @@ def load_config(
     if reader.faults or not (store and limits):
         # No fault by itself, but a misspelt variable may be why a key is missing.
         hints = [(name, f"sets nothing; {fix}") for name, fix in ignored.items()]
-        raise ConfigError(reader.faults + hints)
+        raise _unusable(path, reader, hints)
     return Config(
         agents=cast(Mapping[str, Agent], agents),
         routes=routes,
@@ -95,7 +96,7 @@ def load_operator_config(path: Path, *, connecting_to: str | None = None) -> Ope
     store, limits = _store_and_limits(reader, document, path)
     accounts = _accounts(reader, document, connects=lambda name: name == connecting_to)
     if reader.faults or not (store and limits):
-        raise ConfigError(reader.faults)
+        raise _unusable(path, reader)
     return OperatorConfig(accounts=accounts, store=store, limits=limits)
 
 
@@ -107,7 +108,7 @@ def load_agents(path: Path) -> tuple[Mapping[str, Agent], Limits]:
     if not agents:
         reader.faults.append(no_default(are_others=False))
     if reader.faults or not limits:
-        raise ConfigError(reader.faults)
+        raise _unusable(path, reader)
     return cast(Mapping[str, Agent], agents), limits
 
 
@@ -116,7 +117,7 @@ def load_limits(path: Path) -> Limits:
     document, reader = _open(path, os.environ)
     limits = reader.read(Limits, reader.single_table(document, "limits"), "limits")
     if reader.faults or not limits:
-        raise ConfigError(reader.faults)
+        raise _unusable(path, reader)
     return limits
 
 
@@ -125,15 +126,23 @@ def load_accounts(path: Path) -> list[Account]:
     document, reader = _open(path, os.environ)
     accounts = _accounts(reader, document, connects=lambda _: False)
     if reader.faults:
-        raise ConfigError(reader.faults)
+        raise _unusable(path, reader)
     return accounts
 
 
 def _open(path: Path, environment: Mapping[str, str]) -> tuple[dict[str, Any], TableReader]:
+    if stands_alone(path, environment):
+        reader = TableReader(path.absolute().parent, environment)
+        return outline(reader), reader
     document = _parse(path)
     valid = [*_TABLES, *_platforms(document)]
     faults = [(name, unknown("table", name, valid)) for name in document if name not in valid]
     return document, TableReader(path.absolute().parent, environment, faults)
+
+
+def _unusable(path: Path, reader: TableReader, hints: Sequence[Fault] = ()) -> ConfigError:
+    note = [ONLY_VARIABLES] if stands_alone(path, reader.environment) else []
+    return ConfigError([*reader.faults, *hints, *note])
 
 
 def _store_and_limits(
@@ -171,6 +180,15 @@ def _platforms(document: dict[str, Any]) -> dict[str, str]:
     return plug_ins() | PLATFORMS
 
 
+def _placed(platform: str, tables: Any) -> list[tuple[str, Any]]:
+    """Each table, after what its faults call it."""
+    if isinstance(tables, Named):
+        return list(tables.items())
+    if isinstance(tables, list):
+        return [(f"{platform}[{n}]", table) for n, table in enumerate(tables, start=1)]
+    return [(platform, tables)]
+
+
 def _accounts(
     reader: TableReader, document: dict[str, Any], connects: Callable[[str], bool]
 ) -> list[Account]:
@@ -178,20 +196,20 @@ def _accounts(
     names: Counter[str] = Counter()
     platforms = _platforms(document)
     for platform in filter(platforms.__contains__, document):
-        several = isinstance(document[platform], list)
-        tables = document[platform] if several else [document[platform]]
-        for number, table in enumerate(tables, start=1):
-            where = f"{platform}[{number}]" if several else platform
+        tables = _placed(platform, document[platform])
+        for where, table in tables:
             if not isinstance(table, dict):
                 reader.faults.append((where, f"must be a table, written [{platform}]"))
                 continue
+            table |= reader.overrides(
+                *[platform] * (len(tables) == 1), str(table.get("name", platform))
+            )
             name = str(table.get("name", platform))
             names[name] += 1
             if names[name] > 1:
                 reader.faults.append(
                     (f"{where}.name", f"{name!r} is taken; give each account its own")
                 )
-            table |= reader.overrides(*[platform] * (len(tables) == 1), name)
             kind = account_class(platforms[platform])
             accounts.append(reader.read(kind, table, where, with_secrets=connects(name)))
     if not names:

@@ -12,9 +12,10 @@ from pkgutil import resolve_name
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
-from attrs import NOTHING, Factory, define, field, fields, resolve_types
+from attrs import NOTHING, Attribute, Factory, define, field, fields, resolve_types
 from cattrs import Converter
 
+from threadwise.app.config.secret_files import file_keys, read_secret
 from threadwise.domain.inputs.settings import VERBATIM, Fault, Settings
 from threadwise.domain.inputs.text import one_line
 
@@ -70,19 +71,23 @@ class TableReader:
         """The settings, or None if `faults` has grown."""
         resolve_types(kind)  # another package may postpone its annotations
         known = {attribute.name: attribute for attribute in fields(kind) if attribute.init}
+        in_files = {key: name for key, name in file_keys(known).items() if name in table}
+        valid = {*known, *file_keys(known).values()}
         faults = []
-        for key in islice((key for key in table if key not in known), _NAMED_UNKNOWN_KEYS):
+        for key in islice((key for key in table if key not in valid), _NAMED_UNKNOWN_KEYS):
             what = "key in a variable" if type(table[key]) is _FromEnvironment else "key"
-            faults.append((key, unknown(what, key, known)))
+            faults.append((key, unknown(what, key, valid if "file" in key.lower() else known)))
         values: dict[str, Any] = {}
         for key, attribute in known.items():
             try:
-                if table.get(key) and not (attribute.repr or with_secrets):
+                if key in in_files and key in table:
+                    raise _Unusable(f"{key} is given too; keep one of the two")
+                if table.get(in_files.get(key, key)) and not (attribute.repr or with_secrets):
                     values[key] = "unread"
-                elif key in table and attribute.metadata.get(VERBATIM):
-                    values[key] = _verbatim_texts(self.expand(table[key]))
+                elif key in in_files:
+                    values[key] = self._from_file(table[in_files[key]], attribute)
                 elif key in table:
-                    values[key] = self._structure(self.expand(table[key]), attribute.type)
+                    values[key] = self._value(self.expand(table[key]), attribute)
                 elif attribute.default is NOTHING:
                     raise _Unusable("is required")
                 elif isinstance(attribute.default, Path):
@@ -92,7 +97,7 @@ class TableReader:
             except _Unusable as problem:
                 faults.append((key, str(problem)))
         faults += kind.faults(values)
-        self.faults += [(f"{where}.{key}", problem) for key, problem in faults]
+        self.faults += [(f"{where}.{in_files.get(key, key)}", problem) for key, problem in faults]
         return None if faults else kind(**values)
 
     def single_table(self, document: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -113,6 +118,12 @@ class TableReader:
                     found[variable.removeprefix(prefix).lower()] = _FromEnvironment(value)
         return found
 
+    def take(self, variable: str) -> str | None:
+        """Its value. It then overrides nothing."""
+        value = self.environment.get(variable)
+        self.environment = {k: v for k, v in self.environment.items() if k != variable}
+        return value
+
     def expand(self, value: Any) -> Any:
         def look_up(reference: re.Match[str]) -> str:
             if reference[1]:
@@ -129,6 +140,25 @@ class TableReader:
         if type(value) is str and _REFERENCE.search(value):
             return _FromEnvironment(_REFERENCE.sub(look_up, value))
         return value
+
+    def _from_file(self, path: Any, attribute: "Attribute[Any]") -> Any:
+        if path == "":
+            raise _Unusable("is empty; it must name a file")
+        try:
+            text = read_secret(self._structure(self.expand(path), Path))
+        except ValueError as error:
+            raise _Unusable(str(error)) from None
+        if get_origin(attribute.type) is not Mapping:
+            return self._value(_FromEnvironment(text), attribute)
+        try:
+            return self._value(read_toml(text), attribute)
+        except ValueError:
+            raise _Unusable('must name a file of lines such as NAME="value"') from None
+
+    def _value(self, value: Any, attribute: "Attribute[Any]") -> Any:
+        if attribute.metadata.get(VERBATIM):
+            return _verbatim_texts(value)
+        return self._structure(value, attribute.type)
 
     def _structure(self, value: Any, kind: Any) -> Any:
         if get_origin(kind) in (Union, UnionType):

@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 
-from threadwise.app.logs import log
+from threadwise.app.logs import in_turn, log
 from threadwise.app.runtime.fetching import TurnBuilder, Unfetched
 from threadwise.app.runtime.wishes import finished
 from threadwise.domain.conversation.answer import Answer, BadOutput, Pace, extend
@@ -142,7 +142,8 @@ class AgentRun:
         began = self._began = self._clock.now()
         is_shutting_down.set(lambda: self._is_interrupted)
         try:
-            await self._collect(agent(turn))
+            with in_turn(turn.id):
+                await self._collect(agent(turn))
         except AgentAway as error:
             detail, asked = self._safe(f"the agent is away: {error}"), error.retry_after_seconds
             now = self._clock.now()
