@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from threadwise.domain.email.standalone import MailRouting as MailRouting
     from threadwise.domain.email.standalone import route_mail as route_mail
     from threadwise.domain.inputs.settings import ConfigError as ConfigError
-    from threadwise.domain.matrix.events import replied_to as replied_to
     from threadwise.domain.matrix.policy import MatrixPolicy as MatrixPolicy
     from threadwise.domain.matrix.standalone import MatrixRouting as MatrixRouting
+    from threadwise.domain.matrix.standalone import replied_to as replied_to
     from threadwise.domain.matrix.standalone import route_matrix as route_matrix
     from threadwise.domain.mattermost.policy import MattermostPolicy as MattermostPolicy
     from threadwise.domain.mattermost.standalone import MattermostRouting as MattermostRouting
@@ -43,11 +43,10 @@ else:
             "email.standalone": ["MailRouting", "route_mail"],
             "email.mail": ["Mail"],
             "email.policy": ["EmailPolicy"],
-            "matrix.standalone": ["MatrixRouting", "route_matrix"],
+            "matrix.standalone": ["MatrixRouting", "replied_to", "route_matrix"],
             "matrix.policy": ["MatrixPolicy"],
             "mattermost.standalone": ["MattermostRouting", "route_mattermost"],
             "mattermost.policy": ["MattermostPolicy"],
-            "matrix.events": ["replied_to"],
             "routing.questions": ["OpenQuestion", "Ruling", "judge_answer"],
             "routing.hooks": ["PolicyError"],
             "conversation.turn": ["RemoteFile"],

@@ -6,20 +6,30 @@ Set MATTERMOST_URL, MATTERMOST_TOKEN and ALLOW (usernames or ids, with spaces be
 import asyncio
 import json
 import os
-import time
 from collections import Counter
-from typing import Any
 from urllib.parse import urlsplit
 
 from mattermostautodriver import AsyncTypedDriver
 
-from threadwise.domain import MattermostPolicy, route_mattermost
+from threadwise import MattermostRouter
+from threadwise.domain import MattermostPolicy
 
 url = urlsplit(os.environ["MATTERMOST_URL"])
 port = url.port or (443 if url.scheme == "https" else 80)
 options = {"scheme": url.scheme, "url": url.hostname, "port": port, "keepalive": True}
-memory: dict[str, Any] = {}
 counts: Counter[str | None] = Counter()
+
+
+def answer(session: str | None, command: str | None, text: str) -> str:
+    if command == "reset":
+        del counts[session]
+        return "I count from the start again."
+    if command == "stop":
+        return "Nothing is running."
+    if command == "help":
+        return "I count messages, until `!reset`."
+    counts[session] += 1
+    return f"Message {counts[session]}: {text}"
 
 
 async def main() -> None:
@@ -31,21 +41,15 @@ async def main() -> None:
         policy = policy.with_ids({user["username"]: user["id"] for user in users})
     if unknown := policy.usernames():
         raise SystemExit(f"no such users: {', '.join(unknown)}")
+    router = MattermostRouter(policy, {}, bot=bot)  # with a shelf for {}, threads outlast a restart
 
     async def on_event(frame: str) -> None:
-        event = json.loads(frame)
-        if event.get("event") == "hello":
+        if json.loads(frame).get("event") == "hello":
             print("ready", flush=True)
-        elif event.get("event") == "posted":
-            post, kind = json.loads(event["data"]["post"]), event["data"]["channel_type"]
-            routing = route_mattermost(
-                post, policy, memory, bot=bot, channel_type=kind, now=time.time()
-            )
-            memory.update(routing.remember)
-            if routing.verdict == "answer":
-                counts[routing.session] += 1
-                answer = routing.post(f"Message {counts[routing.session]}: {routing.text}")
-                await driver.posts.create_post(**answer)
+        routing = router.route(frame)
+        if routing and routing.verdict == "answer":
+            post = routing.post(answer(routing.session, routing.command, routing.text))
+            await driver.posts.create_post(**post)
 
     await driver.init_websocket(on_event)
 

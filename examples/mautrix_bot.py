@@ -5,20 +5,31 @@ Set MATRIX_HOMESERVER, MATRIX_USER_ID, MATRIX_TOKEN and ALLOW (user ids, with sp
 
 import asyncio
 import os
-import time
 from collections import Counter
-from typing import Any
 
 from mautrix.client import Client
 from mautrix.types import EventType, Membership, MessageEvent, StateEvent, UserID
 
-from threadwise.domain import MatrixPolicy, route_matrix
+from threadwise import MatrixRouter
+from threadwise.domain import MatrixPolicy
 
 BOT = UserID(os.environ["MATRIX_USER_ID"])
 policy = MatrixPolicy(allow=os.environ["ALLOW"].split())
-memory: dict[str, Any] = {}
+router = MatrixRouter(policy, {}, bot=BOT)  # with a shelf for {}, threads outlast a restart
 counts: Counter[str | None] = Counter()
 in_order = asyncio.Lock()  # mautrix runs handlers side by side
+
+
+def answer(session: str | None, command: str | None, text: str) -> str:
+    if command == "reset":
+        del counts[session]
+        return "I count from the start again."
+    if command == "stop":
+        return "Nothing is running."
+    if command == "help":
+        return "I count messages, until `!reset`."
+    counts[session] += 1
+    return f"Message {counts[session]}: {text}"
 
 
 async def main() -> None:
@@ -30,17 +41,11 @@ async def main() -> None:
             await client.join_room(event.room_id)
 
     async def on_message(event: MessageEvent) -> None:
-        room, raw = event.room_id, event.serialize()
+        room = event.room_id
         async with in_order:
-            members = await client.get_joined_members(room)
-            joined = {id: member.displayname or "" for id, member in members.items()}
-            routing = route_matrix(
-                raw, policy, memory, bot=BOT, room_id=room, members=joined, now=time.time()
-            )
-            memory.update(routing.remember)
+            routing = router.route(event, await client.get_joined_members(room))
             if routing.verdict == "answer":
-                counts[routing.session] += 1
-                content = routing.content(f"Message {counts[routing.session]}: {routing.text}")
+                content = routing.content(answer(routing.session, routing.command, routing.text))
                 await client.send_message_event(room, EventType.ROOM_MESSAGE, content)
 
     client.add_event_handler(EventType.ROOM_MEMBER, on_member)

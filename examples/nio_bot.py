@@ -5,19 +5,30 @@ Set MATRIX_HOMESERVER, MATRIX_USER_ID, MATRIX_TOKEN and ALLOW (user ids, with sp
 
 import asyncio
 import os
-import time
 from collections import Counter
-from typing import Any
 
 import nio
 
-from threadwise.domain import MatrixPolicy, route_matrix
+from threadwise import MatrixRouter
+from threadwise.domain import MatrixPolicy
 
 BOT = os.environ["MATRIX_USER_ID"]
 policy = MatrixPolicy(allow=os.environ["ALLOW"].split())
-memory: dict[str, Any] = {}
+router = MatrixRouter(policy, {}, bot=BOT)  # with a shelf for {}, threads outlast a restart
 counts: Counter[str | None] = Counter()
 client = nio.AsyncClient(os.environ["MATRIX_HOMESERVER"])
+
+
+def answer(session: str | None, command: str | None, text: str) -> str:
+    if command == "reset":
+        del counts[session]
+        return "I count from the start again."
+    if command == "stop":
+        return "Nothing is running."
+    if command == "help":
+        return "I count messages, until `!reset`."
+    counts[session] += 1
+    return f"Message {counts[session]}: {text}"
 
 
 async def on_invite(room: nio.MatrixRoom, event: nio.InviteMemberEvent) -> None:
@@ -26,14 +37,9 @@ async def on_invite(room: nio.MatrixRoom, event: nio.InviteMemberEvent) -> None:
 
 
 async def on_message(room: nio.MatrixRoom, event: nio.RoomMessage) -> None:
-    joined = {id: user.display_name or "" for id, user in room.users.items() if not user.invited}
-    routing = route_matrix(
-        event.source, policy, memory, bot=BOT, room_id=room.room_id, members=joined, now=time.time()
-    )
-    memory.update(routing.remember)
+    routing = router.route(event, room)
     if routing.verdict == "answer":
-        counts[routing.session] += 1
-        content = routing.content(f"Message {counts[routing.session]}: {routing.text}")
+        content = routing.content(answer(routing.session, routing.command, routing.text))
         await client.room_send(room.room_id, "m.room.message", content)
 
 

@@ -17,6 +17,7 @@ def matrix_event(
     mentions: Iterable[str] = (),
     thread: str | None = None,
     reply_to: str | None = None,
+    room_id: str = "!room:example.org",
 ) -> Json:
     """An `m.room.message`. In a thread, without `reply_to`, it has a fallback as clients write it."""
     content: Json = {
@@ -32,7 +33,14 @@ def matrix_event(
             "event_id": thread,
             "is_falling_back": not reply_to,
         }
-    return {"type": "m.room.message", "event_id": id, "sender": sender, "content": content}
+    return {
+        "type": "m.room.message",
+        "event_id": id,
+        "room_id": room_id,
+        "sender": sender,
+        "origin_server_ts": 0,  # clients need one; the rules take 0 for an unknown time
+        "content": content,
+    }
 
 
 def mattermost_post(

@@ -48,12 +48,15 @@ def _subject(subject: str) -> str:
     return Header(subject, charset, header_name="Subject").encode(linesep="\r\n")
 
 
-def _body(step: Step, envelope: MailEnvelope) -> EmailMessage:
-    text = body_of(step, envelope)
-    body = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
-    body.set_content(text)
+def write_markdown(mail: EmailMessage, text: str) -> None:
+    mail.set_content(text)
     if len(text) <= MAX_RENDERED_CHARACTERS:
-        body.add_alternative(f"<html><body>\n{to_html(text)}\n</body></html>", subtype="html")
+        mail.add_alternative(f"<html><body>\n{to_html(text)}\n</body></html>", subtype="html")
+
+
+def _body(step: Step, envelope: MailEnvelope) -> EmailMessage:
+    body = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
+    write_markdown(body, body_of(step, envelope))
     for number in envelope["attach"]:
         file = step.part.files[number]
         maintype, _, subtype = file.media_type.partition("/")

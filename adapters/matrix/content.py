@@ -30,14 +30,19 @@ def text_content(step: Step, members: Collection[str] = ()) -> Json:
     common = _ALWAYS | ({"m.mentions": {"user_ids": user_ids}} if user_ids else {})
     room_for_html = MAX_HTML_BYTES - 2 * sum(wire_size(user) + 4 for user in user_ids)
     msgtype = "m.notice" if step.part.kind is PartKind.NOTICE else "m.text"
-    content = {"msgtype": msgtype, "body": text} | common
-    html = to_html(text)
-    if html != f"<p>{escape(text, quote=False)}</p>" and wire_size(html) <= room_for_html:
-        content |= {"format": "org.matrix.custom.html", "formatted_body": html}
+    content = {"msgtype": msgtype, "body": text} | common | formatting(text, room_for_html)
     if step.action is Action.EDIT:
         fallback = f"* {shorten(text, _EDIT_FALLBACK_CHARACTERS)}"
         content = {"msgtype": msgtype, "body": fallback, "m.new_content": content} | common
     return content
+
+
+def formatting(markdown: str, max_bytes: int = MAX_HTML_BYTES) -> Json:
+    """Nothing for a plain line, or for HTML that would not fit."""
+    html = to_html(markdown)
+    if html == f"<p>{escape(markdown, quote=False)}</p>" or wire_size(html) > max_bytes:
+        return {}
+    return {"format": "org.matrix.custom.html", "formatted_body": html}
 
 
 def file_content(file: File, location: Json) -> Json:

@@ -7,7 +7,7 @@ from email.utils import formatdate
 
 from attrs import evolve, frozen
 
-from threadwise.domain.email.mail import read_mail
+from threadwise.domain.email.mail import Mail, read_mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.rules import EmailRules
 from threadwise.domain.email.tokens import unquoted
@@ -35,11 +35,14 @@ class MailRouting(Routing):
         if not self.recipients:
             raise ValueError(f"the verdict was {self.verdict}, so there is no reply")
         reply = EmailMessage(_LONG_LINES.clone(max_line_length=78))
-        reply.set_content(text)
+        self._write_body(reply, text)
         reply.policy = _LONG_LINES
         for name, value in self.headers.items():
             reply[name] = value
         return reply
+
+    def _write_body(self, reply: EmailMessage, text: str) -> None:
+        reply.set_content(text)
 
 
 def route_mail(
@@ -52,11 +55,15 @@ def route_mail(
     """
     if not isinstance(message, Message):
         raise TypeError("the mail must be parsed first, as by email.message_from_bytes")
+    return route_read_mail(evolve(read_mail(message), text=text), policy, memory, now)
+
+
+def route_read_mail(mail: Mail, policy: EmailPolicy, memory: Memory, now: float) -> MailRouting:
     rules = EmailRules(policy)
-    routed = rules.route(evolve(read_mail(message), text=text), memory, now)
+    routed = rules.route(mail, memory, now)
     fields, address = summary(routed)
-    if address is None:
-        fields["session"] = None
+    if address is None or mail.unreadable:  # the gateway's apology is no command
+        fields |= {"session": None, "command": None}
         return MailRouting(**fields, recipients=(), headers={}, not_before=now)
     fields["command"] = routed.facts.get("command", fields["command"])
     step = a_post(digest(policy.address, routed.id, str(now)), opens_response=True)

@@ -7,6 +7,7 @@ from attrs import evolve, field, frozen
 
 from threadwise.domain.delivery.steps import Delivered
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.matrix import events
 from threadwise.domain.matrix.events import RoomEvent, read_message
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.rooms import Room
@@ -45,24 +46,46 @@ class MatrixRouting(Routing):
         return self._address
 
 
+def as_json(event: object) -> Json:
+    """An event of nio's or mautrix's, which the domain cannot import, as the server gave it."""
+    if isinstance(event, dict):
+        return event
+    serialize = getattr(event, "serialize", None)  # first: mautrix has a `source` of another kind
+    found = serialize() if callable(serialize) else getattr(event, "source", None)
+    if not (isinstance(found, dict) and "event_id" in found):
+        kind = type(event).__name__
+        raise TypeError(f"a room's event must be a dict, or nio's or mautrix's, not {kind}")
+    return found
+
+
+def replied_to(event: object) -> str | None:
+    """The id of the Matrix event that this one replies to. A thread's fallback is not a reply."""
+    return events.replied_to(as_json(event))
+
+
+def check_user_id(bot: str) -> None:
+    if not bot.startswith("@"):
+        raise ValueError(f'bot must be a whole user id, such as "@bot:example.org", not {bot!r}')
+
+
 def route_matrix(
-    event: Json,
+    event: object,
     policy: MatrixPolicy,
     memory: Memory,
     *,
     bot: str,
     room_id: str,
     members: Iterable[str] | Mapping[str, str] = (),
-    parent: Json | None = None,
+    parent: object = None,
     now: float = 0,
 ) -> MatrixRouting:
-    """Decide about an event, decrypted, as the server gave it. Pass the bot's own events too.
+    """Decide about an event, decrypted: a dict, or nio's or mautrix's. Pass the bot's own events too.
 
     `members` are the joined users, perhaps with their display names; without them the room is a
     channel. `parent` is the event that `replied_to` names. `now`, in seconds, lets a cap on bots lapse.
     """
-    if not bot.startswith("@"):
-        raise ValueError(f'bot must be a whole user id, such as "@bot:example.org", not {bot!r}')
+    check_user_id(bot)
+    event, parent = as_json(event), None if parent is None else as_json(parent)
     rules = MatrixRules(policy, bot)
     room = Room(
         id=room_id, members=members if isinstance(members, Mapping) else dict.fromkeys(members, "")

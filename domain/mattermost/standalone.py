@@ -31,6 +31,17 @@ class MattermostRouting(Routing):
         }
 
 
+class NoPost(TypeError, ValueError):
+    """A `ValueError` too, which is what released programs catch."""
+
+
+def check_names_no_users(policy: MattermostPolicy) -> None:
+    if names := policy.usernames():
+        raise ValueError(
+            f"the policy names users, not ids: {', '.join(sorted(names))}; use with_ids"
+        )
+
+
 def route_mattermost(
     post: Json,
     policy: MattermostPolicy,
@@ -45,14 +56,14 @@ def route_mattermost(
     `bot` is what `GET /users/me` gave, and `channel_type` is in the `posted` event. The policy must
     name users by id; `MattermostPolicy.with_ids` turns usernames into ids.
     """
-    if "id" not in post:
-        raise ValueError('this is no post; a `posted` event has it as JSON in ["data"]["post"]')
+    if not (isinstance(post, dict) and "id" in post):
+        raise NoPost(
+            'this is no post; a `posted` event has it as JSON in ["data"]["post"], '
+            "and a MattermostRouter takes the whole frame"
+        )
     if channel_type not in ("O", "P", "G", "D"):
         raise ValueError(f'channel_type must be "O", "P", "G" or "D", not {channel_type!r}')
-    if names := policy.usernames():
-        raise ValueError(
-            f"the policy names users, not ids: {', '.join(sorted(names))}; use with_ids"
-        )
+    check_names_no_users(policy)
     rules, event = (
         MattermostRules(policy, bot["id"], bot["username"]),
         PostEvent(post, channel_type),

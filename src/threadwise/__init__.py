@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from threadwise.adapters.agents.http import HttpAgent as HttpAgent
     from threadwise.adapters.agents.openai import OpenAIAgent as OpenAIAgent
     from threadwise.adapters.email.account import EmailAccount as EmailAccount
+    from threadwise.adapters.email.router import MailRouter as MailRouter
     from threadwise.adapters.matrix.account import MatrixAccount as MatrixAccount
+    from threadwise.adapters.matrix.router import MatrixRouter as MatrixRouter
     from threadwise.adapters.mattermost.account import MattermostAccount as MattermostAccount
+    from threadwise.adapters.mattermost.router import MattermostRouter as MattermostRouter
     from threadwise.app.config.http import HttpServer as HttpServer
     from threadwise.app.config.limits import Limits as Limits
     from threadwise.app.gateway import Gateway as Gateway
@@ -40,8 +43,11 @@ else:
             "adapters.agents.http": ["HttpAgent"],
             "adapters.agents.openai": ["OpenAIAgent"],
             "adapters.email.account": ["EmailAccount"],
+            "adapters.email.router": ["MailRouter"],
             "adapters.matrix.account": ["MatrixAccount"],
+            "adapters.matrix.router": ["MatrixRouter"],
             "adapters.mattermost.account": ["MattermostAccount"],
+            "adapters.mattermost.router": ["MattermostRouter"],
             "app.gateway": ["Gateway"],
             "app.config.limits": ["Limits"],
             "app.config.http": ["HttpServer"],

@@ -20,7 +20,7 @@ async def respond(office, directory, *mails):
         SMTP_PORT=office.smtp_port,
         AUTHSERV_ID="mx.example.org",
         ALLOW="@example.org",
-        STATE_FILE=directory / "state.json",
+        STATE_FILE=directory / "state",
         SSL_CERT_FILE=office.certificates.ca_file,
     ) as child:
         assert await child.wait() == 0
@@ -39,8 +39,11 @@ async def test_it_remembers_a_conversation_from_one_run_to_the_next(office, tmp_
     assert (first["In-Reply-To"], first["Subject"]) == ("<plan@example.org>", "Re: Plan")
     assert first.recipients == [ANN, BO]
     assert first["Date"].datetime
-    later = await respond(office, tmp_path, office.write(answering=first), office.write())
-    assert [text(mail)[:6] for mail in (first, *later)] == ["Mail 1", "Mail 2", "Mail 1"]
+    quote = f"\n\nOn Monday, {office.bot} wrote:\n> {text(first)}"
+    replies = [office.write(f"{new}{quote}", answering=first) for new in ("Go on", "!reset", "Hi")]
+    later = await respond(office, tmp_path, office.write(), *replies)
+    assert [text(mail)[:6] for mail in later] == ["Mail 1", "Mail 2", "I coun", "Mail 1"]
+    assert "<strong>2</strong> new words" in later[1].get_body("html").get_content()
 
 
 async def test_mail_over_the_hourly_limit_stays_unread(office, tmp_path):

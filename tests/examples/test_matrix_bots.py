@@ -35,8 +35,20 @@ async def test_it_keeps_threads_together_and_apart(name, cast):
         await ann.say(room, "* plums", mention=True, **edit, **{"m.new_content": new})
         red = await bo.say(room, "red", thread=apples)
         answers = await ann.answers(room, 3)
-    assert bodies(answers) == ["Message 1: apples", "Message 1: pears", "Message 2: red"]
-    assert [relation(answer)[0] for answer in answers] == [apples, pears, apples]
+        await bo.say(room, "**ripe**", reply_to=answers[1]["event_id"])
+        await bo.say(room, "!reset", thread=apples)
+        await bo.say(room, "green", reply_to=red)
+        answers = await ann.answers(room, 6)
+    assert bodies(answers) == [
+        "Message 1: apples",
+        "Message 1: pears",
+        "Message 2: red",
+        "Message 2: **ripe**",
+        "I count from the start again.",
+        "Message 1: green",
+    ]
+    assert [relation(each)[0] for each in answers] == [apples, pears, apples, pears, apples, apples]
+    assert "<strong>ripe</strong>" in answers[3]["content"]["formatted_body"]
     assert relation(answers[2]) == (apples, red, False)
 
 

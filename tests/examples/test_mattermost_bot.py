@@ -19,11 +19,15 @@ async def test_it_keeps_threads_together_and_apart(cast):
         await cast.ann.say(channel, "not for the bot")
         await cast.cy.say(channel, f"{cast.at} not allowed", apples)
         await cast.bo.say(channel, "red", apples)
-        posts = await cast.bot.has_posted(channel, 3)
+        await cast.bo.say(channel, "!reset", apples)
+        await cast.bo.say(channel, "green", apples)
+        posts = await cast.bot.has_posted(channel, 5)
     assert [(post["root_id"], post["message"]) for post in posts] == [
         (apples, "Message 1: apples"),
         (pears, "Message 1: pears"),
         (apples, "Message 2: red"),
+        (apples, "I count from the start again."),
+        (apples, "Message 1: green"),
     ]
 
 
