@@ -78,7 +78,7 @@ class MailRouter:
 def _as_bytes(message: object) -> bytes:
     if isinstance(message, Message):
         try:
-            # Folded anew, a long id would become an encoded word, and the thread would be lost.
+            # Folded anew, a long word of Authentication-Results would be encoded, and not be read.
             return message.as_bytes(policy=message.policy.clone(max_line_length=None))
         except UnicodeEncodeError as error:
             raise TypeError("this mail was parsed from text; pass its bytes instead") from error

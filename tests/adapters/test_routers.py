@@ -110,3 +110,9 @@ def test_text_is_no_mail():
         MailRouter(mail_policy(), {}).route(mail("hi").as_string())
     with pytest.raises(TypeError, match="parsed from text"):
         MailRouter(mail_policy(), {}).route(email.message_from_string("Subject: a\n\né"))
+
+
+def test_a_parsed_mail_keeps_its_long_headers():
+    raw = mail("hi", sender=f"ann@{'b' * 60}.example.org").as_bytes()
+    routing = MailRouter(mail_policy(), {}).route(email.message_from_bytes(raw, policy=default))
+    assert routing.verdict == "answer"
