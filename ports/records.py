@@ -16,6 +16,7 @@ from threadwise.domain.audit.records import (
     MessageRecord,
     PauseChange,
     PauseRecord,
+    TroublePage,
     Troubles,
     WaitingDraft,
 )
@@ -32,6 +33,12 @@ class Records(Protocol):
 
     async def troubles(self, accounts: Sequence[str], limit: int) -> Troubles:
         """At most `limit` of each kind. Jobs are of any account, senders only of `accounts`."""
+
+    async def failures(self, limit: int, skip: int) -> TroublePage:
+        """What failed or bounced, newest first. Past the end, it is the last page."""
+
+    async def delays(self, limit: int, skip: int) -> TroublePage:
+        """What went wrong and will be tried again, oldest first."""
 
     async def find(self, reference: Reference, limit: int) -> Found:
         """A message or a job; or else the latest `limit` of a sender, session or channel."""

@@ -17,6 +17,8 @@ from threadwise.app.cli import COMMANDS
 from threadwise.app.web.access import Access
 from threadwise.app.web.inspector import Inspector
 from threadwise.app.web.monitoring import Monitor
+from threadwise.app.web.outbox import Outbox
+from threadwise.app.web.review import Review
 from threadwise.app.web.sends import Sends
 from threadwise.app.web.server import routes
 
@@ -58,7 +60,8 @@ def setting_lines():
 
 def route_lines():
     access, *others = (
-        create_autospec(kind, instance=True) for kind in (Access, Monitor, Sends, Inspector)
+        create_autospec(kind, instance=True)
+        for kind in (Access, Monitor, Sends, Inspector, Outbox, Review)
     )
     access.for_programs.return_value = "token"
     access.for_people.return_value = "token or login"

@@ -51,12 +51,12 @@ def job_lines(job: Json) -> Iterator[str]:
     attempts = f" after {job['attempts']} attempts" if job["attempts"] > 1 else ""
     due = f", due at {job['due_at']}" if job["due_at"] else ""
     cause = _CAUSES.get(job["caused_by"], "")
-    yield f"{job['kind']} {job['id']}{cause}: {job['state']}{attempts}{due}"
+    yield f"{job['kind']} {job['id']}{cause}: {job['state'].replace('_', ' ')}{attempts}{due}"
     if job["agent"]:
         yield f"  agent: {job['agent']}"
     if job["is_message_deleted"]:
         yield "  its message was deleted"
-    if job["kind"] == "send" and job["session"]:
+    if job["kind"] in ("send", "draft") and job["session"]:
         yield f"  session: {job['session']}"
     yield from indented(_fate_lines(job))
     for sent in job["sent"]:

@@ -8,6 +8,7 @@ from attrs import asdict
 from threadwise.app.operations.platforms import checklists, read_reference
 from threadwise.domain.audit.checks import checks_met
 from threadwise.domain.audit.drafts import outcome as draft_outcome
+from threadwise.domain.audit.drafts import progress
 from threadwise.domain.audit.records import (
     AccountStatus,
     DraftRecord,
@@ -27,7 +28,7 @@ from threadwise.ports.records import Records
 _LISTED = 20
 _WAITING_LISTED = 1_000
 _STATES = {Delivered: "delivered", Rejected: "rejected", NotSent: "not sent yet"}
-_NOT_A_PLACE = ("attach", "postscript", "auto_submitted", "references", "message_id")
+_NOT_A_PLACE = ("attach", "postscript", "auto_submitted", "references", "message_id", "is_draft")
 
 
 async def status(records: Records, names: Sequence[str]) -> Json:
@@ -130,12 +131,12 @@ def _timer(timer: TimerRecord) -> Json:
 def job(record: JobRecord) -> Json:
     return {
         "id": record.id,
-        "kind": record.kind,
+        "kind": "draft" if record.places_draft else record.kind,
         "account": record.account,
         "session": record.session,
         "message_id": record.message_id,
         "created_at": time(record.created_at),
-        "state": record.progress,
+        "state": progress(record),
         "due_at": time(record.due_at) if record.state == "ready" else None,
         "attempts": record.attempts,
         "error": record.error or record.fault,
@@ -153,7 +154,7 @@ def job(record: JobRecord) -> Json:
 def _draft(record: DraftRecord) -> Json:
     question = record.question
     return {
-        "state": draft_outcome(question),
+        "state": draft_outcome(record),
         "since": time(question.created_at),
         "waited_seconds": round(record.waited_seconds),
         "closed_at": time(question.closed_at),
@@ -194,10 +195,12 @@ def _sent(steps: Sequence[Step]) -> list[Json]:
 
 def _posted(step: Step) -> Json:
     outcome = step.outcome
+    state = _STATES.get(type(outcome), "unknown") if outcome else "under way"
+    is_placed = isinstance(outcome, Delivered) and step.envelope.get("is_draft")
     return {
         "id": outcome.message_id if isinstance(outcome, Delivered) else None,
         "kind": "reaction" if step.action is Action.REACT else step.part.kind,
-        "state": _STATES.get(type(outcome), "unknown") if outcome else "under way",
+        "state": "placed in the drafts folder" if is_placed else state,
         "detail": outcome.detail if outcome else "",
         "where": {k: v for k, v in step.envelope.items() if v and k not in _NOT_A_PLACE},
         "text": step.part.text,

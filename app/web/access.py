@@ -5,15 +5,18 @@ signature of the cookie, which another site can neither read nor make.
 """
 
 import hmac
-from collections.abc import Mapping
+import re
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from threadwise.app.web import pages
+from threadwise.app.web.reading import form
 from threadwise.ports.clock import Clock
 
 LOGIN_SECONDS = 12 * 3600
+# A name and a query, so that a login leads to no other host, nor out of a proxy's prefix.
+_OWN_PAGE = re.compile(r"[a-z-]*(\?[!-~]*)?")
 
 
 class Access:
@@ -36,7 +39,8 @@ class Access:
             if self._has_token(request):
                 return await handler(request)
             if not self._is_logged_in(request):
-                return _login_page(was_wrong=False)
+                link = request.raw_path.removeprefix("/") if request.method == "GET" else ""
+                return _login_page(link, was_wrong=False)
             if request.method == "POST":
                 signature = (await form(request)).get("signature", "")
                 if not _same(signature, self.form_signature(request)):
@@ -46,10 +50,12 @@ class Access:
         return guarded
 
     async def log_in(self, request: web.Request) -> web.Response:
-        if not _same((await form(request)).get("token", "").strip(), self._token):
-            return _login_page(was_wrong=True)
+        fields = await form(request)
+        link = fields.get("next", "")
+        if not _same(fields.get("token", "").strip(), self._token):
+            return _login_page(link, was_wrong=True)
         until = str(int(self._clock.now() + LOGIN_SECONDS))
-        response = pages.see_other("./")
+        response = pages.see_other(f"./{link}" if _OWN_PAGE.fullmatch(link) else "./")
         response.set_cookie(
             self._cookie,
             f"{until}.{self._signed('login', until)}",
@@ -79,17 +85,8 @@ class Access:
         return hmac.digest(self._token.encode(), _bytes(f"{purpose} {text}"), "sha256").hex()
 
 
-async def form(request: web.Request) -> Mapping[str, str]:
-    if request.content_type != "application/x-www-form-urlencoded":
-        return {}
-    try:
-        return {name: str(value) for name, value in (await request.post()).items()}
-    except (LookupError, ValueError):  # its charset
-        return {}
-
-
-def _login_page(*, was_wrong: bool) -> web.Response:
-    response = pages.render("login.html", was_wrong=was_wrong)
+def _login_page(link: str, *, was_wrong: bool) -> web.Response:
+    response = pages.render("login.html", link=link, was_wrong=was_wrong)
     response.set_status(401)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response

@@ -12,8 +12,11 @@ from threadwise.app.config.http import HttpServer
 from threadwise.app.runtime.service import Service
 from threadwise.app.web import pages
 from threadwise.app.web.access import Access
+from threadwise.app.web.frame import Frame
 from threadwise.app.web.inspector import Inspector
 from threadwise.app.web.monitoring import Monitor
+from threadwise.app.web.outbox import Outbox
+from threadwise.app.web.review import Review
 from threadwise.app.web.sends import Sends
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.ports.clock import Clock
@@ -47,14 +50,19 @@ async def serving(
         for_pages = await stack.enter_async_context(open_records(clock))
         for_probes = await stack.enter_async_context(open_records(clock))
         access = Access(settings.token, settings.port, clock)
-        application = web.Application(middlewares=[_outages], client_max_size=_MAX_FORM_BYTES)
+        frame = Frame(service, for_pages, access)
+        application = web.Application(
+            middlewares=[frame.errors, _outages], client_max_size=_MAX_FORM_BYTES
+        )
         application.on_response_prepare.append(_add_headers)
         application.add_routes(
             routes(
                 access,
                 Monitor(service, for_probes, outage),
                 Sends(service),
-                Inspector(service, for_pages, access),
+                Inspector(for_pages, frame),
+                Outbox(service, for_pages, frame),
+                Review(service, for_pages, frame),
             )
         )
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
@@ -73,7 +81,12 @@ async def serving(
 
 
 def routes(
-    access: Access, monitor: Monitor, sends: Sends, inspector: Inspector
+    access: Access,
+    monitor: Monitor,
+    sends: Sends,
+    inspector: Inspector,
+    outbox: Outbox,
+    review: Review,
 ) -> list[web.RouteDef]:
     """All on one level, so that relative links work under any prefix of a proxy."""
     return [
@@ -82,13 +95,13 @@ def routes(
         web.post("/send", access.for_programs(sends.post)),
         web.get("/", access.for_people(inspector.conversations)),
         web.get("/conversation", access.for_people(inspector.conversation)),
-        web.get("/outbox", access.for_people(inspector.outbox)),
-        web.post("/retry", access.for_people(inspector.retry)),
-        web.get("/review", access.for_people(inspector.review)),
-        web.get("/draft-file", access.for_people(inspector.draft_file)),
-        web.post("/decide", access.for_people(inspector.decide)),
-        web.post("/pause", access.for_people(inspector.pause)),
-        web.post("/resume", access.for_people(inspector.resume)),
+        web.get("/outbox", access.for_people(outbox.page)),
+        web.post("/retry", access.for_people(outbox.retry)),
+        web.get("/review", access.for_people(review.page)),
+        web.get("/draft-file", access.for_people(review.draft_file)),
+        web.post("/decide", access.for_people(review.decide)),
+        web.post("/pause", access.for_people(review.pause)),
+        web.post("/resume", access.for_people(review.resume)),
         web.post("/login", access.log_in),
         web.post("/logout", access.for_people(access.log_out)),
     ]

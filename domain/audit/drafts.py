@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from threadwise.domain.audit.records import QuestionRecord
+from threadwise.domain.audit.records import DraftRecord, JobRecord
 from threadwise.domain.conversation.answer import Answer
 from threadwise.domain.conversation.drafts import DISCARD, SEND
 from threadwise.domain.conversation.turn import File, Message
@@ -15,13 +15,22 @@ from threadwise.domain.routing.pauses import OPERATOR
 Decision = Literal["send", "discard"]
 
 
-def outcome(question: QuestionRecord) -> str:
+def outcome(draft: DraftRecord) -> str:
     """One of waiting, approved, sent_by_hand, discarded, rewritten, expired and withdrawn."""
+    question = draft.question
+    if draft.is_found_sent:
+        return "sent_by_hand"
     if question.closing != "decided":
         return question.closing or "waiting"
     if question.chosen == SEND:
         return "sent_by_hand" if question.chosen_by == BY_HAND else "approved"
     return "discarded" if question.chosen == DISCARD else "rewritten"
+
+
+def progress(job: JobRecord) -> str:
+    """The job of a draft that a person sent is cancelled, yet its mail has left."""
+    is_by_hand = job.state == "cancelled" and job.draft and outcome(job.draft) == "sent_by_hand"
+    return "sent_by_hand" if is_by_hand else job.progress
 
 
 def operators_choice(job_id: str, decision: Decision, now: float) -> Choose:

@@ -65,6 +65,8 @@ class DraftRecord:
     question: QuestionRecord
     waited_seconds: float
     """Until it was decided, or until now."""
+    is_found_sent: bool = False
+    """It turned up in the sent folder after its review had ended otherwise."""
 
 
 @frozen(kw_only=True)
@@ -148,6 +150,11 @@ class JobRecord:
         return "waiting" if self.state in ("queued", "ready") else self.state
 
     @property
+    def places_draft(self) -> bool:
+        """It puts a mail into the drafts folder, and sends nothing."""
+        return self.kind == "send" and any(step.envelope.get("is_draft") for step in self.steps)
+
+    @property
     def can_be_retried(self) -> bool:
         return self.state == "failed" and self.kind in ("turn", "send")
 
@@ -226,6 +233,22 @@ class Troubles:
     delayed: Sequence[JobRecord]
     """What went wrong and will be tried again, oldest first."""
     unauthenticated: Sequence[Unauthenticated]
+
+
+@frozen
+class Trouble:
+    """A job that went wrong, with the message that it answers and that one's words, if kept."""
+
+    job: JobRecord
+    message: MessageRecord | None
+    asked: str | None
+
+
+@frozen
+class TroublePage:
+    troubles: Sequence[Trouble]
+    skipped: int
+    total: int
 
 
 @frozen

@@ -17,12 +17,13 @@ from threadwise.domain.audit.records import (
     QuestionRecord,
     TimerRecord,
 )
+from threadwise.domain.conversation.drafts import SEND
 from threadwise.domain.conversation.history import with_file_names
 from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.jobs import review
 from threadwise.domain.routing.effects import Request
-from threadwise.domain.routing.verdict import Verdict
+from threadwise.domain.routing.verdict import Reason, Verdict
 
 SENDS = "kind = 'send' AND folded_into IS NULL"
 
@@ -58,7 +59,18 @@ def _draft(tx: Transaction, job_id: str) -> DraftRecord | None:
     if (question := _question(tx, review.question_id(job_id))) is None:
         return None
     waited = (question.closed_at or tx.now) - question.created_at
-    return DraftRecord(question=question, waited_seconds=max(waited, 0))
+    is_dropped = question.closing is not None and question.chosen != SEND
+    return DraftRecord(
+        question=question,
+        waited_seconds=max(waited, 0),
+        is_found_sent=is_dropped and _is_found_sent(tx, question.id),
+    )
+
+
+def _is_found_sent(tx: Transaction, question_id: str) -> bool:
+    where = "reason = ? AND session = (SELECT session FROM questions WHERE id = ?)"
+    sent = messages(tx, where, Reason.DRAFT_SENT.value, question_id)
+    return any(mail.facts.get("question") == question_id for mail in sent)
 
 
 def _question(tx: Transaction, question_id: str) -> QuestionRecord | None:

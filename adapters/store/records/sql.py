@@ -40,6 +40,8 @@ def _reading(
 
 class SqlRecords:
     troubles = _reading(status.troubles)
+    failures = _reading(status.failures)
+    delays = _reading(status.delays)
     find = _reading(search.find)
     job = _reading(rows.job_named)
     failed = _reading(retrying.failed)

@@ -8,10 +8,19 @@ from attrs import evolve
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.queue import OPEN
 from threadwise.adapters.store.records import pauses, rows
-from threadwise.domain.audit.records import AccountStatus, Troubles, Unauthenticated
+from threadwise.domain.audit.records import (
+    AccountStatus,
+    JobRecord,
+    Trouble,
+    TroublePage,
+    Troubles,
+    Unauthenticated,
+)
 from threadwise.domain.jobs.lanes import SCHEDULED
 
 _ACTIVE = "state IN ('ready', 'running')"
+_FAILED = f"error IS NOT NULL AND NOT {OPEN}", "created_at DESC, seq DESC"
+_DELAYED = f"{_ACTIVE} AND fault IS NOT NULL", "created_at, seq"
 _IS_FOR_LATER = f"lane LIKE '{SCHEDULED}%' AND fence = 0 AND due_at > ?"
 # While a draft waits for a person, the gateway owes nothing.
 _OWED_SINCE = "COALESCE((SELECT closed_at FROM questions WHERE draft_id = jobs.id), created_at)"
@@ -75,10 +84,35 @@ def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
 
 def troubles(tx: Transaction, accounts: Sequence[str], limit: int) -> Troubles:
     return Troubles(
-        rows.jobs(tx, f"error IS NOT NULL AND NOT {OPEN} ORDER BY created_at DESC LIMIT ?", limit),
-        rows.jobs(tx, f"{_ACTIVE} AND fault IS NOT NULL ORDER BY created_at LIMIT ?", limit),
+        _jobs(tx, *_FAILED, limit),
+        _jobs(tx, *_DELAYED, limit),
         _unauthenticated(tx, accounts, limit),
     )
+
+
+def failures(tx: Transaction, limit: int, skip: int) -> TroublePage:
+    return _page(tx, *_FAILED, limit, skip)
+
+
+def delays(tx: Transaction, limit: int, skip: int) -> TroublePage:
+    return _page(tx, *_DELAYED, limit, skip)
+
+
+def _jobs(tx: Transaction, where: str, order: str, limit: int, skip: int = 0) -> list[JobRecord]:
+    return rows.jobs(tx, f"{where} ORDER BY {order} LIMIT ? OFFSET ?", limit, skip)
+
+
+def _page(tx: Transaction, where: str, order: str, limit: int, skip: int) -> TroublePage:
+    total = tx.value(f"SELECT COUNT(*) FROM jobs WHERE {where}")
+    skip = skip if skip < total else max(total - 1, 0) // limit * limit
+    jobs = _jobs(tx, where, order, limit, skip)
+    return TroublePage([_trouble(tx, job) for job in jobs], skip, total)
+
+
+def _trouble(tx: Transaction, job: JobRecord) -> Trouble:
+    for message in rows.messages(tx, "seq = ?", job.message_seq):
+        return Trouble(job, message, rows.text_of(tx, message))
+    return Trouble(job, None, None)
 
 
 def _unauthenticated(tx: Transaction, accounts: Sequence[str], limit: int) -> list[Unauthenticated]:
