@@ -8,6 +8,8 @@ from attrs import field, frozen
 from threadwise.domain.inputs.settings import Fault, Settings, token_faults
 
 MIN_TOKEN_CHARACTERS = 16
+SEATS_HEADER = "Threadwise-Seats"
+"""Of /healthz, as `account=holder, ...`: by it `check` knows a gateway of its own state."""
 
 
 @frozen(kw_only=True)

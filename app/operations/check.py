@@ -102,7 +102,7 @@ async def check_all(
     finally:
         if state:
             await state.close()
-    return [*found, of_store, *([await part("http", check_address(http))] if http else [])]
+    return [*found, of_store, *([await part("http", check_address(http, store))] if http else [])]
 
 
 async def _collect(findings: AsyncIterator[Finding]) -> list[Finding]:

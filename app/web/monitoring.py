@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from threadwise.app.config.http import SEATS_HEADER
 from threadwise.app.runtime.metrics import AccountMetrics
 from threadwise.app.runtime.service import Service
 from threadwise.domain.audit.records import AccountStatus
@@ -91,7 +92,9 @@ class Monitor:
         accounts = dict.fromkeys(self._connections, "unknown") | {s.name: s.health for s in states}
         is_well = set(accounts.values()) == {"listening"}
         body = {"ok": is_well, "store": "ok" if states else "down", "accounts": accounts}
-        return web.json_response(body, status=200 if is_well else 503)
+        seats = ", ".join(f"{state.name}={state.holder}" for state in states if state.holder)
+        status = 200 if is_well else 503
+        return web.json_response(body, status=status, headers={SEATS_HEADER: seats})
 
     async def metrics(self, _: web.Request) -> web.Response:
         states, is_away = await self._states(), any(self._resources.absences.values())

@@ -180,6 +180,8 @@ class AccountStatus:
     name: str
     is_held: bool = False
     """A running gateway has the account's seat."""
+    holder: str = ""
+    """A mark of that gateway's run, which no other shares and anyone may see."""
     listening_fault: str | None = None
     sending_fault: str | None = None
     agent_fault: str | None = None

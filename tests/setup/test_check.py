@@ -9,7 +9,9 @@ import pytest
 from aiohttp import web
 
 from tests.setup.commands import web_server
-from tests.support.running import process
+from tests.support.agents import echo
+from tests.support.running import process, serving
+from threadwise import HttpServer
 from threadwise.app.operations import check
 from threadwise.domain.inputs.settings import redacted
 from threadwise.testing import MemoryAccount
@@ -188,6 +190,24 @@ async def test_the_http_port_must_be_free_or_a_gateway_s(cli, mattermost):
     async with process(cli.folder):
         report = await cli.check()
     assert (report.problems, "a gateway is serving" in report.about("port")) == ([], True)
+
+
+@pytest.mark.parametrize("kind", ["directory", pytest.param("url", marks=pytest.mark.slow)])
+async def test_the_gateway_on_the_port_must_be_this_state_s(cli, mattermost, request, kind):
+    ours, theirs = "ours", "theirs"
+    if kind == "url":
+        ours, theirs = (request.getfixturevalue("postgres").new_database() for _ in range(2))
+    http = {"token": "hunter2" * 3, "port": free_port()}
+
+    async def problems(place):
+        report = await cli.check(mattermost=mattermost.table(), http=http, store={kind: place})
+        return report.problems
+
+    async with serving(echo, mattermost.account(), store=theirs, http=HttpServer(**http)):
+        assert await problems(ours) == [("fault", "port")]
+        async with serving(echo, mattermost.account(), store=ours):
+            assert await problems(ours) == [("fault", "port")]
+        assert await problems(theirs.replace("127.0.0.1", "localhost")) == []
 
 
 async def test_http_beyond_loopback_is_a_warning(cli, mattermost):

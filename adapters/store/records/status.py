@@ -17,6 +17,7 @@ from threadwise.domain.audit.records import (
     Unauthenticated,
 )
 from threadwise.domain.jobs.lanes import SCHEDULED
+from threadwise.domain.routing.keys import digest
 
 _ACTIVE = "state IN ('ready', 'running')"
 _FAILED = f"error IS NOT NULL AND NOT {OPEN}", "created_at DESC, seq DESC"
@@ -72,9 +73,11 @@ def account(tx: Transaction, name: str, *, has_gateway: bool) -> AccountStatus:
     for holder, held_until, problem, heard_at, latest_at in tx.rows(
         "SELECT seated, held_until, problem, heard_at, latest_at FROM accounts WHERE name = ?", name
     ):
+        is_held = has_gateway and holder is not None and held_until > tx.now
         return evolve(
             status,
-            is_held=has_gateway and holder is not None and held_until > tx.now,
+            is_held=is_held,
+            holder=digest(holder)[:16] if is_held else "",
             listening_fault=problem,
             last_contact_at=heard_at,
             last_message_at=latest_at,
