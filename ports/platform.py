@@ -39,3 +39,5 @@ class PlatformWithRules(Platform):
 
     checklist: Checklist
     replayer: Replayer
+    unrecorded: tuple[str, ...] = ()
+    """Why something that happened there may have no record."""

@@ -27,4 +27,5 @@ PLATFORM = PlatformWithRules(
     senders=audit.senders,
     checklist=audit.CHECKLIST,
     replayer=audit.REPLAYER,
+    unrecorded=audit.UNRECORDED,
 )

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from threadwise.adapters.matrix import questions
 from threadwise.adapters.matrix.account import MatrixAccount
 from threadwise.adapters.matrix.explain import ExportReader
-from threadwise.domain.matrix import audit
+from threadwise.domain.matrix import audit, permalinks
 from threadwise.ports import Clock, Finding, Vault
 from threadwise.ports.platform import PlatformWithRules
 
@@ -22,8 +22,9 @@ PLATFORM = PlatformWithRules(
     ask=questions.ask,
     flags=questions.FLAGS,
     reader=ExportReader,
-    message_ids=audit.message_ids,
+    message_ids=permalinks.event_ids,
     senders=audit.senders,
     checklist=audit.CHECKLIST,
     replayer=audit.REPLAYER,
+    unrecorded=audit.UNRECORDED,
 )

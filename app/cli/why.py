@@ -21,6 +21,7 @@ from threadwise.app.cli.terminal import (
     show,
 )
 from threadwise.app.config.file import OperatorConfig, load_operator_config
+from threadwise.app.operations.platforms import unrecorded
 from threadwise.app.operations.reports import why
 from threadwise.domain.audit.records import AccountStatus
 from threadwise.domain.inputs.text import one_line
@@ -118,6 +119,9 @@ def _no_record(
     for account in accounts:
         if account.health not in ("listening", "cannot_send"):
             yield f"  account {account.name} is {account.health}; see `threadwise status`"
-    yield "  Every message that reaches the gateway is recorded, answered or not. So this one is"
-    yield "  in a channel or folder that the bot does not read, or came before its first start,"
-    yield f"  or is more than {config.limits.record_retention_days:g} days old."
+    yield "  Every message that the bot reads is recorded, answered or not. One of these may hold:"
+    yield "  - the id or name is mistyped, or is from a server that no account here is on"
+    yield "  - it is where the bot is not, or came before the bot joined or first started"
+    yield f"  - it is more than {config.limits.record_retention_days:g} days old, or `forget` erased it"
+    for platform, causes in unrecorded(config.accounts).items():
+        yield from (f"  - on {platform}, {cause}" for cause in causes)

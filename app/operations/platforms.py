@@ -1,11 +1,14 @@
 """What all the platforms together know of references, checks and replay."""
 
+from collections.abc import Sequence
+
 from threadwise.app.config.registry import platforms
 from threadwise.domain.audit.checks import Checklist
 from threadwise.domain.audit.references import Reference, ids_in
 from threadwise.domain.audit.replay import Replayer
 from threadwise.domain.chat import audit as any_chat
 from threadwise.ports.platform import PlatformWithRules
+from threadwise.ports.transport import Account
 
 
 def read_reference(text: str) -> Reference:
@@ -22,6 +25,16 @@ def checklists() -> list[Checklist]:
 
 def replayers() -> list[Replayer]:
     return [*(each.replayer for each in _with_rules()), any_chat.REPLAYER]
+
+
+def unrecorded(accounts: Sequence[Account]) -> dict[str, tuple[str, ...]]:
+    """What leaves no record, on each platform that is in use."""
+    return {
+        account.platform: each.unrecorded
+        for account in accounts
+        for each in _with_rules()
+        if isinstance(account, each.account)
+    }
 
 
 def _with_rules() -> list[PlatformWithRules]:

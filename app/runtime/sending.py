@@ -16,7 +16,7 @@ from threadwise.domain.conversation.turn import File
 from threadwise.domain.inputs.text import one_line, utc_time
 from threadwise.domain.routing.keys import digest, split_key
 from threadwise.domain.routing.memory import Memory
-from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
+from threadwise.domain.routing.targets import Destination, ReadsPermalinks, Target, UnknownTarget
 from threadwise.ports.clock import Clock
 from threadwise.ports.store import KeepsTimers, Store
 from threadwise.ports.transport import Account, HasReader, ResolvesOffline, Rules, TransportError
@@ -76,6 +76,8 @@ async def enqueue(send: Send, connection: Connection, store: Store) -> str:
     """Resolve the target and store the send. Returns the job's id."""
     if (rules := connection.rules) is None:
         raise TransportError(f"account {connection.name} is not connected yet")
+    if isinstance(rules, ReadsPermalinks):
+        send = evolve(send, target=rules.without_permalinks(send.target))
     found = None
     if connection.archive and not send.target.session:
         found = await connection.archive.find(send.target)

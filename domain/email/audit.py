@@ -93,4 +93,8 @@ def _replay(records: Sequence[MessageRecord], policy: EmailPolicy) -> Iterator[R
 
 
 CHECKLIST = Checklist("mail", _IN_ORDER, _BY_THEMSELVES)
+UNRECORDED = (
+    "it is in another folder, such as spam, or left the inbox before the bot read it",
+    "it is automatic mail that another program put into the sent folder",
+)
 REPLAYER = Replayer(EmailPolicy, "mail", _replay)

@@ -15,8 +15,6 @@ from threadwise.domain.inputs.wire import Json
 from threadwise.domain.matrix.policy import MatrixPolicy, inherited, names_channel
 from threadwise.domain.routing.verdict import Reason
 
-_LINK = re.compile(r"#/(?:room/)?[^/]+/((?:\$|%24)[^?&]+)")
-_URI = re.compile(r"^matrix:r(?:oomid)?/[^/]+/e/([^?#]+)")
 _USER_LINK = re.compile(r"#/(?:user/)?((?:@|%40)[^/?&]+)")
 _BY_THEMSELVES = {
     Reason.ROOM_CHANGE: Check("Is it a change to the room?", True),
@@ -24,12 +22,6 @@ _BY_THEMSELVES = {
     Reason.INVITE_DECLINED: Check("Is the inviter allowed?", False, "allow"),
     Reason.ENCRYPTED: Check("Could it be decrypted?", False, "encryption"),
 }
-
-
-def message_ids(pasted: str) -> list[str]:
-    if link := _LINK.search(pasted):
-        return [unquote(link[1])]
-    return [f"${unquote(event)}" for event in _URI.findall(pasted)]
 
 
 def senders(pasted: str) -> list[str]:
@@ -45,5 +37,10 @@ def _replay(records: Sequence[MessageRecord], policy: MatrixPolicy) -> Iterator[
     return chat.replay_chat(records, policy, in_its_room)
 
 
+UNRECORDED = (
+    "it is a call, a vote, a change of members or another event that is no message",
+    "it is a reaction that was taken back before the bot read it",
+    "it is encrypted, and still waits for its key",
+)
 CHECKLIST = evolve(chat.CHECKLIST, by_themselves=_BY_THEMSELVES)
 REPLAYER = Replayer(MatrixPolicy, "chat", _replay)

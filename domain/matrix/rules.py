@@ -15,6 +15,7 @@ from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import ChatLayout, PartKind, RateLimit
 from threadwise.domain.delivery.steps import Action, Delivered, Envelope, Step
 from threadwise.domain.inputs.wire import Json, text_at
+from threadwise.domain.matrix import permalinks
 from threadwise.domain.matrix.events import (
     Invite,
     RoomEvent,
@@ -175,6 +176,9 @@ class MatrixRules(AsksInChat):
 
     def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
         return self.policy.covers(entries, routed.sender)
+
+    def without_permalinks(self, target: Target) -> Target:
+        return permalinks.resolved(target)
 
     def resolve(self, target: Target, memory: Memory, found: RoomEvent | None) -> Destination:
         """`found` is the event that `target.post` names."""

@@ -25,4 +25,8 @@ def _replay(records: Sequence[MessageRecord], policy: MattermostPolicy) -> Itera
     return replay_chat(records, policy.with_ids(ids))
 
 
+UNRECORDED = (
+    "it is a reaction, which has no id of its own: ask for the person who reacted",
+    "it is a reaction to a post that is not the bot's, or one given and taken back while it was away",
+)
 REPLAYER = Replayer(MattermostPolicy, "chat", _replay)

@@ -13,6 +13,7 @@ from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import ChatLayout
 from threadwise.domain.delivery.steps import Action, Envelope, Step
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.mattermost.audit import message_ids
 from threadwise.domain.mattermost.exchange import with_exchange
 from threadwise.domain.mattermost.mentions import named, without_channel_pings
 from threadwise.domain.mattermost.policy import WEBHOOK, MattermostPolicy, handle
@@ -20,7 +21,7 @@ from threadwise.domain.mattermost.posts import PostEvent, read_post, root_of
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory, Updates
-from threadwise.domain.routing.targets import Destination, Target, UnknownTarget
+from threadwise.domain.routing.targets import Destination, Target, UnknownTarget, with_ids
 
 MAX_POST_CHARACTERS = 16_383
 FILES_PER_POST = 10
@@ -98,6 +99,9 @@ class MattermostRules(AsksInChat):
     def is_from(self, entries: tuple[str, ...], routed: Routed) -> bool:
         names = (routed.sender, handle(routed.facts.get("username", "")))
         return any(self.policy.covers(entries, name) for name in names)
+
+    def without_permalinks(self, target: Target) -> Target:
+        return with_ids(target, message_ids)
 
     def resolve(self, target: Target, memory: Memory, found: PostEvent | None) -> Destination:
         """`found` is the post that `target.post` names."""

@@ -25,6 +25,20 @@ async def test_the_commands_in_a_plain_room(cast, site):
         await site.report("send", "news", "--to", room, "--thread", root, "--wait", 30)
         _, news = await cast.ann.answers(room, 2)
         assert (bodies([news]), relation(news)[0]) == (["news"], root)
+        link = f"https://matrix.to/#/{quote(room)}/{quote(news['event_id'])}?via=localhost"
+        await site.report("send", "by link", "--thread", link, "--wait", 30)
+        uri = f"matrix:roomid/{room[1:]}/e/{root[1:]}"
+        await site.report("send", "by URI", "--reply-to", uri, "--wait", 30)
+        *_, by_link, by_uri = await cast.ann.answers(room, 4)
+        assert relation(by_link)[0] == root
+        assert by_uri["content"]["m.relates_to"] == {"m.in_reply_to": {"event_id": root}}
+        for flags, problem in (
+            (["--thread", link, "--to", "!other:localhost"], "several rooms"),
+            (["--thread", f"https://matrix.to/#/%23ops:localhost/{root}"], "by the alias #ops"),
+            (["--thread", f"https://matrix.to/#/{room}"], "no link to a message"),
+        ):
+            code, _, err = await site.run("send", "lost", *flags)
+            assert (code, problem in err) == (1, True), err
         elsewhere = await cast.ann.create_room(with_bot=False)
         code, _, err = await site.run("send", "news", "--to", elsewhere)
         assert code == 1
@@ -35,6 +49,13 @@ async def test_the_commands_in_a_plain_room(cast, site):
         assert (await site.run("replay")).out.endswith(
             "3 messages replayed\n  nothing would change\n"
         )
+
+        vote = {"m.relates_to": {"rel_type": "m.reference", "event_id": root}}
+        vote = (await cast.ann.client.room_send(room, "m.poll.response", vote)).event_id
+        reaction = await site.settled(await cast.ann.react(room, root, "👍"))
+        assert (reaction["verdict"], reaction["reason"]) == ("ignore", "reaction")
+        causes = (await site.run("why", vote)).err
+        assert ("a vote" in causes, "mattermost" in causes) == (True, False)
 
         await site.report("forget", "--person", cast.ann.id)
         assert [words for words in ("zebra", cast.ann.id) if site.holds(words)] == []

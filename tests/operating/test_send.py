@@ -42,6 +42,20 @@ async def test_to_a_channel_a_thread_and_a_session(cast, any_site):
     assert "in the session" in [entry.text for entry in turns[1].history]
 
 
+async def test_a_permalink_stands_for_its_post(cast, site):
+    channel = await cast.channel()
+    async with site.serving(mattermost=cast.table(), http=True) as gateway, site.client() as client:
+        root = await cast.ann.say(channel, "hello")
+        link = f"https://chat.example.org/team/pl/{await cast.ann.say(channel, 'more', root)}"
+        await site.report("send", "a command", "--thread", link)
+        await client.post("send", json={"text": "HTTP", "reply_to": f"{link}\n"})
+        await gateway.send("Python", thread=f"https://chat.example.org/team/threads/{root}")
+        await cast.bot.has_posted(channel, 3)
+        code, _, err = await site.run("send", "lost", "--thread", "https://chat.example.org/team")
+    assert [post["root_id"] for post in await cast.bot.posts(channel)] == [root] * 3
+    assert (code, "no link to a message" in err) == (1, True)
+
+
 async def test_piped_text_waits_for_the_next_start(cast, site, monkeypatch):
     channel = await cast.channel()
     async with site.serving(mattermost=cast.table()):

@@ -88,6 +88,20 @@ async def test_a_message_can_put_no_escape_or_line_on_the_terminal(cast, site):
     ]
 
 
+async def test_a_reaction_on_mattermost_is_found_as_the_hint_says(cast, site):
+    async with site.serving(mattermost=cast.table()):
+        channel = await cast.channel()
+        root = await cast.ann.say(channel, f"{cast.at} hello")
+        await site.settled(root)
+        await cast.bo.react(root, "eyes")
+        await cast.bo.react((await cast.bot.posts(channel))[0]["id"], "+1")
+        assert (await site.settled("bo"))["reason"] == "reaction"
+        assert len((await site.report("why", "bo"))["messages"]) == 1
+    hint = (await site.run("why", "+1")).err
+    assert "ask for the person who reacted" in hint
+    assert "a reaction to a post that is not the bot's" in hint
+
+
 async def test_what_is_not_on_record_exits_1_and_says_where_to_look(cast, any_site):
     async with any_site.serving(mattermost=cast.table()):
         await any_site.settled(await cast.ann.say(await cast.channel(), "hello"))
