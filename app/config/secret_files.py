@@ -1,6 +1,5 @@
 """`KEY_file` names a file that holds the secret `KEY`."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ def read_secret(path: Path) -> str:
             data = file.read(MAX_SECRET_BYTES + 1)
         if len(data) > MAX_SECRET_BYTES:
             raise ValueError(f"names a file that is larger than {MAX_SECRET_BYTES >> 10} KiB")
-        secret = re.sub(r"(\r\n|\r|\n)\Z", "", data.decode("utf-8-sig"))
+        secret = data.decode("utf-8-sig").rstrip("\r\n")
     except OSError as error:
         raise ValueError(f"names a file that cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -28,12 +28,12 @@ VARIABLES = {
         (b"a b", "a b"),
         (b" a b \n", " a b "),
         (b"\xef\xbb\xbfgr\xc3\xbcn\r\n", "grün"),
-        (b"a\n\n", "a\n"),
+        (b"a\nb\n\n", "a\nb"),
         (b"${HOME}\n", "${HOME}"),
         (b"1234\n", "1234"),
     ],
 )
-def test_a_secret_is_its_file_without_the_last_line_end(load, tmp_path, saved, secret):
+def test_a_secret_is_its_file_without_its_last_line_ends(load, tmp_path, saved, secret):
     (tmp_path / "secret").write_bytes(saved)
     assert load(IN_A_FILE).accounts[0].password == secret
 
