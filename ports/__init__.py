@@ -14,6 +14,7 @@ from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.job import *
 from threadwise.domain.jobs.sequels import Decider
 from threadwise.domain.routing.effects import *
+from threadwise.domain.routing.headings import Heading
 from threadwise.domain.routing.memory import Memory, Updates
 from threadwise.domain.routing.pauses import Paused
 from threadwise.domain.routing.targets import *
@@ -43,7 +44,7 @@ __all__ = [
     "Account", "HasReader", "ResolvesOffline", "SingleWriter", "Clock", "Vault", "Json",
     "Transport", "Archive", "Presence", "Recoverable", "Unrepeatable",
     "Batch", "AccountRefused", "TransportError",
-    "Rules", "Memory", "Updates", "Routed", "Decision", "Verdict",
+    "Rules", "Memory", "Updates", "Routed", "Heading", "Decision", "Verdict",
     "Effect", "Ask", "Say", "Reset", "Stop", "Observe", "Note", "Amend", "Retract", "Bounce",
     "Request", "Conversation", "Message", "Context", "HistoryEntry", "File", "RemoteFile",
     "Target", "Destination", "Fold", "UnknownTarget",

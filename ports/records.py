@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
 
+from threadwise.domain.audit.conversations import ConversationPage, Listing, Position
 from threadwise.domain.audit.drafts import Decision
 from threadwise.domain.audit.records import (
     AccountStatus,
     Found,
     JobRecord,
-    Listing,
     MessageRecord,
     PauseChange,
     PauseRecord,
@@ -51,12 +51,20 @@ class Records(Protocol):
     async def latest_sends(self, limit: int) -> list[JobRecord]: ...
 
     async def conversations(
-        self, query: Reference | None, before: int | None, limit: int
+        self, query: Reference | None, before: int | None, limit: int, sends_before: int | None
     ) -> Listing:
-        """Those that match `query`, or without one a page of all. The latest first."""
+        """A page of all, or of those that match `query`, with the sends that do. The latest first."""
 
-    async def conversation(self, seq: int, until: int | None, limit: int) -> Found:
-        """The latest of that message's conversation, with the sends into its sessions."""
+    async def conversation(
+        self, seq: int, position: Position, limit: int
+    ) -> ConversationPage | None:
+        """Of that message's conversation, with the sends into its sessions."""
+
+    async def search_backlog(self) -> int:
+        """About how many messages and sends the search index lacks."""
+
+    async def advance_search(self) -> bool:
+        """Index a page of them, while gateways wait. True if there may be more."""
 
     async def traffic(self) -> dict[str, list[MessageRecord]]:
         """Every recorded message by account, oldest first."""

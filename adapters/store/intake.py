@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from attrs import evolve
+
 from threadwise.adapters.store import reading, writing
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Transaction
@@ -10,6 +12,7 @@ from threadwise.adapters.store.memory import StoredMemory
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.jobs.queueing import Cause, plan
 from threadwise.domain.jobs.writes import NewJob
+from threadwise.domain.routing import headings
 from threadwise.domain.routing.effects import Routed
 from threadwise.domain.routing.memory import Memory
 
@@ -35,12 +38,16 @@ def record(
 
 
 def _insert(tx: Transaction, account: str, routed: Routed) -> Any:
+    heading = headings.to_keep(routed.heading, routed.decision)
+    rest = evolve(heading, channel_name="", opening="")
     return tx.value(
-        """INSERT INTO messages
-               (account, id, sender, channel, thread, session, verdict, reason, facts, received_at)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, id) DO NOTHING RETURNING seq""",
+        """INSERT INTO messages (account, id, sender, channel, thread, session, verdict, reason, facts,
+                                 received_at, channel_name, opening, heading)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+           ON CONFLICT (account, id) DO NOTHING RETURNING seq""",
         *(account, routed.id, routed.sender, routed.channel, routed.thread or "", routed.session),
         *(str(routed.decision.verdict), str(routed.decision.reason), dump(routed.facts), tx.now),
+        *(heading.channel_name or None, heading.opening or None, dump(rest)),
     )
 
 

@@ -3,6 +3,7 @@
 A released migration is never changed. Add another, and save a state of its format in tests/formats/.
 """
 
+from threadwise.adapters.store import search_schema
 from threadwise.adapters.store.database import OlderState, Transaction
 from threadwise.ports.store import NoState, StoreError
 
@@ -22,6 +23,7 @@ TABLES = (
     "timers",
     "questions",
 )
+"""The state. The search index is not a part of it, and is built again wherever it is missing."""
 
 MIGRATIONS = (
     """
@@ -158,9 +160,16 @@ MIGRATIONS = (
     INSERT INTO observed SELECT * FROM observed_of_format_2;
     DROP TABLE observed_of_format_2;
     CREATE INDEX observed_by_scope ON observed (scope, seq);
-    CREATE INDEX observed_by_message ON observed (account, message_id)
+    CREATE INDEX observed_by_message ON observed (account, message_id);
+
+    ALTER TABLE messages ADD COLUMN channel_name TEXT;
+    ALTER TABLE messages ADD COLUMN opening TEXT;
+    ALTER TABLE messages ADD COLUMN heading TEXT;
+    CREATE INDEX messages_changing ON messages (channel, seq)
+        WHERE reason IN ('edit', 'deletion', 'edit_adds_mention')
     """,
 )
+_FORMAT_WITH_SEARCH = 3
 
 
 def migrate(tx: Transaction, types: dict[str, str], *, as_operator: bool = False) -> None:
@@ -184,4 +193,7 @@ def migrate(tx: Transaction, types: dict[str, str], *, as_operator: bool = False
     for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
         for statement in migration.format_map(types).split(";"):
             tx.run(statement)
+        if number == _FORMAT_WITH_SEARCH:
+            for statement in search_schema.POSTGRES if tx.is_concurrent else search_schema.SQLITE:
+                tx.run(statement)
         tx.run("INSERT INTO schema_version VALUES (?)", number)

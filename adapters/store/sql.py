@@ -20,6 +20,7 @@ from threadwise.adapters.store import (
     retention,
     seats,
     transcripts,
+    unindexing,
 )
 from threadwise.adapters.store.codec import dump
 from threadwise.adapters.store.database import Database, Mode, T, Transaction
@@ -271,6 +272,8 @@ class SqlStore:
             page: retention.Key | None = sweep.first_page
             while page:
                 page = await self._transact(partial(sweep.delete_page, page))
+        while await self._transact(unindexing.compact):
+            pass
 
     async def _transact(self, work: Callable[[Transaction], T], mode: Mode = "durable") -> T:
         def in_transaction(tx: Transaction) -> tuple[T, Transaction]:

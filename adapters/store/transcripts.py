@@ -12,7 +12,7 @@ from typing import Any
 
 from attrs import evolve
 
-from threadwise.adapters.store import locks, memory
+from threadwise.adapters.store import locks, memory, unindexing
 from threadwise.adapters.store.codec import UNDECODABLE, dump, load_if_whole, parse_all, structure
 from threadwise.adapters.store.database import Transaction, placeholders, value_rows
 from threadwise.domain.conversation.history import MAX_OBSERVED_LINES
@@ -164,6 +164,7 @@ def trim(tx: Transaction, session: str, length: int) -> None:
 def clear(tx: Transaction, session: str) -> None:
     tx.write("DELETE FROM history WHERE session = ?", session)
     tx.write("DELETE FROM states WHERE session = ?", session)
+    unindexing.reset(tx, session)
 
 
 def mark_told(tx: Transaction, account: str, session: str, message_seq: int) -> None:

@@ -1,6 +1,15 @@
 """Making the writes that the queue's rules ask for."""
 
-from threadwise.adapters.store import edits, locks, parts, questions, queue, timers, transcripts
+from threadwise.adapters.store import (
+    edits,
+    locks,
+    parts,
+    questions,
+    queue,
+    timers,
+    transcripts,
+    unindexing,
+)
 from threadwise.adapters.store.database import Transaction
 from threadwise.domain.jobs.lanes import turn_lane
 from threadwise.domain.jobs.writes import (
@@ -66,6 +75,8 @@ def write(tx: Transaction, account: str, message_seq: int | None, what: Write) -
         case Amend():
             transcripts.amend(tx, account, what)
             edits.amend(tx, account, what)
+            unindexing.amend(tx, account, what)
         case Retract(message_id=message_id):
+            unindexing.retract(tx, account, message_id)
             edits.retract(tx, account, message_id)
             transcripts.retract(tx, account, message_id)

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from threadwise.app.operations import reports
+from threadwise.domain.audit.terms import excerpt
 from threadwise.domain.inputs.text import encodable, one_line, shorten
 
 _STYLE = files(__package__).joinpath("templates/style.css").read_text("utf-8")
@@ -20,6 +21,7 @@ _templates = Environment(
 _templates.globals["style"] = Markup(_STYLE)
 _templates.filters.update(
     duration=reports.duration,
+    excerpt=excerpt,
     flat=reports.flat,
     iso=reports.time,
     one_line=one_line,

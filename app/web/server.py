@@ -10,9 +10,11 @@ from aiohttp.typedefs import Handler
 
 from threadwise.app.config.http import HttpServer
 from threadwise.app.runtime.service import Service
+from threadwise.app.runtime.tasks import background_tasks
 from threadwise.app.web import pages
 from threadwise.app.web.access import Access
 from threadwise.app.web.frame import Frame
+from threadwise.app.web.indexing import Indexer
 from threadwise.app.web.inspector import Inspector
 from threadwise.app.web.monitoring import Monitor
 from threadwise.app.web.outbox import Outbox
@@ -49,6 +51,8 @@ async def serving(
     async with AsyncExitStack() as stack:
         for_pages = await stack.enter_async_context(open_records(clock))
         for_probes = await stack.enter_async_context(open_records(clock))
+        indexer = Indexer(for_pages, clock)
+        await stack.enter_async_context(background_tasks(indexer.run()))
         access = Access(settings.token, settings.port, clock)
         frame = Frame(service, for_pages, access)
         application = web.Application(
@@ -60,7 +64,7 @@ async def serving(
                 access,
                 Monitor(service, for_probes, outage),
                 Sends(service),
-                Inspector(for_pages, frame),
+                Inspector(for_pages, frame, indexer),
                 Outbox(service, for_pages, frame),
                 Review(service, for_pages, frame),
             )

@@ -257,17 +257,3 @@ class TroublePage:
 class Found:
     traces: Sequence[MessageTrace] = ()
     sends: Sequence[JobRecord] = ()
-
-
-@frozen(kw_only=True)
-class Summary:
-    latest: MessageRecord
-    title: str | None
-    count: int
-
-
-@frozen
-class Listing:
-    summaries: Sequence[Summary]
-    older: int | None
-    """What to give as `before` for the next page, if there may be one."""

@@ -5,7 +5,8 @@ from threadwise.domain.chat.message import ChatMessage
 from threadwise.domain.conversation.turn import Message
 from threadwise.domain.inputs.text import one_line, utc_time
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.routing.effects import Effect, Routed
+from threadwise.domain.routing.effects import Effect, Routed, command_in
+from threadwise.domain.routing.headings import Heading, opening_of
 from threadwise.domain.routing.verdict import Decision
 
 
@@ -37,4 +38,13 @@ def routed_as(
         facts=facts_of(message),
         effects=effects,
         remember=remember or {},
+        heading=_heading(message, opens=bool(thread) and not message.in_followed_thread),
+    )
+
+
+def _heading(message: ChatMessage, *, opens: bool) -> Heading:
+    return Heading(
+        channel_name="" if message.is_direct else one_line(message.channel_title),
+        opening=opening_of(message.text) if opens and not command_in(message.text) else "",
+        sender_name=one_line(message.sender_name),
     )

@@ -1,13 +1,15 @@
-"""What is recorded of a mail: all that admission and keying looked at, and none of its words."""
+"""What is recorded of a mail: its heading, and without any words all that routing looked at."""
 
 from threadwise.domain.email.addresses import Mailbox
 from threadwise.domain.email.authentication import summary
-from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.mail import MAX_SUBJECT_CHARACTERS, Mail
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.subjects import topic
 from threadwise.domain.email.threads import fingerprint
+from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
 from threadwise.domain.routing.effects import Routed
+from threadwise.domain.routing.headings import MAX_NAMES, Heading
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.verdict import Decision
 
@@ -35,6 +37,13 @@ def recorded(mail: Mail, decision: Decision, policy: EmailPolicy) -> Routed:
         decision=decision,
         thread=mail.thread,
         facts=facts_of(mail, policy),
+        heading=Heading(
+            subject=one_line(mail.subject, MAX_SUBJECT_CHARACTERS),
+            sender_name=one_line(mail.authors[0].name) if mail.authors else "",
+            to=mail.to[:MAX_NAMES],
+            cc=mail.cc[:MAX_NAMES],
+            files=tuple(one_line(file.name) for file in mail.files[:MAX_NAMES]),
+        ),
     )
 
 

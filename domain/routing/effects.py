@@ -19,6 +19,7 @@ from threadwise.domain.conversation.turn import (
     Trigger,
 )
 from threadwise.domain.inputs.wire import Json
+from threadwise.domain.routing.headings import Heading
 from threadwise.domain.routing.memory import Updates
 from threadwise.domain.routing.verdict import Decision
 
@@ -250,6 +251,8 @@ class Routed:
     remember: Updates = field(factory=dict)
     warning: str = ""
     """Something that the operator should look into."""
+    heading: Heading | None = field(default=None, eq=False, repr=False)
+    """For the inspector. Of an ignored event, none of the sender's words are stored."""
 
     def noting(self, **facts: Any) -> "Routed":
         """With those of these facts that are not empty."""

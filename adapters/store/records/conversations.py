@@ -1,91 +1,183 @@
-"""Conversations as the inspector shows them: a thread, or the top level of a channel."""
+"""Conversations, counted from the records themselves, so that their facts are never behind."""
 
-import json
 from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
 
 from threadwise.adapters.store.database import Transaction
-from threadwise.adapters.store.records import rows
-from threadwise.adapters.store.records.rows import among, containing
-from threadwise.adapters.store.records.search import find
-from threadwise.domain.audit.records import Found, JobRecord, Listing, MessageRecord, Summary
+from threadwise.adapters.store.records import index, rows, search
+from threadwise.adapters.store.records.rows import SHOWN, among
+from threadwise.domain.audit.conversations import (
+    ConversationPage,
+    Listing,
+    Position,
+    Shown,
+    Summary,
+    change_to,
+    title_of,
+)
+from threadwise.domain.audit.records import JobRecord, MessageRecord
 from threadwise.domain.audit.references import Reference
+from threadwise.domain.audit.terms import terms_in
+from threadwise.domain.inputs.text import encodable
 
-_FOUND_BY_NAME = 200
-_LOOKED_AT = 5_000
-_THEIRS = "reason NOT IN ('own_message', 'forgotten')"
-
-
-def listing(tx: Transaction, query: Reference | None, before: int | None, limit: int) -> Listing:
-    """A page looks at only the few thousand messages before `before`."""
-    if query:
-        return Listing(_matching(tx, query, limit), older=None)
-    summaries = _summaries(tx, limit, "seq < ?", before or 2**62)
-    looked_at = sum(each.count for each in summaries)
-    is_cut = len(summaries) == limit or looked_at == _LOOKED_AT
-    return Listing(summaries, summaries[-1].latest.seq if is_cut else None)
+_END = 2**62
+_CHANGES = "reason IN ('edit', 'deletion', 'edit_adds_mention')"
+_IN_PLACE = f"account = ? AND channel = ? AND thread = ? AND {SHOWN}"
+_FACTS = """MAX(seq), COUNT(*), MIN(CASE WHEN opening IS NOT NULL THEN seq END),
+            MIN(CASE WHEN verdict != 'ignore' THEN seq END)"""
 
 
-def _matching(tx: Transaction, query: Reference, limit: int) -> list[Summary]:
-    """By anything that `why` takes, by a part of a sender, channel or reason, or by words."""
-    seqs = [trace.message.seq for trace in find(tx, query, _FOUND_BY_NAME).traces]
-    seqs += _saying(tx, query.text)
-    columns = ("sender", "channel", "reason")
-    in_columns = " OR ".join(f"LOWER({column}) LIKE LOWER(?) ESCAPE '!'" for column in columns)
-    where = f"({among('seq', seqs)} OR {in_columns})"
-    pattern = containing(query.text.replace(" ", "_"))  # pages write a reason with spaces
-    return _summaries(tx, limit, where, *seqs, *[pattern] * 3)
+class _Group(NamedTuple):
+    latest: int
+    size: int
+    opener: int | None
+    first_heard: int | None
+    hit: int | None = None
+    hits: int = 0
 
 
-def _saying(tx: Transaction, words: str) -> list[int]:
-    # Entries are JSON, in which other alphabets are escaped and so have no case for SQL.
-    forms = {words, words.lower(), words.capitalize(), words.upper()}
-    patterns = list({containing(json.dumps(form)[1:-1].lower()) for form in forms})
-    likely = " OR ".join(["LOWER(entry) LIKE ? ESCAPE '!'"] * len(patterns))
-    return [
-        seq
-        for table, column in (("history", "message_seq"), ("observed", "seq"))
-        for seq, entry in tx.rows(
-            f"SELECT {column}, entry FROM {table} WHERE {likely} ORDER BY seq DESC LIMIT 1000",
-            *patterns,
+def listing(
+    tx: Transaction,
+    query: Reference | None,
+    before: int | None,
+    limit: int,
+    sends_before: int | None,
+) -> Listing:
+    page = "GROUP BY account, channel, thread HAVING MAX(seq) < ?"
+    order = "ORDER BY MAX(seq) DESC LIMIT ?"
+    sends: list[int] = []
+    if query is None:
+        sql = f"SELECT {_FACTS} FROM messages WHERE {SHOWN} {page} {order}"
+        found = tx.rows(sql, before or _END, limit + 1)
+    else:
+        hits, values = _hits(tx, query)
+        found = tx.rows(
+            f"""WITH hits (hit) AS MATERIALIZED ({hits})
+                SELECT {_FACTS}, MAX(hit), COUNT(hit) FROM messages LEFT JOIN hits ON hit = seq
+                WHERE {SHOWN} {page} AND COUNT(hit) > 0 {order}""",
+            *(*values, 0 if sends_before else before or _END, limit + 1),
         )
-        if seq and words.casefold() in json.loads(entry)["text"].casefold()
-    ]
-
-
-def _summaries(tx: Transaction, limit: int, where: str, *parameters: object) -> list[Summary]:
-    groups = tx.rows(
-        f"""SELECT MAX(seq), MIN(CASE WHEN verdict != 'ignore' THEN seq END), COUNT(*)
-            FROM (SELECT seq, account, channel, thread, verdict FROM messages
-                  WHERE {where} AND {_THEIRS} ORDER BY seq DESC LIMIT ?) AS recent
-            GROUP BY account, channel, thread ORDER BY MAX(seq) DESC LIMIT ?""",
-        *(*parameters, _LOOKED_AT, limit),
+        sql = f"SELECT -id FROM ({hits}) AS hits WHERE id < 0 AND id > ? ORDER BY id LIMIT ?"
+        bound = 0 if before else -(sends_before or _END)
+        sends = [seq for (seq,) in tx.rows(sql, *values, bound, limit + 1)]
+    groups, first_sends = [_Group(*row) for row in found[:limit]], sends[:limit]
+    return Listing(
+        _summaries(tx, groups),
+        groups[-1].latest if found[limit:] else None,
+        rows.jobs(tx, f"{among('seq', first_sends)} ORDER BY seq DESC", *first_sends),
+        first_sends[-1] if sends[limit:] else None,
     )
-    return [
-        Summary(
-            latest=rows.messages(tx, "seq = ?", latest)[0],
-            title=rows.text_of(tx, *rows.messages(tx, "seq = ?", first)) if first else None,
-            count=count,
+
+
+def _hits(tx: Transaction, query: Reference) -> tuple[str, list[object]]:
+    """By words and names, and by anything that `why` takes."""
+    by_terms, values = index.matching(tx, terms_in(query.text))
+    named, text = search.message_or_job(tx, query), encodable(query.text)
+    seqs, sends = [each.message.seq for each in named.traces], [each.id for each in named.sends]
+    sql = f"""{by_terms}
+        UNION SELECT seq FROM messages
+            WHERE {among("seq", seqs)} OR {among("sender", query.senders)} OR session = ?
+        UNION SELECT -seq FROM jobs WHERE {rows.SENDS} AND ({among("id", sends)} OR session = ?)"""
+    return sql, [*values, *seqs, *query.senders, text, *sends, text]
+
+
+def _summaries(tx: Transaction, groups: Sequence[_Group]) -> list[Summary]:
+    seqs = list(
+        {seq for g in groups for seq in (g.latest, g.opener or g.first_heard, g.hit) if seq}
+    )
+    records = rows.messages(tx, among("seq", seqs), *seqs)
+    shown = {each.trace.message.seq: each for each in _shown(tx, records)}
+    names = _channel_names(tx, records)
+    summaries = []
+    for group in groups:
+        latest = shown[group.latest]
+        place, first = latest.trace.message, shown.get(group.opener or group.first_heard or 0)
+        title = title_of(first) if first else ""
+        summaries.append(
+            Summary(
+                latest=latest,
+                count=group.size + len(_root(tx, place)),
+                title=title or (_first_words(tx, place) if first else "") if place.thread else "",
+                channel_name=names.get((place.account, place.channel), ""),
+                hit=shown.get(group.hit or 0),
+                hits=group.hits,
+            )
         )
-        for latest, first, count in groups
+    return summaries
+
+
+def _root(tx: Transaction, place: MessageRecord) -> list[int]:
+    """A root that got no answer was recorded at the top level, and belongs to its thread too."""
+    sql = f"SELECT seq FROM messages WHERE id = ? AND {_IN_PLACE}"
+    found = tx.rows(sql, place.thread, place.account, place.channel, "") if place.thread else []
+    return [seq for (seq,) in found]
+
+
+def _first_words(tx: Transaction, latest: MessageRecord) -> str:
+    """For a thread whose opening words are gone: the earliest that its session still has."""
+    sql = f"""SELECT MIN(message_seq) FROM history WHERE session = ? AND {rows.SAID_BY_SENDER}
+              AND EXISTS (SELECT 1 FROM messages WHERE messages.seq = message_seq AND thread = ?)"""
+    seq = tx.value(sql, latest.session, latest.thread)
+    return next((rows.text_of(tx, each) or "" for each in rows.messages(tx, "seq = ?", seq)), "")
+
+
+def _channel_names(tx: Transaction, records: Sequence[MessageRecord]) -> dict[tuple[str, str], str]:
+    channels = list({each.channel for each in records})
+    found = tx.rows(
+        f"""SELECT account, channel, channel_name FROM messages WHERE seq IN (
+                SELECT MAX(seq) FROM messages WHERE channel_name IS NOT NULL
+                AND {among("channel", channels)} GROUP BY account, channel)""",
+        *channels,
+    )
+    return {(account, channel): name for account, channel, name in found}
+
+
+def _shown(tx: Transaction, records: Sequence[MessageRecord]) -> list[Shown]:
+    channels, ids = list({each.channel for each in records}), {each.message_id for each in records}
+    where = f"{_CHANGES} AND {among('channel', channels)} AND seq >= ?"
+    changes = [
+        each
+        for each in rows.messages(tx, where, *channels, min((r.seq for r in records), default=0))
+        if (each.facts.get("edits") or each.facts.get("deletes")) in ids
+    ]
+    headings = rows.headings(tx, records)
+    return [
+        Shown(trace=trace, heading=headings[record.seq], change=change_to(record, changes))
+        for record, trace in zip(records, rows.traces(tx, records), strict=True)
     ]
 
 
-def around(tx: Transaction, seq: int, until: int | None, limit: int) -> Found:
+def page_of(tx: Transaction, seq: int, position: Position, limit: int) -> ConversationPage | None:
     for one in rows.messages(tx, "seq = ?", seq):
-        records = rows.messages(
-            tx,
-            f"""account = ? AND channel = ? AND (thread = ? OR id = ?) AND seq <= ? AND {_THEIRS}
-                ORDER BY seq DESC LIMIT ?""",
-            *(one.account, one.channel, one.thread, one.thread, until or 2**62, limit),
+        place = (one.account, one.channel, one.thread)
+        own = [seq for (seq,) in tx.rows(f"SELECT seq FROM messages WHERE {_IN_PLACE}", *place)]
+        if not own:
+            break
+        seqs = sorted(own + _root(tx, one))
+        part = position.among(seqs, limit)
+        later = seqs[part.stop] if part.stop < len(seqs) else None
+        records = rows.messages(tx, f"{among('seq', seqs[part])} ORDER BY seq", *seqs[part])
+        (facts,) = tx.rows(f"SELECT {_FACTS} FROM messages WHERE {_IN_PLACE}", *place)
+        since = records[0].received_at if part.start else 0.0
+        until = tx.value("SELECT received_at FROM messages WHERE seq = ?", later) or inf
+        return ConversationPage(
+            summary=_summaries(tx, [_Group(*facts)])[0],
+            messages=_shown(tx, records),
+            sends=_sends_into(tx, records, since, until, limit),
+            earlier=seqs[part.start - 1] if part.start else None,
+            later=later,
         )
-        return Found(rows.traces(tx, records[::-1]), _sends_into(tx, records, limit))
-    return Found()
+    return None
 
 
-def _sends_into(tx: Transaction, records: Sequence[MessageRecord], limit: int) -> list[JobRecord]:
+def _sends_into(
+    tx: Transaction, records: Sequence[MessageRecord], since: float, until: float, limit: int
+) -> list[JobRecord]:
     sessions = list({record.session for record in records if record.session})
-    where = f"{rows.SENDS} AND {among('session', sessions)} ORDER BY seq DESC LIMIT ?"
-    return rows.jobs(tx, where, *sessions, limit)[::-1]
+    where = f"""{rows.SENDS} AND {among("session", sessions)} AND created_at >= ? AND created_at < ?
+                ORDER BY seq DESC LIMIT ?"""
+    return rows.jobs(tx, where, *sessions, since, until, limit)[::-1]
 
 
 def latest_sends(tx: Transaction, limit: int) -> list[JobRecord]:

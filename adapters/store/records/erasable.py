@@ -7,14 +7,16 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from threadwise.adapters.store.codec import dump
+from threadwise.adapters.store.codec import dump, load
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.memory import IS_PAUSE, pause_key
 from threadwise.adapters.store.records import reviews, search, sequels
 from threadwise.adapters.store.records.rows import among, containing
 from threadwise.domain.audit import erasure
+from threadwise.domain.audit.conversations import without_recipients
 from threadwise.domain.audit.references import Reference
 from threadwise.domain.jobs.revisions import revision_id
+from threadwise.domain.routing.headings import Heading
 from threadwise.domain.routing.keys import join_key
 
 _JSON_OF_JOBS = (("jobs", "id", "address"), ("jobs", "id", "request"), ("steps", "job", "step"))
@@ -44,6 +46,8 @@ class Erasable:
     memory: list[tuple[str, str]]
     jobs_of_others: set[str]
     """They have the person as a recipient, or quote them."""
+    messages_of_others: set[int]
+    """They have the person in To or Cc."""
     states: set[str]
     timers: set[str]
     """With the expiry of each open one of the `questions`."""
@@ -70,8 +74,10 @@ class Erasable:
         )
 
     def __bool__(self) -> bool:
-        of_others = self.jobs_of_others or self.timers_of_others or self.corrections
-        return bool(self.counts.total() or self.sessions or self.notes or of_others)
+        of_others = self.jobs_of_others or self.timers_of_others or self.messages_of_others
+        return bool(
+            self.counts.total() or self.sessions or self.notes or self.corrections or of_others
+        )
 
 
 def subject(tx: Transaction, session: str | None, person: Reference | None) -> Subject:
@@ -125,6 +131,7 @@ def find(tx: Transaction, subject: Subject) -> Erasable:
         ),
         memory=list(_in_memory(tx, subject)),
         jobs_of_others=set(_jobs_naming(tx, subject.people)) - jobs,
+        messages_of_others=set(_mails_to(tx, subject.people)) - messages,
         states=states,
         timers=timers,
         questions=questions,
@@ -164,6 +171,14 @@ def _pauses(tx: Transaction, sessions: set[str]) -> list[tuple[str, str]]:
     theirs = set(map(pause_key, sessions))
     entries = tx.rows(f"SELECT account, key FROM memory WHERE {IS_PAUSE}")
     return [(account, key) for account, key in entries if key in theirs]
+
+
+def _mails_to(tx: Transaction, people: frozenset[str]) -> Iterator[int]:
+    patterns = list(map(_in_json, people))
+    sql = f"SELECT seq, heading FROM messages WHERE {_like('LOWER(heading)', patterns)}"
+    for seq, stored in tx.rows(sql, *patterns):
+        if without_recipients(heading := load(stored, Heading), people) != heading:
+            yield seq
 
 
 def _jobs_naming(tx: Transaction, people: frozenset[str]) -> Iterator[str]:

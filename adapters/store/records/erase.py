@@ -9,15 +9,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from threadwise.adapters.store import queue, timers
-from threadwise.adapters.store.codec import dump
+from threadwise.adapters.store import queue, timers, unindexing
+from threadwise.adapters.store.codec import dump, load
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.records import reviews
 from threadwise.adapters.store.records.erasable import Erasable, rewritten
 from threadwise.adapters.store.records.rows import among
 from threadwise.adapters.store.retention import delete_jobs
 from threadwise.domain.audit import erasure
+from threadwise.domain.audit.conversations import without_recipients
 from threadwise.domain.jobs import revisions
+from threadwise.domain.routing.headings import Heading
 from threadwise.domain.routing.verdict import Reason, Verdict
 
 _AT_ONCE = 500
@@ -43,7 +45,8 @@ def erase(found: Erasable, tx: Transaction) -> None:
     for some in _batches(found.messages):
         tx.run(
             f"""UPDATE messages SET sender = '', channel = '', thread = '', session = NULL,
-                    facts = '{{}}', verdict = ?, reason = ? WHERE {among("seq", some)}""",
+                    facts = '{{}}', channel_name = NULL, opening = NULL, heading = NULL,
+                    verdict = ?, reason = ? WHERE {among("seq", some)}""",
             *(str(Verdict.IGNORE), str(Reason.FORGOTTEN), *some),
         )
     _scrub_memory(tx, found.subject.names, found.memory)
@@ -59,6 +62,12 @@ def _scrub_others(tx: Transaction, found: Erasable) -> None:
         reviews.scrub_correction(tx, job_id)
     for job_id in found.jobs_of_others:
         _scrub_job(tx, found.subject.people, job_id)
+    for job_id in found.jobs_of_others | found.corrections:
+        unindexing.jobs(tx, "id = ?", job_id)
+    for seq in found.messages_of_others:
+        if stored := tx.value("SELECT heading FROM messages WHERE seq = ?", seq):
+            rest = without_recipients(load(stored, Heading), found.subject.people)
+            tx.write("UPDATE messages SET heading = ? WHERE seq = ?", dump(rest), seq)
     for timer_id in found.timers_of_others:
         _scrub_timer(tx, found.subject.people, timer_id)
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from attrs import fields
+from attrs import evolve, fields
 
 from threadwise.adapters.store.codec import load_if_whole
 from threadwise.adapters.store.database import Transaction, placeholders
@@ -23,9 +23,15 @@ from threadwise.domain.conversation.turn import Context, HistoryEntry
 from threadwise.domain.delivery.steps import Step
 from threadwise.domain.jobs import review
 from threadwise.domain.routing.effects import Request
+from threadwise.domain.routing.headings import Heading
 from threadwise.domain.routing.verdict import Reason, Verdict
 
 SENDS = "kind = 'send' AND folded_into IS NULL"
+SHOWN = """reason NOT IN ('own_message', 'forgotten', 'edit', 'deletion')
+    AND (verdict != 'ignore' OR facts NOT LIKE '%"edits":%')"""
+"""The messages of a conversation. An edit or a deletion is only a mark on one."""
+# A timer's note is filed under the message that led to it, with an empty id.
+SAID_BY_SENDER = "role IN ('user', 'part') AND (message_id IS NULL OR message_id != '')"
 
 _MESSAGE_COLUMNS = [field.name for field in fields(MessageRecord)]
 _JOB_COLUMNS = [
@@ -39,6 +45,19 @@ def messages(tx: Transaction, where: str, *parameters: Any) -> list[MessageRecor
     rows = tx.rows(f"SELECT {', '.join(_MESSAGE_COLUMNS)} FROM messages WHERE {where}", *parameters)
     found = (dict(zip(_MESSAGE_COLUMNS, row, strict=True)) for row in rows)
     return [MessageRecord(**row | {"facts": json.loads(row["facts"])}) for row in found]
+
+
+def headings(tx: Transaction, records: Sequence[MessageRecord]) -> dict[int, Heading]:
+    seqs = [record.seq for record in records]
+    sql = f"SELECT seq, heading, channel_name, opening FROM messages WHERE {among('seq', seqs)}"
+    return {
+        seq: evolve(
+            load_if_whole(rest, Heading) or Heading(),
+            channel_name=name or "",
+            opening=opening or "",
+        )
+        for seq, rest, name, opening in tx.rows(sql, *seqs)
+    }
 
 
 def jobs(tx: Transaction, where: str, *parameters: Any) -> list[JobRecord]:
@@ -133,9 +152,7 @@ def text_of(tx: Transaction, record: MessageRecord) -> str | None:
     if record.verdict == Verdict.OBSERVE:
         stored = tx.value("SELECT entry FROM observed WHERE seq = ?", record.seq)
         return line.text if (line := load_if_whole(stored, Context)) else None
-    # A timer's note is filed under the message that led to it, with an empty id.
-    sql = """SELECT entry FROM history WHERE session = ? AND message_seq = ?
-             AND role IN ('user', 'part') AND (message_id IS NULL OR message_id != '')"""
+    sql = f"SELECT entry FROM history WHERE session = ? AND message_seq = ? AND {SAID_BY_SENDER}"
     if entry := load_if_whole(tx.value(sql, record.session, record.seq), HistoryEntry):
         return entry.text
     stored = tx.value(

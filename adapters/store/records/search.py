@@ -15,7 +15,7 @@ from threadwise.domain.routing.verdict import Reason
 
 
 def find(tx: Transaction, reference: Reference, limit: int) -> Found:
-    found = _message_or_job(tx, reference)
+    found = message_or_job(tx, reference)
     if found.traces or found.sends:
         return found
     senders = _sender_ids(tx, reference)
@@ -26,7 +26,7 @@ def find(tx: Transaction, reference: Reference, limit: int) -> Found:
     return Found(rows.traces(tx, records[::-1]), sends[::-1])
 
 
-def _message_or_job(tx: Transaction, reference: Reference) -> Found:
+def message_or_job(tx: Transaction, reference: Reference) -> Found:
     """One of the bot's own messages leads to the message that it answered."""
     ids = reference.message_ids
     records = _by_id(tx, ids)

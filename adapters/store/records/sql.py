@@ -7,12 +7,14 @@ from typing import Any, Concatenate, ParamSpec
 
 from attrs import evolve
 
+from threadwise.adapters.store import unindexing
 from threadwise.adapters.store.database import Database, T, Transaction
 from threadwise.adapters.store.records import (
     conversations,
     drafts,
     erasable,
     erase,
+    index,
     pauses,
     retrying,
     rows,
@@ -46,7 +48,8 @@ class SqlRecords:
     job = _reading(rows.job_named)
     failed = _reading(retrying.failed)
     latest_sends = _reading(conversations.latest_sends)
-    conversation = _reading(conversations.around)
+    conversation = _reading(conversations.page_of)
+    search_backlog = _reading(index.backlog)
     conversations = _reading(conversations.listing)
     traffic = _reading(rows.traffic)
     waiting_drafts = _reading(drafts.waiting)
@@ -64,6 +67,9 @@ class SqlRecords:
         )
         fault = await self._database.write_fault()
         return [evolve(state, listening_fault=fault or state.listening_fault) for state in states]
+
+    async def advance_search(self) -> bool:
+        return await self._database.transact(index.advance)
 
     async def retry(self, job_id: str) -> bool:
         return await self._database.transact(lambda tx: retrying.put_back(tx, job_id))
@@ -90,6 +96,8 @@ class SqlRecords:
                 break
             await self._database.transact(partial(erase.erase, found))
             subject = found.subject
+        while not dry_run and await self._database.transact(unindexing.compact):
+            pass
         return erased
 
     def as_store(self, history_length: int) -> Store:

@@ -1,0 +1,46 @@
+"""Text as terms for a full-text index. They are made here, so no database's locale has a say."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+from threadwise.domain.inputs.text import one_line
+
+MAX_TERM_CHARACTERS = 40
+MAX_DOCUMENT_CHARACTERS = 200_000
+"""Of its distinct terms. A tsvector holds 1 MB."""
+_LEAD_CHARACTERS = 40
+
+# Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each pair of characters is a term.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_RUNS = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+
+
+def terms_in(text: str) -> list[str]:
+    terms: list[str] = []
+    for unspaced, word in _RUNS.findall(unicodedata.normalize("NFKC", text).casefold()):
+        if word:
+            terms.append(word[:MAX_TERM_CHARACTERS])
+        else:
+            terms += (unspaced[start : start + 2] for start in range(len(unspaced)))
+    return list(dict.fromkeys(terms))
+
+
+def document(names: Iterable[str], texts: Iterable[str]) -> str:
+    """A term is found by its start, so a name is there with each of its endings."""
+    endings = [term[n:] for term in terms_in(" ".join(names)) for n in range(len(term) - 1 or 1)]
+    terms = dict.fromkeys([*endings, *terms_in(" ".join(texts))])
+    return " ".join(terms)[:MAX_DOCUMENT_CHARACTERS].rstrip()
+
+
+def matches(terms: str, sought: Collection[str]) -> bool:
+    """As the index would answer for that document."""
+    spaced = f" {terms}"
+    return all(f" {each}" in spaced for each in sought)
+
+
+def excerpt(text: str, query: str) -> str:
+    """A line of the text, from a little before the first place where it matches."""
+    first = re.search("|".join(map(re.escape, terms_in(query))), text, re.IGNORECASE)
+    start = max(first.start() - _LEAD_CHARACTERS, 0) if first else 0
+    return one_line(("…" if start else "") + text[start : start + 1_000])
