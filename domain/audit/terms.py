@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from threadwise.domain.inputs.text import one_line
 
@@ -33,10 +34,21 @@ def document(names: Iterable[str], texts: Iterable[str]) -> str:
     return " ".join(terms)[:MAX_DOCUMENT_CHARACTERS].rstrip()
 
 
-def matches(terms: str, sought: Collection[str]) -> bool:
+class Sought(NamedTuple):
+    term: str
+    may_go_on: bool
+
+
+def sought_in(query: str) -> list[Sought]:
+    """What stands before an @ ends there, or bo@example.org would find bot@example.org."""
+    ends = terms_in(" ".join(re.findall(r"[^\W_]+(?=@)", query)))
+    return [Sought(term, term not in ends) for term in terms_in(query)]
+
+
+def matches(terms: str, sought: Collection[Sought]) -> bool:
     """As the index would answer for that document."""
-    spaced = f" {terms}"
-    return all(f" {each}" in spaced for each in sought)
+    spaced = f" {terms} "
+    return all(f" {term}{'' if may_go_on else ' '}" in spaced for term, may_go_on in sought)
 
 
 def excerpt(text: str, query: str) -> str:

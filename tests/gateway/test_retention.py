@@ -6,6 +6,8 @@ import pytest
 from tests.support.agents import echo, texts
 from threadwise import File, Later, Limits, Question, State
 from threadwise.adapters.store import retention
+from threadwise.adapters.store.database import Transaction
+from threadwise.adapters.store.records import index
 from threadwise.adapters.store.schema import TABLES
 from threadwise.domain.jobs import queueing
 from threadwise.testing import MemoryAccount, Sandbox
@@ -172,3 +174,16 @@ def test_a_draft_is_kept_while_it_waits_and_ages_from_its_decision():
         assert (texts(bot.sent), row_counts(bot)["jobs"]) == (["re: hello"], 3)
         bot.wait(8 * DAY)
         assert row_counts(bot)["jobs"] == row_counts(bot)["questions"] == 0
+
+
+def test_expired_words_leave_the_search_index():
+    with Sandbox(echo, "mattermost", limits=Limits(session_retention_days=8)) as bot:
+        connection = bot._database._connection
+        bot.say("ann", "zebra", mention=True)
+        index.advance(Transaction(connection.execute, 0))
+        assert "zebra" in repr(connection.execute("SELECT * FROM search_index_data").fetchall())
+        bot.wait(31 * DAY)
+        bot.say("ann", "later", mention=True)
+        bot.wait(DAY)
+        for table in ("search_index_data", "search_documents", "messages"):
+            assert "zebra" not in repr(connection.execute(f"SELECT * FROM {table}").fetchall())

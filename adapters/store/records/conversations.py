@@ -18,7 +18,7 @@ from threadwise.domain.audit.conversations import (
 )
 from threadwise.domain.audit.records import JobRecord, MessageRecord
 from threadwise.domain.audit.references import Reference
-from threadwise.domain.audit.terms import terms_in
+from threadwise.domain.audit.terms import sought_in
 from threadwise.domain.inputs.text import encodable
 
 _END = 2**62
@@ -72,7 +72,7 @@ def listing(
 
 def _hits(tx: Transaction, query: Reference) -> tuple[str, list[object]]:
     """By words and names, and by anything that `why` takes."""
-    by_terms, values = index.matching(tx, terms_in(query.text))
+    by_terms, values = index.matching(tx, sought_in(query.text))
     named, text = search.message_or_job(tx, query), encodable(query.text)
     seqs, sends = [each.message.seq for each in named.traces], [each.id for each in named.sends]
     sql = f"""{by_terms}
@@ -93,12 +93,12 @@ def _summaries(tx: Transaction, groups: Sequence[_Group]) -> list[Summary]:
     for group in groups:
         latest = shown[group.latest]
         place, first = latest.trace.message, shown.get(group.opener or group.first_heard or 0)
-        title = title_of(first) if first else ""
+        title = (title_of(first) or _first_words(tx, place)) if first and place.thread else ""
         summaries.append(
             Summary(
                 latest=latest,
                 count=group.size + len(_root(tx, place)),
-                title=title or (_first_words(tx, place) if first else "") if place.thread else "",
+                title=title,
                 channel_name=names.get((place.account, place.channel), ""),
                 hit=shown.get(group.hit or 0),
                 hits=group.hits,

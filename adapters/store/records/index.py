@@ -91,8 +91,8 @@ def _note_news(tx: Transaction, source: str) -> bool:
     return bool(count == PAGE_ROWS)
 
 
-def matching(tx: Transaction, sought: Sequence[str]) -> tuple[str, list[object]]:
-    """SQL for the `id` of each document in which every one of `sought` begins a term."""
+def matching(tx: Transaction, sought: Sequence[terms.Sought]) -> tuple[str, list[object]]:
+    """SQL for the `id` of each document that has all of `sought`."""
     if not sought:
         return "SELECT id FROM search_documents WHERE 1 = 0", []
     sql = f"SELECT id FROM {_UNFINISHED} AND state = 'open' ORDER BY id DESC LIMIT ?"
@@ -100,9 +100,9 @@ def matching(tx: Transaction, sought: Sequence[str]) -> tuple[str, list[object]]
     ids = [id_ for id_, its in unindexed.items() if terms.matches(its, sought)]
     if tx.is_concurrent:
         indexed = "SELECT id FROM search_documents WHERE terms @@ CAST(? AS tsquery)"
-        query = " & ".join(f"'{each}':*" for each in sought)
+        query = " & ".join(f"'{term}'" + ":*" * may_go_on for term, may_go_on in sought)
     else:
         indexed = "SELECT rowid AS id FROM search_index WHERE search_index MATCH ?"
-        query = " AND ".join(f'"{each}"*' for each in sought)
+        query = " AND ".join(f'"{term}"' + "*" * may_go_on for term, may_go_on in sought)
     sql = f"{indexed} UNION SELECT id FROM search_documents WHERE {among('id', ids)}"
     return sql, [query, *ids]
