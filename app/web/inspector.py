@@ -73,4 +73,5 @@ def _tree(page: ConversationPage) -> Sequence[Json]:
     nodes += [(send.created_at, {"jobs": [reports.job(send)]}) for send in page.sends]
     nodes.sort(key=lambda pair: pair[0])
     first, *rest = [node | {"replies": ()} for _, node in nodes]
-    return [first | {"replies": rest}] if found.traces[-1].message.thread else [first, *rest]
+    has_root = page.summary.latest.trace.message.thread and not page.earlier
+    return [first | {"replies": rest}] if has_root else [first, *rest]

@@ -11,6 +11,8 @@ MAX_NAMES = 100
 
 @frozen(kw_only=True)
 class Heading:
+    """What the inspector shows of a message besides its text. Every field is optional."""
+
     channel_name: str = ""
     opening: str = ""
     """The first words of a chat message that draws the bot into a thread."""
