@@ -9,6 +9,7 @@
 6. A revision is one edit, which is dropped if it is refused or the platform has none.
 7. Those whom the answer names are notified: see `notifying`.
 8. An answer that was reviewed is never altered, so any refusal ends its delivery.
+9. A retry does not apologise while an earlier apology is still the job's last word.
 """
 
 from collections import defaultdict
@@ -43,6 +44,7 @@ MAX_FAILURES_TO_ADDRESS = 3
 MAX_FAILURES_TO_REACT = 3
 MAX_COPIES = 3
 
+_ONLY_SORRY = Answer(closing=FAILED)
 _APOLOGY = Part(slot="apology", kind=PartKind.NOTICE, text=FAILED)
 
 
@@ -147,10 +149,12 @@ def next_step(
         return Undeliverable(refusal.detail)
     if screen.failure is not None:
         owes_apology = steps[-1].is_unaddressable and steps[-1].part.kind is PartKind.CONTENT
+        owes_apology = owes_apology and not _has_apologised(steps, layout)
         return do(Action.POST, None, _APOLOGY) if owes_apology else Undeliverable(screen.failure)
     if screen.outdated:
         return do(Action.DELETE, *next(iter(screen.outdated.values())))
-    parts = lay_out(_showable(answer, layout, screen, complete), layout)
+    is_said = answer == _ONLY_SORRY and _has_apologised(steps, layout)
+    parts = [] if is_said else lay_out(_showable(answer, layout, screen, complete), layout)
     for part in parts:
         part = with_mentions(part, layout) if complete else part
         message_id, shown = screen.shown.get(part.slot, (None, None))
@@ -164,6 +168,12 @@ def next_step(
     if complete and answer.has_content and (surplus := screen.surplus(parts)):
         return do(Action.DELETE, *surplus[0])
     return None
+
+
+def _has_apologised(steps: Sequence[Step], layout: Layout) -> bool:
+    said = [s for s in steps if isinstance(s.outcome, Delivered) and s.action is not Action.REACT]
+    apologies = (_APOLOGY, *lay_out(_ONLY_SORRY, layout)[-1:])
+    return any(step.retired and step.part in apologies for step in said[-1:])
 
 
 def _differs(shown: Part, part: Part) -> bool:

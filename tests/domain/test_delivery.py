@@ -3,6 +3,7 @@ from attrs import evolve
 
 from threadwise import File
 from threadwise.domain.conversation.answer import Answer
+from threadwise.domain.conversation.commands import FAILED, OUTCOME_UNKNOWN
 from threadwise.domain.delivery.layout import ChatLayout, LetterLayout, lay_out
 from threadwise.domain.delivery.reconcile import (
     THREAD_GONE,
@@ -204,6 +205,52 @@ def test_a_retry_without_an_answer_asks_again_and_leaves_the_apology():
         ("post", None, "hi"),
         ("post", None, "bye"),
     ]
+
+
+SORRY, UNKNOWN = Answer(closing=FAILED), Answer(closing=OUTCOME_UNKNOWN)
+
+
+@pytest.mark.parametrize("layout", [CHAT, evolve(CHAT, escape=str.upper), LetterLayout()])
+@pytest.mark.parametrize(
+    ("answers", "is_last_told"),
+    [
+        ([SORRY, SORRY], False),
+        ([SORRY, SORRY, SORRY], False),
+        ([SORRY, UNKNOWN], True),
+        ([UNKNOWN, UNKNOWN], True),
+        ([SORRY, UNKNOWN, SORRY], True),
+    ],
+)
+def test_a_retry_repeats_no_apology_but_tells_every_unknown_outcome(layout, answers, is_last_told):
+    steps = []
+    for answer in answers:
+        done = deliver(steps, answer, layout=layout)
+        _, steps = for_retry(answer, steps)
+    assert bool(done) is is_last_told
+
+
+@pytest.mark.parametrize("shown", [Answer(text="half"), Answer(meanwhile="soon")])
+def test_a_retry_that_showed_something_before_it_failed_apologises_again(shown):
+    deliver(steps := [], SORRY)
+    _, steps = for_retry(SORRY, steps)
+    deliver(steps, shown, complete=False)
+    assert deliver(steps, SORRY) == [("post", None, FAILED)]
+
+
+def test_an_apology_that_never_arrived_is_still_owed_after_a_retry():
+    deliver(steps := [], SORRY, Rejected("no"))
+    assert deliver(for_retry(SORRY, steps)[1], SORRY) == [("post", None, FAILED)]
+
+
+def test_a_retry_that_cannot_be_addressed_either_repeats_no_apology():
+    answer, steps = Answer(text="hi"), []
+    for owed in ([("post", None, FAILED)], []):
+        step = next_step("job", answer, CHAT, steps, complete=True)
+        steps.append(evolve(step, is_unaddressable=True, outcome=Rejected("no address")))
+        start = len(steps)
+        assert deliver(steps, answer) == Undeliverable("no address")
+        assert [(s.action, s.message_id, s.part.text) for s in steps[start:]] == owed
+        _, steps = for_retry(answer, steps)
 
 
 def test_only_an_announced_try_with_an_unknown_outcome_is_a_copy_and_the_third_ends_it():

@@ -14,6 +14,9 @@ async def test_a_failed_turn_asks_the_agent_again_under_the_same_id(cast, any_si
         assert await site.report("retry") == {"failed": [turn]}
         assert (await site.run("retry", channel)).code == 1  # `why` takes a channel; this must not
 
+        await site.report("retry", post)  # it fails again, with no second apology
+        assert [job["state"] for job in (await site.settled(post))["jobs"]] == ["failed"]
+
         agent.is_mended = True
         link = f"{cast.url}/team/pl/{post}"
         assert await site.report("retry", link) == {"retried": [turn["id"]], "unknown": []}
@@ -24,7 +27,7 @@ async def test_a_failed_turn_asks_the_agent_again_under_the_same_id(cast, any_si
         assert f"{post} names no failed turn or send" in err
     posts = await cast.bot.posts(channel)
     assert [(p["message"], p["root_id"]) for p in posts] == [(FAILED, post), ("re: hello", post)]
-    assert [(each.id, each.attempt) for each in agent.turns] == [(turn["id"], 1), (turn["id"], 2)]
+    assert [(each.id, each.attempt) for each in agent.turns] == [(turn["id"], n) for n in (1, 2, 3)]
 
 
 async def test_a_refused_answer_and_a_refused_send_go_out_as_they_were(office, any_site):
