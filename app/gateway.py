@@ -16,13 +16,15 @@ from threadwise.adapters.store.migrate import refuse_to_leave_behind
 from threadwise.adapters.store.settings import StoreSettings
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.app import logs
-from threadwise.app.config.file import load_config
+from threadwise.app.config.file import Config, load_config
 from threadwise.app.config.http import HttpServer
 from threadwise.app.config.limits import Limits
 from threadwise.app.config.review import review_faults
+from threadwise.app.reloading import Reloader
 from threadwise.app.runtime import sending
 from threadwise.app.runtime.service import Service
 from threadwise.app.runtime.threads import DaemonThreads
+from threadwise.app.web.listener import Listener
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.inputs.settings import ConfigError, secrets_of
 from threadwise.domain.routing.agents import Route, needs_default, routing_faults
@@ -66,19 +68,20 @@ class Gateway:
             settings = StoreSettings.at(store)
             self._secrets |= settings.secrets()
             database = self._database = settings.database(clock)
-            store = SqlStore(database, history_length=limits.history_length)
+            store = self._store = SqlStore(database, history_length=limits.history_length)
         elif http:
             raise ConfigError([("http", "needs `store` to be a directory or a PostgreSQL URL")])
         self._service = Service(agents, routes, accounts, store, clock, limits, self._secrets)
-        if http:
+
+        def serving_http(http: HttpServer) -> AbstractAsyncContextManager[None]:
             from threadwise.app.web.server import serving
 
             open_records = partial(settings.open_records, role="pages")
-            self._lifespans.append(
-                serving(http, self._service, open_records, lambda: database.outage, clock)
-            )
+            return serving(http, self._service, open_records, lambda: database.outage, clock)
+
+        self._listener = Listener(http, serving_http)
+        self._reloader: Reloader | None = None
         self._served = False
-        self._ignored_variables: Mapping[str, str] = {}
 
     @classmethod
     def from_config(cls, path: str | PathLike[str], *, agent: Agent | None = None) -> Self:
@@ -92,13 +95,20 @@ class Gateway:
             limits=config.limits,
             http=config.http,
         )
-        gateway._ignored_variables = config.ignored_variables
-        if config.store.url:
-            gateway._lifespans.insert(0, gateway._leaving_nothing_in(config.store.directory))
+        reloader = gateway._reloader = Reloader(
+            Path(path),
+            agent,
+            config,
+            gateway._service,
+            gateway._listener,
+            gateway._secrets,
+            on_change=gateway._follow,
+        )
+        gateway._lifespans.append(gateway._leaving_nothing(config.store, reloader))
         return gateway
 
     def run(self, *, json_logs: bool = False, log_level: str | None = None) -> None:
-        """Serve until SIGINT or SIGTERM, logging to standard error."""
+        """Serve until SIGINT or SIGTERM, logging to standard error. SIGHUP reloads its file."""
         logs.configure(as_json=json_logs, level=log_level, secrets=self._secrets)
         asyncio.run(self._serve_as_program())
 
@@ -107,9 +117,8 @@ class Gateway:
         if self._served:
             raise RuntimeError("this gateway has been started before; build another")
         self._served = True
-        for name, fix in self._ignored_variables.items():
-            logs.logger.warning("%s sets nothing; %s", name, fix)
-        await self._service.run(*self._lifespans)
+        reloading = [self._reloader.run] if self._reloader else []
+        await self._service.run(*self._lifespans, self._listener, beside=reloading)
 
     async def ready(self) -> None:
         """Wait until every account is listening and its starting position is stored.
@@ -147,9 +156,20 @@ class Gateway:
         return await self._service.send(send)
 
     @asynccontextmanager
-    async def _leaving_nothing_in(self, directory: Path | None) -> AsyncIterator[None]:
-        await refuse_to_leave_behind(directory, self._database)
+    async def _leaving_nothing(self, store: StoreSettings, file: Reloader) -> AsyncIterator[None]:
+        if store.url:
+            await refuse_to_leave_behind(store.directory, self._database)
+        await file.warn()
         yield
+
+    def _follow(self, config: Config) -> None:
+        self._store.history_length = config.limits.history_length
+
+    def _reload(self) -> None:
+        if self._reloader:
+            self._reloader.ask()
+        else:
+            logs.logger.warning("nothing to reload: this gateway was not built from a file")
 
     async def _serve_as_program(self) -> None:
         async def announce() -> None:
@@ -166,6 +186,10 @@ class Gateway:
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError, RuntimeError):  # on Windows, or off the main thread
                 loop.add_signal_handler(number, on_signal, number)
+        # A program's own handler stays.
+        if hasattr(signal, "SIGHUP") and not callable(signal.getsignal(signal.SIGHUP)):
+            with suppress(RuntimeError):
+                loop.add_signal_handler(signal.SIGHUP, self._reload)
         announcement = asyncio.create_task(announce())
         try:
             await self.serve()

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -69,10 +69,10 @@ def _quoted(value: object) -> str:
 
 
 class _Formatter(logging.Formatter):
-    def __init__(self, as_json: bool, secrets: Iterable[str]) -> None:
+    def __init__(self, as_json: bool, secrets: Collection[str]) -> None:
         super().__init__()
         self._as_json = as_json
-        self._redacted = partial(redacted, secrets=tuple(secrets))
+        self._redacted = partial(redacted, secrets=secrets)  # a reload adds to them
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
@@ -96,7 +96,7 @@ class _Formatter(logging.Formatter):
 
 
 def configure(
-    *, as_json: bool = False, level: str | None = None, secrets: Iterable[str] = ()
+    *, as_json: bool = False, level: str | None = None, secrets: Collection[str] = ()
 ) -> None:
     """Log to standard error, unless the program has set up logging itself."""
     if level and level.lower() not in LEVELS:

@@ -129,6 +129,9 @@ MIGRATIONS = (
     CREATE INDEX questions_open ON questions (account, channel) WHERE closing IS NULL
     """,
     """
+    ALTER TABLE accounts ADD COLUMN began_at {time};
+    UPDATE accounts SET began_at = (SELECT MIN(received_at) FROM messages WHERE account = name);
+
     ALTER TABLE jobs ADD COLUMN agent TEXT;
     UPDATE jobs SET agent = 'default' WHERE kind = 'turn';
     ALTER TABLE questions ADD COLUMN agent TEXT NOT NULL DEFAULT 'default';

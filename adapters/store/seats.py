@@ -11,13 +11,14 @@ def take(tx: Transaction, account: str, worker: str, lease_seconds: float) -> bo
     """Take the seat if it is free."""
     return bool(
         tx.run(
-            """INSERT INTO accounts (name, seated, held_until, problem) VALUES (?, ?, ?, 'starting')
+            """INSERT INTO accounts (name, began_at, seated, held_until, problem)
+               VALUES (?, ?, ?, ?, 'starting')
                ON CONFLICT (name) DO UPDATE
                SET seated = excluded.seated, held_until = excluded.held_until,
                    problem = CASE accounts.seated WHEN excluded.seated THEN accounts.problem
                              ELSE excluded.problem END
                WHERE accounts.seated IS NULL OR accounts.seated = ? OR accounts.held_until <= ?""",
-            *(account, worker, tx.now + lease_seconds, worker, tx.now),
+            *(account, tx.now, worker, tx.now + lease_seconds, worker, tx.now),
         )
     )
 

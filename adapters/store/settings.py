@@ -1,8 +1,9 @@
 """The `[store]` table."""
 
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -12,9 +13,12 @@ from urllib.parse import unquote
 from attrs import field, frozen
 
 from threadwise.adapters.clock import SystemClock
+from threadwise.adapters.store import stranded
 from threadwise.adapters.store.database import Database, Role
+from threadwise.adapters.store.renaming import rename, stored_accounts
 from threadwise.adapters.store.sqlite import SqliteFile
 from threadwise.adapters.store.state_folder import holds_state
+from threadwise.domain.audit.renaming import StoredAccount
 from threadwise.domain.inputs.settings import ConfigError, Fault, Settings
 from threadwise.ports.checks import Finding
 from threadwise.ports.clock import Clock
@@ -64,17 +68,22 @@ class StoreSettings(Settings):
         return Postgres(self.url, clock, role)
 
     @asynccontextmanager
+    async def _open(self, clock: Clock = _CLOCK, role: Role = "command") -> AsyncIterator[Database]:
+        database = self.database(clock, role)
+        await database.open()
+        try:
+            yield database
+        finally:
+            await database.close()
+
+    @asynccontextmanager
     async def open_records(
         self, clock: Clock = _CLOCK, role: Role = "command"
     ) -> AsyncIterator["Records"]:
         from threadwise.adapters.store.records.sql import SqlRecords
 
-        database = self.database(clock, role)
-        await database.open()
-        try:
+        async with self._open(clock, role) as database:
             yield SqlRecords(database)
-        finally:
-            await database.close()
 
     async def check(self, clock: Clock) -> tuple[Finding, Store | None]:
         from threadwise.adapters.store.checks import check
@@ -87,6 +96,28 @@ class StoreSettings(Settings):
         if not (self.url and self.directory):
             raise ConfigError([("store.url", "is required: it names the database to move to")])
         return await move(self.directory, self.database(_CLOCK, "migration"), _CLOCK)
+
+    async def stored_accounts(self) -> list[StoredAccount]:
+        async with self._open() as database:
+            return await database.read(partial(stored_accounts, is_shared=database.is_shared))
+
+    async def awaited_agents(self, accounts: Collection[str]) -> set[str]:
+        async with self._open() as database:
+            return await database.read(partial(stranded.awaited_agents, accounts=accounts))
+
+    def folders_left_behind(self, config: Path) -> list[Finding]:
+        if self.url or not self.directory:
+            return []
+        return list(stranded.folders_beside(self.directory, config))
+
+    async def rename(self, old: str, new: str, retention_days: float) -> bool:
+        """Returns whether both names had a state."""
+        # As a gateway, it holds the lock that keeps gateways off a folder.
+        role: Role = "gateway" if not self.url and holds_state(self.directory) else "command"
+        async with self._open(role=role) as database:
+            return await database.transact(
+                lambda tx: rename(tx, old, new, retention_days, is_shared=database.is_shared)
+            )
 
     def has_unused_state(self) -> bool:
         return bool(self.url) and holds_state(self.directory)

@@ -47,7 +47,7 @@ _FOR_GOOD_SECONDS = 1e10
 class SqlStore:
     def __init__(self, database: Database, *, history_length: int) -> None:
         self._database = database
-        self._history_length = history_length
+        self.history_length = history_length
         self._worker = uuid4().hex
         self._on_news: Callable[[], None] = lambda: None
         self._is_seated: dict[str, bool] = {}
@@ -208,7 +208,7 @@ class SqlStore:
             if session and to.at is None:
                 locks.lane(tx, account, turn_lane(session))  # its turns write the history too
                 transcripts.append(tx, account, session, as_history(answer))
-                transcripts.trim(tx, session, self._history_length)
+                transcripts.trim(tx, session, self.history_length)
 
         await self._transact(work)
 
@@ -251,7 +251,7 @@ class SqlStore:
 
     async def _advance(self, job: Job, changes: Sequence[AnyChange], mode: Mode) -> Step | None:
         def work(tx: Transaction, *, locks_account: bool) -> progress.Progress:
-            advance = progress.Advance(tx, job, self._lease_seconds, self._history_length)
+            advance = progress.Advance(tx, job, self._lease_seconds, self.history_length)
             return advance.store(changes, locks_account=locks_account)
 
         session, uses_memory = job.session or "", job.account in self._steps_use_memory

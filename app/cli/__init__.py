@@ -34,6 +34,7 @@ COMMANDS = {
     "resume": "let the bot answer in a paused session again",
     "forget": "erase a session or a person",
     "explain": "show how saved messages would be routed, and why",
+    "rename": "carry an account's state over to its new name",
     "migrate": "copy the SQLite state into PostgreSQL",
 }
 

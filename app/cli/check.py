@@ -20,6 +20,7 @@ from threadwise.app.config.environment import stands_alone
 from threadwise.app.config.file import NO_ACCOUNTS, load_config
 from threadwise.app.logs import printable
 from threadwise.app.operations.check import Part, check_all, count, run_blocking
+from threadwise.app.operations.stranded import left_behind
 from threadwise.domain.inputs.settings import ConfigError
 from threadwise.domain.routing.agents import needs_default
 from threadwise.ports.checks import Finding
@@ -53,8 +54,9 @@ def run(options: Namespace) -> int:
     names = [account.name for account in config.accounts]
     is_agentless = not config.agent and needs_default(config.routes, names)
     agentless = [Finding("warning", "agent", "there is no [agent] table", fix)] * is_agentless
+    renamed = run_blocking(left_behind(config, options.config))
     parts = [
-        Part("config", [of_file, *ignored, *agentless]),
+        Part("config", [of_file, *ignored, *agentless, *renamed]),
         *run_blocking(
             check_all(config.accounts, config.agents, config.store, config.http, config.routes)
         ),

@@ -1,4 +1,7 @@
-"""Serve until SIGINT or SIGTERM. Prints "threadwise ready" once every account is listening."""
+"""Serve until SIGINT or SIGTERM. Prints "threadwise ready" once every account is listening.
+
+SIGHUP reloads the configuration.
+"""
 
 import logging
 from argparse import ArgumentParser, Namespace

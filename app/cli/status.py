@@ -10,8 +10,10 @@ from threadwise.app.cli.options import add_config, add_json
 from threadwise.app.cli.terminal import counted, indented, pause_line, show, trouble_lines
 from threadwise.app.config.file import load_operator_config
 from threadwise.app.operations.reports import duration, status
+from threadwise.app.operations.stranded import left_behind
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.inputs.wire import Json
+from threadwise.ports.store import NoState
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,8 +23,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 async def run(options: Namespace) -> int:
     config = load_operator_config(options.config)
-    async with config.store.open_records() as records:
-        report = await status(records, [account.name for account in config.accounts])
+    renamed = [f"{each.detail}; {each.fix}" for each in await left_behind(config, options.config)]
+    try:
+        async with config.store.open_records() as records:
+            report = await status(records, [account.name for account in config.accounts])
+    except NoState as error:
+        raise NoState(". But ".join([str(error), *renamed])) from None
+    report["warnings"] = renamed
     show(report, _lines(report), as_json=options.json)
     return 0 if report["ok"] else 1
 
@@ -31,6 +38,8 @@ def _lines(report: Json) -> Iterator[str]:
     for account in report["accounts"]:
         yield f"{account['name']}: {account['health'].replace('_', ' ')}"
         yield from indented(_account_lines(account))
+    for warning in report["warnings"]:
+        yield from ["", f"Warning: {warning}"]
     yield from _waiting_for_people(report)
     for title, jobs in (
         ("Waiting for another try:", report["delayed"]),

@@ -15,20 +15,32 @@ from threadwise.domain.jobs.sharing import Holding, Offer, Shares
 _REMEMBERED_TURNS = 32
 
 
+def _shares(limits: Limits, agents: Iterable[str]) -> Shares:
+    return Shares(
+        agents=limits.concurrent_turns,
+        file_bytes=limits.file_bytes_in_flight,
+        attempts=limits.agent_attempts,
+        names=tuple(agents),
+    )
+
+
 class Capacity:
     def __init__(self, limits: Limits, agents: Iterable[str], on_freed: Callable[[], None]) -> None:
-        self.shares = Shares(
-            agents=limits.concurrent_turns,
-            file_bytes=limits.file_bytes_in_flight,
-            attempts=limits.agent_attempts,
-            names=tuple(agents),
-        )
+        self.shares = _shares(limits, agents)
         self.held: dict[Share, Holding] = {}
         self.lately: deque[Holding] = deque(maxlen=_REMEMBERED_TURNS)
         self.agents = {name: asyncio.Semaphore(self.shares.agents) for name in self.shares.names}
         self.changed = asyncio.Event()
         self._on_freed = on_freed
         self._first_claim_at = inf
+
+    def resize(self, limits: Limits, agents: Iterable[str]) -> None:
+        """Running turns keep their places, and count against the new limit when jobs are claimed."""
+        before, self.shares = self.shares, _shares(limits, agents)
+        for name in self.shares.names:
+            if name not in before.names or before.agents != self.shares.agents:
+                self.agents[name] = asyncio.Semaphore(self.shares.agents)
+        self.announce()
 
     def free_workers(self, accounts: Iterable[str]) -> dict[str, int]:
         """For those that have any."""
@@ -64,7 +76,7 @@ class Share:
     def __init__(self, capacity: Capacity, holding: Holding) -> None:
         self._capacity = capacity
         self._agent = holding.agent
-        self._has_agent = False
+        self._place: asyncio.Semaphore | None = None
         capacity.held[self] = holding
 
     def step_aside(self) -> None:
@@ -85,12 +97,14 @@ class Share:
     async def take_agent(self, file_bytes: int) -> None:
         """`file_bytes` is what the turn has come to hold."""
         self._change(wants_agent=True, file_bytes=file_bytes)
-        self._has_agent = await self._capacity.agents[self._agent].acquire()
+        places = self._capacity.agents[self._agent]
+        await places.acquire()
+        self._place = places
 
     def leave_agent(self) -> None:
-        if self._has_agent:
-            self._has_agent = False
-            self._capacity.agents[self._agent].release()
+        if self._place:
+            self._place.release()
+            self._place = None
         self._change(wants_agent=False)
 
     def acquit(self) -> None:

@@ -40,6 +40,10 @@ class Status(Enum):
     DOWN = auto()
 
 
+def is_single_writer(account: Account) -> bool:
+    return offers(account, SingleWriter) and account.has_single_writer
+
+
 class Connection:
     def __init__(
         self,
@@ -58,9 +62,7 @@ class Connection:
         self._secrets = secrets
         self.name = account.name
         self.platform = account.platform
-        self.has_single_writer = has_single_writer or (
-            offers(account, SingleWriter) and account.has_single_writer
-        )
+        self.has_single_writer = has_single_writer or is_single_writer(account)
         vault = AccountVault(store, account.name, self.has_single_writer)
         self._new_transport = partial(account.transport, vault, clock)
         self._store = store
@@ -83,6 +85,13 @@ class Connection:
             raise AccountRefused(f"review {NEEDS_OUR_STORE}")
         self.rules = rules
         return rules
+
+    def succeed(self, before: "Connection | None") -> None:
+        """In a reload. New settings have been checked, so a refusal is an outage like any other."""
+        is_untried = before and before.account == self.account and before.status is Status.STARTING
+        if not is_untried:
+            self.status, self.problem = Status.DOWN, "reloading"
+        self.pace = before.pace if before else self.pace
 
     def become(self, status: Status, *, is_catching_up: bool = False) -> None:
         self.status, self.problem, self.is_catching_up = status, None, is_catching_up

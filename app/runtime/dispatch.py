@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
+from threadwise.app.runtime.accounts import Accounts
 from threadwise.app.runtime.capacity import Capacity, Share
 from threadwise.app.runtime.connection import Connection, Status
 from threadwise.app.runtime.resources import Resources
@@ -20,8 +21,10 @@ _BACKLOG_LOOK_SECONDS = 1
 
 
 class Dispatcher:
-    def __init__(self, connections: Mapping[str, Connection], resources: Resources) -> None:
-        self._connections = connections
+    def __init__(self, accounts: Accounts, resources: Resources) -> None:
+        self._accounts = accounts
+        self._connections = accounts.connections
+        self._claiming_for: Mapping[str, Connection] = {}
         self._resources = resources
         self._store, self._clock, self._limits = resources.store, resources.clock, resources.limits
         self._workers: dict[Worker, asyncio.Task[None]] = {}
@@ -36,6 +39,17 @@ class Dispatcher:
 
     def wake(self) -> None:
         self._wake.set()
+
+    def use(self, resources: Resources) -> None:
+        """For the jobs that begin from now on."""
+        self._resources, self._limits = resources, resources.limits
+        self._capacity.resize(resources.limits, resources.agents)
+        self.wake()
+
+    def is_using(self, part: object) -> bool:
+        """Whether a job still needs that connection or agent."""
+        is_claiming = any(part is each for each in self._claiming_for.values())
+        return is_claiming or any(worker.uses(part) for worker in self._workers)
 
     def on_stored(self, stored: Sequence[Routed]) -> None:
         """React to messages that were just stored. With none, an account may have come up."""
@@ -71,7 +85,7 @@ class Dispatcher:
 
     async def _wind_down(self) -> None:
         """A mail that is cut off before the server's reply would be sent again."""
-        transports = filter(None, (each.unrepeatable for each in self._connections.values()))
+        transports = filter(None, (each.unrepeatable for each in self._accounts.open_connections()))
         with suppress(TimeoutError):
             async with self._clock.timeout(_WIND_DOWN_SECONDS):
                 await asyncio.gather(*(transport.wind_down() for transport in transports))
@@ -124,7 +138,9 @@ class Dispatcher:
             if 0 < (pause := self._next_look_at - self._clock.now()) <= _BUSY_LOOK_SECONDS:
                 return pause
             self._next_look_at, only = self._clock.now() + _BUSY_LOOK_SECONDS, "without_agent"
+        connections = self._claiming_for = dict(self._connections)  # a reload may come meanwhile
         claims, holdings, has_left_some = await self._claim(workers, agents, only)
+        self._claiming_for = {}
         self._may_have_backlog = has_left_some or only != "any" or len(workers) < len(rules)
         # After an outage the store may hand this gateway a job that it is still working on.
         again = {job.id for job in claims.jobs if job.fence > 1}
@@ -134,7 +150,7 @@ class Dispatcher:
         for job in claims.jobs:
             share = Share(self._capacity, holdings[job.id])
             worker = Worker(
-                job, self._connections[job.account], rules[job.account], share, self._resources
+                job, connections[job.account], rules[job.account], share, self._resources
             )
             self._workers[worker] = asyncio.create_task(worker.run())
             self._workers[worker].add_done_callback(partial(self._release, worker))

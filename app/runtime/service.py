@@ -1,17 +1,18 @@
 """The running gateway: a connection for each account and one dispatcher, over ports alone."""
 
 import asyncio
-import logging
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+from attrs import evolve
 
 from threadwise.app.config.limits import Limits
-from threadwise.app.logs import log
+from threadwise.app.runtime.accounts import LOOK_SECONDS, Accounts
 from threadwise.app.runtime.connection import Connection
 from threadwise.app.runtime.dispatch import Dispatcher
+from threadwise.app.runtime.entered import EnteredAgents
 from threadwise.app.runtime.holding import HeldQuestions, holders
-from threadwise.app.runtime.leadership import lead_or_follow
 from threadwise.app.runtime.resources import Resources
 from threadwise.app.runtime.sending import Send, enqueue, side_connection
 from threadwise.app.runtime.tasks import background_tasks
@@ -42,16 +43,16 @@ class Service:
         limits: Limits,
         secrets: Collection[str] = (),
     ) -> None:
-        self._agents = agents
         self._store = store
         self._clock = clock
-        self._limits = limits
-        connect = partial(Connection, routes=routes, has_single_writer=bool(holders(agents)))
-        self.connections = {each.name: connect(each, store, clock, secrets) for each in accounts}
-        self._held_questions = HeldQuestions(agents, self.connections, store)
-        self.resources = Resources(agents, store, clock, limits, self._held_questions)
-        self._dispatcher = Dispatcher(self.connections, self.resources)
-        self._refusals: list[str] = []
+        self._secrets = secrets
+        connections = [self._connection(each, agents, routes) for each in accounts]
+        self.accounts = Accounts(connections, store, clock, self._on_change, self._on_refusal)
+        self.connections = self.accounts.connections
+        held_questions = HeldQuestions(agents, self.connections, store)
+        self.resources = Resources(agents, store, clock, limits, held_questions)
+        self._dispatcher = Dispatcher(self.accounts, self.resources)
+        self._agents = EnteredAgents()
         self._is_stopped = asyncio.Event()
         self._is_settled = asyncio.Event()
         self._start_failure: Exception | None = None
@@ -65,21 +66,30 @@ class Service:
         if self._start_failure:
             raise self._start_failure
 
-    async def run(self, *lifespans: AbstractAsyncContextManager[None]) -> None:
-        """Serve until stopped. The lifespans are entered once the store is open."""
+    async def run(
+        self,
+        *lifespans: AbstractAsyncContextManager[None],
+        beside: Sequence[Callable[[], Coroutine[Any, Any, None]]] = (),
+    ) -> None:
+        """Serve until stopped. The lifespans are entered once the store is open.
+
+        What runs `beside` may use `changing`.
+        """
         try:
             async with AsyncExitStack() as stack:
                 async with background_tasks(self._end_start_when_stopped()):
                     await self._store.open()
                     stack.push_async_callback(self._close)
-                    each_once = {id(agent): agent for agent in self._agents.values()}
-                    for lifespan in (*each_once.values(), *lifespans):
-                        if isinstance(lifespan, AbstractAsyncContextManager):
-                            await stack.enter_async_context(lifespan)
-                accounts = map(self._keep_connected, self.connections.values())
-                holding = self._held_questions.keep_in_step(self._clock)
-                async with background_tasks(*accounts, self._expire(), holding):
-                    await self._dispatcher.run()
+                    await stack.enter_async_context(self._agents)
+                    await self._agents.enter(self.resources.agents.values())
+                    for lifespan in lifespans:
+                        await stack.enter_async_context(lifespan)
+                async with background_tasks() as self._start:
+                    self.accounts.connect(self._start)
+                    self._start(self._expire())
+                    self._keep_questions_in_step()
+                    async with background_tasks(*(each() for each in beside)):
+                        await self._dispatcher.run()
         except _StoppedWhileStarting:
             pass
         except Exception as error:
@@ -87,8 +97,79 @@ class Service:
             raise
         finally:
             self._settle_start(RuntimeError("the gateway was stopped before it was ready"))
-        if len(self._refusals) == len(self.connections):
-            raise AccountRefused("; ".join(self._refusals))
+        if self.accounts.are_all_refused:
+            raise AccountRefused("; ".join(self.accounts.refusals.values()))
+
+    @asynccontextmanager
+    async def changing(
+        self,
+        agents: Mapping[str, Agent],
+        routes: Sequence[Route],
+        accounts: Sequence[Account],
+        limits: Limits,
+    ) -> AsyncIterator[None]:
+        """Serve with these once the block has ended. If it or their start fails, nothing changes.
+
+        What is equal to today's stays as it is. A running turn ends with what it began with.
+        """
+        before = self.resources.agents
+        agents = {name: before[name] if before.get(name) == a else a for name, a in agents.items()}
+        try:
+            await self._agents.enter(agents.values())
+            yield
+            wanted = [self._kept(a, agents) or self._connection(a, agents, ()) for a in accounts]
+            for connection in wanted:
+                connection.routes = routes
+            self._use(agents, limits)
+            await self.accounts.replace(wanted, self._start, self._dispatcher.is_using)
+        finally:
+            self._start(self._leave_unused([*before.values(), *agents.values()]))
+
+    def _connection(
+        self, account: Account, agents: Mapping[str, Agent], routes: Sequence[Route]
+    ) -> Connection:
+        return Connection(
+            account,
+            self._store,
+            self._clock,
+            self._secrets,
+            routes=routes,
+            has_single_writer=bool(holders(agents)),
+        )
+
+    def _kept(self, account: Account, agents: Mapping[str, Agent]) -> Connection | None:
+        connection = self.connections.get(account.name)
+        is_alike = bool(holders(agents)) == bool(holders(self.resources.agents))
+        is_kept = connection and connection.account == account and is_alike
+        return connection if is_kept and account.name not in self.accounts.refusals else None
+
+    def _use(self, agents: Mapping[str, Agent], limits: Limits) -> None:
+        before = self.resources
+        self.resources = evolve(
+            before,
+            agents=agents,
+            limits=limits,
+            held_questions=HeldQuestions(agents, self.connections, self._store),
+        )
+        for name, agent in before.agents.items():
+            if agents.get(name) is not agent:
+                before.absences.pop(name, None)
+        self._dispatcher.use(self.resources)
+        self._holding.cancel()
+        self._keep_questions_in_step()
+
+    def _keep_questions_in_step(self) -> None:
+        self._holding = self._start(self.resources.held_questions.keep_in_step(self._clock))
+
+    async def _leave_unused(self, agents: Sequence[Agent]) -> None:
+        for agent in agents:
+            while not self._has(agent) and self._dispatcher.is_using(agent):
+                await self._clock.sleep(LOOK_SECONDS)
+            if not self._has(agent):
+                await self._agents.leave(agent)
+
+    def _has(self, agent: Agent) -> bool:
+        return any(agent is each for each in self.resources.agents.values())
 
     async def _end_start_when_stopped(self) -> None:
         """The start may be waiting for a store that is not up yet."""
@@ -106,20 +187,14 @@ class Service:
         if not any(connection.problem for connection in self.connections.values()):
             self._settle_start(None)
 
-    async def _keep_connected(self, connection: Connection) -> None:
-        try:
-            await lead_or_follow(connection, self._store, self._clock, self._on_change)
-        except AccountRefused as refusal:
-            log(logging.ERROR, "refused", account=connection.name, error=refusal)
-            await self._store.report(connection.name, connection.go_down(str(refusal)))
-            self._refusals.append(f"{connection.name}: {connection.problem}")
-            self._settle_start(AccountRefused(self._refusals[-1]))
-            if len(self._refusals) == len(self.connections):
-                self.stop()
+    def _on_refusal(self, refusal: str) -> None:
+        self._settle_start(AccountRefused(refusal))
+        if self.accounts.are_all_refused:
+            self.stop()
 
     async def _expire(self) -> None:
-        limits = self._limits
         while True:
+            limits = self.resources.limits
             await self._store.expire(
                 limits.record_retention_days * _DAY, limits.session_retention_days * _DAY
             )
@@ -128,18 +203,17 @@ class Service:
     async def _close(self) -> None:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._store.close)
-            for connection in self.connections.values():
-                stack.push_async_callback(connection.transport.close)
+            stack.push_async_callback(self.accounts.close)
             with suppress(TimeoutError):
                 async with self._clock.timeout(1):
                     await self._store.leave_seats()
 
     async def send(self, send: Send) -> str:
-        connection = self.connections[send.account]
         try:
-            if connection.rules or connection.problem == "starting":
-                return await enqueue(send, connection, self._store)
-            async with side_connection(connection.account, self._store, self._clock) as connection:
+            with self.accounts.sending(send.account) as own:
+                if own.rules or own.problem == "starting":
+                    return await enqueue(send, own, self._store)
+            async with side_connection(own.account, self._store, self._clock) as connection:
                 return await enqueue(send, connection, self._store)
         finally:
             self.wake()  # a caller that gave up may have left a send all the same

@@ -47,6 +47,9 @@ class Worker:
         self._delivery = Delivery(self._pending, connection, rules, resources.clock)
         self._run = AgentRun(TurnBuilder(job, connection, rules, share, resources))
 
+    def uses(self, part: object) -> bool:
+        return part is self._connection or part is self._resources.agents.get(self.job.agent)
+
     def stop(self) -> None:
         """Cancel the agent, if it is running."""
         self._run.stop()

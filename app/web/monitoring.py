@@ -79,12 +79,11 @@ class Monitor:
         self, service: Service, records: Records, outage: Callable[[], str | None]
     ) -> None:
         self._connections = service.connections
-        self._resources = service.resources
+        self._absences = service.resources.absences
         self._records = records
         self._outage = outage
         self._counters = _Counters()
-        for name, connection in self._connections.items():
-            connection.metrics = _Counting(name, self._counters)
+        service.accounts.count_with(lambda name: _Counting(name, self._counters))
 
     async def health(self, _: web.Request) -> web.Response:
         """Anyone may ask, so it holds no error's text."""
@@ -97,7 +96,7 @@ class Monitor:
         return web.json_response(body, status=status, headers={SEATS_HEADER: seats})
 
     async def metrics(self, _: web.Request) -> web.Response:
-        states, is_away = await self._states(), any(self._resources.absences.values())
+        states, is_away = await self._states(), any(self._absences.values())
         snapshot = _Snapshot(states, list(self._connections), self._counters, is_away)
         kind = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=generate_latest(snapshot), headers={"Content-Type": kind})
@@ -117,6 +116,7 @@ class Monitor:
                 listening_fault=state.listening_fault or self._connections[state.name].problem,
             )
             for state in states
+            if state.name in self._connections  # unless a reload has just removed it
         ]
 
 

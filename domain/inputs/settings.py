@@ -58,7 +58,7 @@ def _wanted_instead(value: object, kind: Any) -> str | None:
 
 @frozen(kw_only=True)
 class AccountSettings(Settings):
-    """The name of an account is part of its session keys, so a new name means new sessions."""
+    """The name of an account is part of its session keys, so a new name needs `threadwise rename`."""
 
     name: str
     admission: PolicyFunction | None = None
