@@ -6,7 +6,7 @@ from threadwise.adapters.mattermost import questions
 from threadwise.adapters.mattermost.account import MattermostAccount
 from threadwise.adapters.mattermost.explain import PostListReader
 from threadwise.domain.chat.audit import CHECKLIST
-from threadwise.domain.mattermost import audit
+from threadwise.domain.mattermost import audit, permalinks
 from threadwise.ports import Clock, Finding, Vault
 from threadwise.ports.platform import PlatformWithRules
 
@@ -23,7 +23,7 @@ PLATFORM = PlatformWithRules(
     ask=questions.ask,
     flags=questions.FLAGS,
     reader=PostListReader,
-    message_ids=audit.message_ids,
+    message_ids=permalinks.post_ids,
     senders=audit.senders,
     checklist=CHECKLIST,
     replayer=audit.REPLAYER,

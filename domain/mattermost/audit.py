@@ -8,12 +8,7 @@ from threadwise.domain.audit.replay import Replayed, Replayer
 from threadwise.domain.chat.audit import replay_chat
 from threadwise.domain.mattermost.policy import MattermostPolicy
 
-_LINK = re.compile(r"/(?:pl|threads)/([a-z0-9]{26})\b")
 _MENTION = re.compile(r"@[A-Za-z0-9._-]+")
-
-
-def message_ids(pasted: str) -> list[str]:
-    return _LINK.findall(pasted)[:1]
 
 
 def senders(pasted: str) -> list[str]:

@@ -13,9 +13,9 @@ from threadwise.domain.conversation.turn import Context, RemoteFile
 from threadwise.domain.delivery.layout import ChatLayout
 from threadwise.domain.delivery.steps import Action, Envelope, Step
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.mattermost.audit import message_ids
 from threadwise.domain.mattermost.exchange import with_exchange
 from threadwise.domain.mattermost.mentions import named, without_channel_pings
+from threadwise.domain.mattermost.permalinks import post_ids
 from threadwise.domain.mattermost.policy import WEBHOOK, MattermostPolicy, handle
 from threadwise.domain.mattermost.posts import PostEvent, read_post, root_of
 from threadwise.domain.routing import slots
@@ -101,7 +101,7 @@ class MattermostRules(AsksInChat):
         return any(self.policy.covers(entries, name) for name in names)
 
     def without_permalinks(self, target: Target) -> Target:
-        return with_ids(target, message_ids)
+        return with_ids(target, post_ids)
 
     def resolve(self, target: Target, memory: Memory, found: PostEvent | None) -> Destination:
         """`found` is the post that `target.post` names."""

@@ -86,4 +86,5 @@ def test_a_broken_package_is_named_and_stops_no_other_platform(threadwise, tmp_p
     (tmp_path / "one.eml").write_text("From: ann@example.org\n\nHello")
     done = threadwise("explain", "one.eml", "--json", target="no_such_module:PLATFORM")
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (0, "answer")
-    assert "cannot load a platform platform=spool" in done.stderr
+    warning = json.loads(done.stderr)
+    assert (warning["event"], warning["platform"]) == ("cannot load a platform", "spool")
