@@ -35,6 +35,8 @@ _WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
 _QUOTE_CLASS = re.compile(r"gmail_quote|yahoo_quoted|protonmail_quote|moz-cite-prefix")
 _NO_BORDER = re.compile(r"border:\s?(?:medium )?none", re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"&#\d{20,}+;?")  # `unescape` raises on thousands of digits
+_STRETCH = re.compile(r"\S++(?:[ \t]++\S++)*+")
+_EXPONENT = re.compile(r"[-+−]?\d")
 _SPACES = re.compile(r"[ \t\n\f]+")
 
 _PARAGRAPHS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "table", "pre"}
@@ -81,6 +83,21 @@ def _attributes(markup: str) -> dict[str, str]:
     return {name.lower(): " ".join("".join(value).split()) for name, *value in reversed(found)}
 
 
+def _number(attributes: str, name: str, default: int) -> int:
+    value = _attributes(attributes).get(name, "")
+    return int(value) if value.isdecimal() and len(value) < 10 else default
+
+
+def _strikes_out(tag: str, attributes: str) -> bool:
+    return tag in ("s", "strike", "del") or (tag == "span" and "line-through" in attributes)
+
+
+def _filled_in(field: dict[str, str]) -> str:
+    if (kind := field.get("type", "").lower()) in ("checkbox", "radio"):
+        return "[x] " if "checked" in field else "[ ] "
+    return "" if kind in ("hidden", "password") else field.get("value", "")
+
+
 def _unescaped(text: str) -> str:
     return unescape(_LONG_NUMBER.sub("\ufffd", text)) if "&" in text else text
 
@@ -98,11 +115,20 @@ class _Writer:
         self._link = ""
         self._link_text: list[str] = []
         self._is_spaced = True
+        self._struck: list[str] = []  # the tag that strikes out, once for each of its kind within
+        self._is_raised = False
+        self._has_columns = False  # a table with headings is no mere layout
+        self._cells = 0
 
     def write(self, text: str) -> None:
         text = _unescaped(text)
         if self._link:
             self._link_text.append(text)
+        if self._struck:
+            text = _STRETCH.sub(r"~~\g<0>~~", text)
+        elif self._is_raised and _EXPONENT.match(text):
+            text = f"^{text}"
+        self._is_raised = False
         if self._preformatted:
             *whole_lines, text = text.split("\n")
             for line in whole_lines:
@@ -116,9 +142,7 @@ class _Writer:
             self._pieces.append(text)
 
     def open(self, tag: str, attributes: str) -> None:
-        if tag == "p":
-            # Outlook makes each line a paragraph without margins.
-            self._is_spaced = "Mso" not in attributes
+        self._note_style(tag, attributes)
         self._break_at(tag)
         if tag == "br":
             self.end_line(even_if_empty=True)
@@ -131,8 +155,10 @@ class _Writer:
             self._link = _attributes(attributes).get("href", "").replace("&amp;", "&")
         elif tag in ("img", "video", "audio", "iframe", "source"):
             self._add_picture(_attributes(attributes))
-        elif tag in ("td", "th") and self._pieces:
-            self.write(" | ")
+        elif tag in ("table", "tr", "td", "th"):
+            self._open_in_table(tag)
+        elif tag == "input":
+            self.write(_filled_in(_attributes(attributes)))
         elif tag == "div" and _QUOTE_CLASS.search(attributes):
             self._add_line("")  # sets its attribution apart, as the client's plain text does
         elif tag == "hr":
@@ -140,12 +166,23 @@ class _Writer:
         elif tag == "pre":
             self._preformatted += 1
         elif tag in ("ul", "ol"):
-            self._lists.append(0 if tag == "ol" else None)
+            self._lists.append(_number(attributes, "start", 1) - 1 if tag == "ol" else None)
         elif tag == "li":
-            self._start_item()
+            self._start_item(attributes)
+
+    def _note_style(self, tag: str, attributes: str) -> None:
+        if tag == "p":
+            # Outlook makes each line a paragraph without margins.
+            self._is_spaced = "Mso" not in attributes
+        self._is_raised |= tag == "sup"
+        if tag in self._struck[:1] or (not self._struck and _strikes_out(tag, attributes)):
+            self._struck.append(tag)
 
     def close(self, tag: str) -> None:
         self._break_at(tag)
+        self._is_raised = False
+        if tag in self._struck[:1]:
+            self._struck.pop()
         if tag == "blockquote" and len(self._quote_depths) > 1:
             self._quote_depths.pop()
         elif tag == "a":
@@ -197,9 +234,15 @@ class _Writer:
             if tag in _PARAGRAPHS and (tag != "p" or self._is_spaced):
                 self._add_line("")
 
-    def _start_item(self) -> None:
+    def _open_in_table(self, tag: str) -> None:
+        self._has_columns = tag == "th" or (self._has_columns and tag != "table")
+        self._cells = self._cells + 1 if tag in ("td", "th") else 0
+        if self._cells and (self._pieces or (self._has_columns and self._cells > 1)):
+            self.write(" | ")
+
+    def _start_item(self, attributes: str) -> None:
         marker = "- "
         if self._lists and (number := self._lists[-1]) is not None:
-            self._lists[-1] = number + 1
-            marker = f"{number + 1}. "
+            self._lists[-1] = _number(attributes, "value", number + 1)
+            marker = f"{self._lists[-1]}. "
         self._bullet = "  " * min(len(self._lists) - 1, _MAX_INDENT) + marker

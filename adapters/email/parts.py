@@ -24,6 +24,7 @@ UNREADABLE_MARK = "[A part of this mail could not be read.]"
 ENCRYPTED_NOTE = "The mail, or a part of it, is encrypted and could not be read."
 GARBLED_NOTE = "Some characters of the mail could not be decoded, and are shown as \ufffd."
 
+_DAMAGED_NOTE = "The mail's winmail.dat is damaged: parts may be missing."
 _MAX_WRAPPED_MESSAGES = 5  # each is parsed anew, with limits of its own
 _TEXT_TYPES = ("text/plain", "text/html", "text/markdown", "text/enriched", "text/richtext")
 _PGP_MESSAGE = re.compile(r"^-----BEGIN PGP MESSAGE-----", re.MULTILINE)
@@ -40,6 +41,7 @@ class PartReader:
         self._source_room = 2 * MAX_SOURCE_BYTES  # a text usually comes in two versions
         self._wrapped_messages = 0
         self._within_a_file = False
+        self._winmail = winmail.Unpacker()
 
     def read(self, part: Part, depth: int, *, may_be_body: bool) -> list[Passage]:
         """Where a part `may_be_body`, a name does not make it a file."""
@@ -126,7 +128,7 @@ class PartReader:
         inner, note = None, "The mail has too many wrapped parts, and some were not unpacked."
         if self._may_unwrap():
             try:
-                inner, note = _from_smime(file.data) if is_smime else _from_winmail(file.data)
+                inner, note = (_from_smime if is_smime else self._from_winmail)(file.data)
             except Exception as error:  # the libraries raise whatever a damaged file leads to
                 log.warning("a part of a mail could not be unpacked: %s", type(error).__name__)
                 note = (
@@ -136,6 +138,10 @@ class PartReader:
             self.notes.append(note)
             self.files.append(file)
         return [] if inner is None else self.read(inner, depth + 1, may_be_body=True)
+
+    def _from_winmail(self, data: bytes) -> tuple[Part | None, str]:
+        mail, is_whole = self._winmail.unpacked(data)
+        return parse(mail), "" if is_whole else _DAMAGED_NOTE
 
     def _read_attached(self, part: Part, depth: int) -> list[Passage]:
         """An attached mail is a forward: its text is shown whole, and its files are listed."""
@@ -175,13 +181,6 @@ class PartReader:
 def _from_smime(data: bytes) -> tuple[Part | None, str]:
     content = smime.signed_content(data)
     return (None, ENCRYPTED_NOTE) if content is None else (parse(content), "")
-
-
-def _from_winmail(data: bytes) -> tuple[Part | None, str]:
-    mail, is_whole = winmail.unpacked(data)
-    return parse(
-        mail
-    ), "" if is_whole else "The mail's winmail.dat is damaged: parts may be missing."
 
 
 def _around_children(part: Part) -> list[Passage]:

@@ -1,11 +1,14 @@
 """Whether the settings can tell who wrote the mail that is in the mailbox."""
 
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 
 from threadwise.adapters.email.dkim import DnsFailed, public_key
 from threadwise.adapters.email.settings import EmailSettings
 from threadwise.domain.email.admission import has_logged_in, needs_verifying
+from threadwise.domain.email.authentication import could_match
 from threadwise.domain.email.mail import Mail
+from threadwise.domain.email.policy import NOT_AN_ID
 from threadwise.domain.email.stamps import trusted_depth, usual_stamp
 from threadwise.domain.email.ways_in import proposals, unvouched
 from threadwise.ports.checks import Finding
@@ -20,6 +23,10 @@ def check_senders(mails: Sequence[Mail], account: EmailSettings) -> Iterator[Fin
         fix = 'unless the server refuses forged mail, set sender_authentication = "required"'
         yield Finding("warning", _TOPIC, "any From is believed", fix)
         return
+    for entry in filterfalse(could_match, account.trusted_authserv_ids):
+        yield Finding(
+            "warning", _TOPIC, f"{entry!r} {NOT_AN_ID}", "mend it in trusted_authserv_ids"
+        )
     if not mails:
         detail = "there is no mail yet to try the trusted ids on"
         yield Finding("warning", _TOPIC, detail, "mail the bot from outside, and check again")

@@ -10,6 +10,7 @@ import mimetypes
 import re
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from email.message import EmailMessage
 from typing import Any
@@ -37,11 +38,22 @@ def is_winmail(media_type: str, name: str, data: bytes) -> bool:
     return data.startswith(_SIGNATURE) or media_type in _TYPES or name.lower() == "winmail.dat"
 
 
-def unpacked(data: bytes) -> tuple[bytes, bool]:
-    """The mail, and whether all of it could be read. Raises if none could."""
-    command = [sys.executable, "-P", "-W", "ignore", __file__]
-    done = subprocess.run(command, input=data, capture_output=True, timeout=MAX_SECONDS, check=True)
-    return done.stdout, not done.stderr
+class Unpacker:
+    """For one mail, whose files share the time: anyone can send them, and other mail waits."""
+
+    def __init__(self) -> None:
+        self._seconds_left: float = MAX_SECONDS
+
+    def unpacked(self, data: bytes) -> tuple[bytes, bool]:
+        """The mail, and whether all of it could be read. Raises if none could."""
+        command, started = [sys.executable, "-P", "-W", "ignore", __file__], time.monotonic()
+        try:
+            done = subprocess.run(
+                command, input=data, capture_output=True, timeout=self._seconds_left, check=True
+            )
+        finally:
+            self._seconds_left -= time.monotonic() - started
+        return done.stdout, not done.stderr
 
 
 def _as_mail(tnef: Any, source: bytes) -> EmailMessage:

@@ -27,7 +27,7 @@ _LABELS = {
     "to": "to|an|à|a|para|aan|till|til|vastaanottaja|do|komu|címzett|către|kime|kepada|pour|кому"
     "|προς|אל|إلى|收件人|收件者|宛先|받는 사람|받는사람",
     "copy": "cc",
-    "subject": "subject|betreff|objet|sujet|asunto|assunto|oggetto|onderwerp|ämne|emne|aihe|temat"
+    "subject": "subject|betreff|thema|objet|sujet|asunto|assunto|oggetto|onderwerp|ämne|emne|aihe|temat"
     "|předmět|predmet|tárgy|subiect|konu|subjek|тема|θέμα|נושא|الموضوع|主题|主旨|件名|제목",
 }
 _FIELDS = {label: field for field, labels in _LABELS.items() for label in labels.split("|")}
@@ -37,6 +37,11 @@ _LABELLED = re.compile(rf"[\s*]{{0,12}}({LABEL})[\s*]{{0,3}}[:：]")
 _TABLE_ROW = re.compile(rf"^\|? ?({LABEL}) ?\|")
 _ANSWERED_SUBJECT = re.compile(r"[^:：]{1,30}[:：]\W{1,3}(?:re|aw|sv|fwd?) ?:", re.IGNORECASE)
 _AS_A_SERVER_DATES = re.compile(r"\d:\d\d:\d\d [+-]\d{4}")
+_CAPTION = re.compile(r".{1,150}? ---\d[\d./-]{5,9} \d[\d:. APMapm]{3,12}---")
+_LINKED_NAME = re.compile(r"[^@<>:]{1,80} <mailto:[^\s<>]{3,254}>")
+_NOTES_SENDER = re.compile(
+    r"(?:[^@<>:]{1,80} <)?[^\s@<>]{1,80}@[\w.-]{1,100}>?|[^@/:]{1,60}/[^@]{1,80}@\w{1,40}"
+)
 TITLE = r"[-_=]{2,40}+ ?[^\s_=-][^_=\n]{0,40}?[-_=]{2,40}+"
 _TITLE = re.compile(rf"\W{{0,2}}{TITLE}\W{{0,2}}")
 
@@ -51,6 +56,46 @@ def header_block_end(lines: Sequence[str], start: int, topic: str = "") -> int |
 
     `topic` is the subject of the mail that quotes them, in lower case and without its "Re:".
     """
+    if end := _postbox_end(lines, start) or _notes_end(lines, start):
+        return end
+    # Notes puts a caption, which may be wrapped, and a blank line above the headers.
+    if "---" in lines[start] and _CAPTION.match(lines[start]):
+        blanks = (
+            n for n in range(start + 1, min(start + 5, len(lines) - 1)) if not lines[n].strip()
+        )
+        below = (n + 1 for n in blanks if lines[n + 1].strip())
+        return _labelled_end(lines, first, topic) if (first := next(below, 0)) else None
+    return _labelled_end(lines, start, topic)
+
+
+def _postbox_end(lines: Sequence[str], start: int) -> int | None:
+    """A name that is a link, and below it only when. There are no labels."""
+    is_named = "<mailto:" in lines[start] and _LINKED_NAME.fullmatch(lines[start].strip())
+    return start + 2 if is_named and any(map(_is_only_when, lines[start + 1 : start + 2])) else None
+
+
+def _notes_end(lines: Sequence[str], start: int) -> int | None:
+    """Who and when, then To, cc and Subject, each label alone on its line."""
+    if "@" not in lines[start] or not _NOTES_SENDER.fullmatch(lines[start].strip()):
+        return None
+    filled = [
+        n for n in range(start + 1, min(start + 2 * _MAX_LINES, len(lines))) if lines[n].strip()
+    ]
+    if not any(_is_only_when(lines[n]) for n in filled[:2]):
+        return None
+    fields = [_FIELDS.get(lines[n][:30].strip().lower()) for n in filled[:-1]]
+    if "to" not in fields[:5] or "subject" not in fields:
+        return None
+    return filled[fields.index("subject") + 1] + 1
+
+
+def _is_only_when(line: str) -> bool:
+    return (
+        len(line) < 50 and len(line.split()) <= 8 and bool(YEAR.search(line) and TIME.search(line))
+    )
+
+
+def _labelled_end(lines: Sequence[str], start: int, topic: str) -> int | None:
     if not is_title(lines[start]):
         opening = lines[start][:60]
         if not ((":" in opening or "：" in opening) and _LABELLED.match(plain(opening))):

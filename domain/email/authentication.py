@@ -18,6 +18,7 @@ _DOMAIN_PROPERTIES = {
     "none": (),
 }
 _MAX_SUMMARY_RESULTS = 20
+_ENTRY = re.compile(r'(\*\.)?[^\s;,=*()"]+')
 
 
 @frozen
@@ -45,6 +46,11 @@ def parse_results(header: str) -> tuple[str, list[Result]]:
 def server_id(written: str) -> str:
     """An id as it is compared: without a job id after a slash, or a semicolon copied with it."""
     return canonical(written).strip().removesuffix(";").partition("/")[0].strip().removesuffix(".")
+
+
+def could_match(entry: str) -> bool:
+    """Whether an entry of `trusted_authserv_ids` is one id. "" is that of a header without any."""
+    return not entry or bool(_ENTRY.fullmatch(server_id(entry)))
 
 
 def _result(words: list[str]) -> Result | None:
@@ -109,7 +115,7 @@ def vouch_for(domain: str, results: list[Result]) -> bool:
 
 
 def is_trusted(server: str, trusted_ids: Sequence[str]) -> bool:
-    entries = list(map(server_id, trusted_ids))
+    entries = list(map(server_id, filter(could_match, trusted_ids)))
     return server in entries or any(
         entry.startswith("*.") and server.endswith(entry[1:]) for entry in entries
     )

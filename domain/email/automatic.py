@@ -40,6 +40,7 @@ _LIST_PROGRAM = re.compile(r"majordomo(?:-owner)?|listserv|sympa(?:-request)?")
 _LIST_ROLE = re.compile(
     r".+[-+](?:admin|owners?|request|bounces|ctl|help|confirm|noreply)(?:\+.*)?|owner-.+|mailman"
 )
+_CLIENT = re.compile(r"(?:Apple|iPhone|iPad) Mail|Microsoft (?:Office )?Outlook \d")
 _SMTP_FAILURE = re.compile(
     r"(?:^|>>>|<<<|said:|reason:|error:|>:)[ \t]{0,20}5[0-5]\d[ -]", re.IGNORECASE | re.MULTILINE
 )
@@ -105,7 +106,7 @@ def automatic_kind(message: Message) -> Kind | None:
         return "auto_reply"
     if _is_report(headers, subject, is_machine):
         return "report"
-    is_role = is_postmaster or (bool(_ROLE.fullmatch(sender or "")) and "user-agent" not in headers)
+    is_role = is_postmaster or (bool(_ROLE.fullmatch(sender or "")) and not _has_a_client(headers))
     # People write from admin@ about deliveries, so there a subject alone is not enough.
     telling = "" if not is_machine and "admin" in (sender or "") else subject
     if (
@@ -162,10 +163,15 @@ def _was_redirected(message: Message, headers: dict[str, str]) -> bool:
     return bool(passed_on_by) and addresses("from").isdisjoint(with_rules | passed_on_by)
 
 
+def _has_a_client(headers: dict[str, str]) -> bool:
+    """Scripts write X-Mailer too, so there only the programs that people write in count."""
+    return "user-agent" in headers or bool(_CLIENT.match(headers.get("x-mailer", "")))
+
+
 def _is_postmaster(headers: dict[str, str]) -> bool:
     sender = headers.get("from", "")
     names = [local_part(sender) or "", *(box.name.lower() for box in mailboxes(sender))]
-    return "user-agent" not in headers and any(map(_POSTMASTER.fullmatch, names))
+    return not _has_a_client(headers) and any(map(_POSTMASTER.fullmatch, names))
 
 
 def _is_a_transcript(message: Message, headers: dict[str, str]) -> bool:
@@ -182,7 +188,7 @@ def _list_robots_kind(headers: dict[str, str], subject: str) -> Kind | None:
     """A list's owner writes from the same addresses, and posts carry the same program's name."""
     sender = local_part(headers.get("from", "")) or ""
     is_program = bool(_LIST_PROGRAM.fullmatch(sender))
-    if "user-agent" in headers or not (is_program or _LIST_ROLE.fullmatch(sender)):
+    if _has_a_client(headers) or not (is_program or _LIST_ROLE.fullmatch(sender)):
         return None
     is_administrivia = keyword(headers.get("x-list-administrivia", "")) == "yes"
     is_post = not headers.keys().isdisjoint(("list-post", "x-mail-count", "x-ml-count"))
@@ -214,12 +220,16 @@ def _has_auto_reply_subject(headers: dict[str, str], subject: str, is_machine: b
     prefix = stock.AUTO_REPLY_SUBJECT.match(subject)
     if prefix is None or is_machine:
         return prefix is not None
-    return "user-agent" not in headers and (
-        "in-reply-to" in headers
-        or "references" in headers
-        or "x-auto-response-suppress" in headers
-        or subject.startswith("out of office autoreply:")
-        or bool(stock.REPLY_OR_FORWARD.match(subject[prefix.end() :].lstrip()))
+    return (
+        "user-agent" not in headers
+        and (
+            "in-reply-to" in headers
+            or "references" in headers
+            # Exchange writes shorter lists on people's mail too.
+            or keyword(headers.get("x-auto-response-suppress", "")) == "all"
+            or subject.startswith("out of office autoreply:")
+            or bool(stock.REPLY_OR_FORWARD.match(subject[prefix.end() :].lstrip()))
+        )
     )
 
 

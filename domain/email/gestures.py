@@ -26,6 +26,9 @@ _COMMENT = re.compile(
 )
 _ESCAPE = re.compile(r"\\([nN,;\\])")
 _EMOJI_FIELD = re.compile(r'"emoji"\s*+:\s*+("(?>[^"\\]|\\.){1,200}+")')
+_PARAGRAPH_END = re.compile(r"\n\s*\n|\n_{10,}")
+_LINE_START = re.compile(r"^[^\s>]", re.MULTILINE)
+_EARLIER_MAIL = re.compile(r"^>|^(?:[^\s:]{1,20} ?: .*+\n){2}|@.{0,80}:\s*?$", re.MULTILINE)
 # Outlook marks a reaction only by its first line, which names the picture in English everywhere.
 _OUTLOOK_REACTION = re.compile(
     r"\[(?:like|heart|celebrate|laugh|surprised?|sad)\]\s[^?\n]{1,200}[:：]\s*+_{10}"
@@ -49,9 +52,27 @@ def gesture_in(message: Message) -> Gesture | None:
     opening = "" if plain is None else text_of(plain).lstrip()[:_MAX_OPENING]
     if _is_recall(headers, subject, opening):
         return Gesture("recall")
-    if _OUTLOOK_REACTION.match(opening):
+    if _OUTLOOK_REACTION.match(opening) or _reacts_below_a_banner(headers, subject, opening):
         return Gesture("reaction")
     return _marked_reaction(leaves) or _calendar_response(leaves, subject)
+
+
+def _reacts_below_a_banner(headers: dict[str, str], subject: str, opening: str) -> bool:
+    """A gateway may write anything above. Whoever pastes a reaction is not the one who reacted."""
+    prefix = stock.REPLY_OR_FORWARD.match(subject)
+    if prefix and "fw" in prefix[0]:
+        return False
+    for line in _LINE_START.finditer(opening):
+        if reaction := _OUTLOOK_REACTION.match(opening, line.start()):
+            who = reaction[0].lower().split(maxsplit=1)[1]
+            is_quoted = _EARLIER_MAIL.search(opening, 0, line.start())
+            return not is_quoted and _opens_with_sender(who, headers)
+    return False
+
+
+def _opens_with_sender(sentence: str, headers: dict[str, str]) -> bool:
+    names = [name for box in mailboxes(headers.get("from", "")) for name in (box.name, box.address)]
+    return any(name and sentence.startswith(name.lower()) for name in names)
 
 
 def _is_recall(headers: dict[str, str], subject: str, opening: str) -> bool:
@@ -66,13 +87,13 @@ def _is_recall(headers: dict[str, str], subject: str, opening: str) -> bool:
         return True
     # People recall products, and ask for a "Rückruf". Outlook's one sentence, in any language,
     # opens with the sender's name and quotes the subject.
-    sentence = " ".join(re.split(r"\n\s*\n|\n_{10}", opening)[0].lower().split())
-    names = [name for box in mailboxes(headers.get("from", "")) for name in (box.name, box.address)]
-    is_by_sender = any(name and sentence.startswith(name.lower()) for name in names)
+    paragraphs = [" ".join(each.lower().split()) for each in _PARAGRAPH_END.split(opening)]
+    sentences = [each for each in paragraphs if _opens_with_sender(each, headers)]
+    if "would like to recall the message" in paragraphs[0]:
+        sentences.append(paragraphs[0])
     quoted = re.escape(subject[prefix.end() :].strip())
-    return bool(
-        (is_by_sender or "would like to recall the message" in sentence)
-        and re.search(rf"[\"“„«「] ?{quoted} ?[\"”“»」][^?？.]{{0,40}}\.?$", sentence)
+    return any(
+        re.search(rf"[\"“„«「] ?{quoted} ?[\"”“»」][^?？.]{{0,40}}\.?$", each) for each in sentences
     )
 
 

@@ -8,6 +8,7 @@ Anyone can write those headers, and a list hands on the ones that it does not wr
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from threadwise.domain.email.addresses import Mailbox, domain_of, mailboxes
 from threadwise.domain.inputs.addresses import comparable, is_address
@@ -16,6 +17,8 @@ Headers = Mapping[str, Sequence[str]]
 
 _MAILTO = re.compile(r"<mailto:([^<>?\s]{1,254})", re.IGNORECASE)
 _VIA = " via "
+_ORIGINAL_FROM = ("x-original-from", "original-from")
+_ORIGINAL_AUTHOR = ("x-original-sender", *_ORIGINAL_FROM)
 
 
 def as_written(
@@ -25,9 +28,12 @@ def as_written(
 
     If the list names nobody it is the author itself. If it names several, all are given.
     """
-    if len(senders) != 1 or not list_id:
+    if len(senders) != 1:
         return senders, None
     group = senders[0]
+    if not list_id:  # a forwarder, which no setting can allow to name authors
+        is_forwarder = _VIA in group.name and _names_another(group, _ORIGINAL_AUTHOR, headers)
+        return senders, group.address if is_forwarder else None
     posted_to = [
         found for value in headers.get("list-post", ()) for found in _MAILTO.findall(value)
     ]
@@ -36,7 +42,8 @@ def as_written(
         comparable, posted_to
     )
     is_its_neighbour = _VIA in group.name and list_id.endswith(f".{domain_of(group.address)}")
-    if not (is_the_list or is_its_neighbour):
+    # Not X-Original-Sender, which Google Groups also writes where it leaves From alone.
+    if not (is_the_list or is_its_neighbour or _names_another(group, _ORIGINAL_FROM, headers)):
         return senders, None
     named = {comparable(box.address): box for box in _named(group, own, headers)}
     authors = [box for address, box in named.items() if address not in own]
@@ -55,12 +62,17 @@ def is_address_of(list_id: str, address: str) -> bool:
     return comparable(address).replace("@", ".") == list_id
 
 
-def _named(group: Mailbox, own: set[str], headers: Headers) -> list[Mailbox]:
-    def boxes(*names: str) -> list[Mailbox]:
-        values = (value for name in names for value in headers.get(name, ()))
-        return [box for value in values for box in mailboxes(value)]
+def _names_another(sender: Mailbox, names: Sequence[str], headers: Headers) -> bool:
+    return bool(set(_addresses(_boxes(headers, *names))) - {comparable(sender.address)})
 
-    declared = boxes("x-original-sender", "x-original-from", "original-from")
+
+def _boxes(headers: Headers, *names: str) -> list[Mailbox]:
+    return [box for name in names for value in headers.get(name, ()) for box in mailboxes(value)]
+
+
+def _named(group: Mailbox, own: set[str], headers: Headers) -> list[Mailbox]:
+    boxes = partial(_boxes, headers)
+    declared = boxes(*_ORIGINAL_AUTHOR)
     spelled_out = "@".join(group.address.rpartition("@")[0].rsplit("=", 1))
     if "=" in group.address and is_address(spelled_out):
         return [Mailbox(spelled_out), *declared]

@@ -1,6 +1,5 @@
 """The settings that decide which mail is answered, and to whom."""
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import permutations
@@ -9,7 +8,7 @@ from typing import Any, Literal
 from attrs import field, frozen
 
 from threadwise.domain.email.addresses import domain_of
-from threadwise.domain.email.authentication import server_id
+from threadwise.domain.email.authentication import could_match
 from threadwise.domain.inputs.addresses import comparable, is_address
 from threadwise.domain.inputs.settings import AccountSettings, Fault, as_tuple, at_least
 
@@ -92,16 +91,18 @@ class EmailPolicy(AccountSettings):
 
 
 def _trust_faults(values: Mapping[str, Any]) -> Iterator[Fault]:
-    for entry in values.get("trusted_authserv_ids", ()):
-        if not re.fullmatch(r'(\*\.)?[^\s;,:=*()"]+', server_id(entry)):
-            yield "trusted_authserv_ids", f"{entry!r} {_NOT_AN_ID}"
-    keys = ("trusted_authserv_ids", "trust_topmost_authentication_results")
-    trusts = (
-        any(values.get(key, True) for key in keys)
-        or values.get("verify_dkim")
-        or values.get("trust_logins", "off") != "off"
-    )
-    if values.get("sender_authentication") == "required" and not trusts:
+    """Beside a good id a bad one does no harm, so only `check` names it."""
+    ids = values.get("trusted_authserv_ids")
+    if (
+        values.get("sender_authentication") != "required"
+        or values.get("trust_topmost_authentication_results", True)
+        or ids is None
+        or any(map(could_match, ids))
+    ):
+        return
+    for entry in ids:
+        yield "trusted_authserv_ids", f"{entry!r} {NOT_AN_ID}"
+    if not (ids or values.get("verify_dkim") or values.get("trust_logins", "off") != "off"):
         yield "trusted_authserv_ids", _NOTHING_TO_TRUST
 
 
@@ -123,7 +124,7 @@ def is_entry(entry: str) -> bool:
     return entry == "*" or ("*" not in entry and is_address(whole))
 
 
-_NOT_AN_ID = 'is not one id, such as "mx.example.org" or "*.example.org": the header\'s first word'
+NOT_AN_ID = 'is not one id, such as "mx.example.org" or "*.example.org": the header\'s first word'
 _NOTHING_TO_TRUST = (
     "is empty, so no sender could be verified; name your server's id from Authentication-Results, "
     'or set trust_topmost_authentication_results (Microsoft 365) or sender_authentication = "off"'

@@ -51,7 +51,11 @@ def _rewriting(timer: StoredTimer, draft: Draft, choose: Choose) -> StoredTimer:
     request = evolve(
         timer.request,
         message=evolve(choose.message, text=text),
-        context=(*timer.request.context, *drafts.for_rewriting(draft.letter, asked)),
+        context=(
+            *timer.request.context,
+            *choose.context,
+            *drafts.for_rewriting(draft.letter, asked),
+        ),
         trigger="message",
         choice=None,
         timers_in_a_row=0,

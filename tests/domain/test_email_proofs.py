@@ -109,11 +109,27 @@ def test_an_id_matches_however_it_was_copied(copied):
 
 @pytest.mark.parametrize(
     "copied",
-    [";", "", "mx; dkim=pass", "Authentication-Results: mx", "a.org,b.org", "*", "spf=pass"],
+    [";", "mx; dkim=pass", "Authentication-Results: mx", "a.org,b.org", "*", "spf=pass"],
 )
 def test_an_id_that_could_match_nothing_is_refused(copied):
-    ((key, why),) = EmailPolicy.faults({"trusted_authserv_ids": (copied,)})
+    values = {"trusted_authserv_ids": (copied,), "sender_authentication": "required"}
+    ((key, why),) = EmailPolicy.faults(values | {"trust_topmost_authentication_results": False})
     assert (key, "is not one id" in why) == ("trusted_authserv_ids", True)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"trusted_authserv_ids": ("mx.example.org", "spf=pass")},
+        {"trusted_authserv_ids": ("",)},  # matches a header without an id
+        {"trusted_authserv_ids": ("2001:db8::1",)},  # a header has it in quotes
+        {"trusted_authserv_ids": ("*",), "sender_authentication": "off"},
+        {"trusted_authserv_ids": ("*",), "trust_topmost_authentication_results": True},
+    ],
+)
+def test_ids_with_which_a_release_answered_mail_still_load(settings):
+    policy = EmailPolicy(address="bot@example.org", allow="*", **settings)
+    assert policy.trusted_authserv_ids == settings["trusted_authserv_ids"]
 
 
 @pytest.mark.parametrize(

@@ -200,3 +200,37 @@ async def test_the_gateway_and_explain_cut_the_same_known_mail(office, tmp_path,
     assert main(["explain", "--json", str(saved)]) == 0
     row = json.loads(capsys.readouterr().out.splitlines()[-1])
     assert (row["text"], [line["text"] for line in row["context"]]) == told
+
+
+NOTES_HEADERS = (
+    "From:\tBot <b@x.org>\nTo:\tAnn/Org@Org\nDate:\t03/03/2025 09:00 AM\nSubject:\tRe: Plan"
+)
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Bot <mailto:b@x.org>\nMarch 3, 2025 at 9:00 AM",
+        "Bot <mailto:b@x.org>\n3. März 2025 um 09:00",
+        "Bot <b@x.org> \n03/03/2025 09:00 AM\n\nTo\nAnn/Org@Org\ncc\n\nSubject\nRe: Plan\n",
+        "Bot/Org@Org\nGesendet von: b@x.org\n\n03.03.2025 09:00\n\nAn\nAnn\nKopie\n\nThema\nPlan\n",
+        f"Bot ---03/03/2025 09:00:00 AM---The hall is\nfree on\n\n{NOTES_HEADERS}\n",
+        f"Inactive hide details for Bot ---03-03-2025 09:00:00---The hall\n\n{NOTES_HEADERS}\n",
+    ],
+)
+def test_the_headings_of_notes_and_postbox_begin_an_earlier_mail(heading):
+    body = read(f"Yes.\n\n{heading}\n{OLD}")
+    assert (body.text, OLD in body.quoted) == ("Yes.", True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Invite:\n\nBo <bo@x.org>\nMarch 3, 2025 at 9:00 AM\nRoom 4",
+        "Invite him.\n\nbo@x.org <mailto:bo@x.org>\nMarch 3, 2025 at 9:00 AM\nRoom 4",
+        "Ask him.\n\nBo <mailto:bo@x.org>\nHe is free on March 3, 2025 at 9:00 or a bit later\nOk?",
+        "See the log.\n\ndb ---03/03/2025 09:00:00---disk full\n\nWhy?",
+    ],
+)
+def test_a_person_s_lines_that_look_like_them_stay(text):
+    assert read(text).text == text

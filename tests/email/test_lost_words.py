@@ -1,5 +1,6 @@
 """Each word and file of a mail reaches the agent, or a note names what is missing."""
 
+import subprocess
 from html import escape
 from itertools import count
 
@@ -355,3 +356,39 @@ def test_no_word_or_file_is_lost(data):
 @given(st.data())
 def test_no_word_or_file_is_lost_with_winmail(data):
     assert_nothing_is_lost(data, "forward", "winmail")
+
+
+def test_a_mail_s_winmail_parts_share_one_time_limit(monkeypatch):
+    limits, run = [], subprocess.run
+
+    def watched(*arguments, timeout, **options):
+        limits.append(timeout)
+        return run(*arguments, timeout=timeout, **options)
+
+    monkeypatch.setattr(subprocess, "run", watched)
+    mail(multipart("mixed", winmail(b"junk"), winmail(tnef(text=ASKED))))
+    assert limits[0] > limits[1]
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        (
+            "<s>Monday</s> <del>or <b>Tuesday</b></del> Friday",
+            "~~Monday~~ ~~or~~ ~~Tuesday~~ Friday",
+        ),
+        (
+            '<span style="text-decoration: line-through"><span>5</span> or 6</span> 7',
+            "~~5~~ ~~or 6~~ 7",
+        ),
+        ("<strike></strike>No", "No"),
+        ("10<sup>3</sup> on the 4<sup>th</sup>", "10^3 on the 4th"),
+        ("<ol start=3><li>yes<li value='7'>no<li>maybe</ol>", "3. yes\n7. no\n8. maybe"),
+        ("<ol start=x><li>yes</ol>", "1. yes"),
+        ("<tr><th>Paid<th>Due<tr><td></td><td>5</td>", "Paid | Due\n| 5"),
+        ("<input type=checkbox checked> fish <input type=radio> meat", "[x] fish [ ] meat"),
+        ("Name: <input value='Ann'><input type=hidden value=7>", "Name: Ann"),
+    ],
+)
+def test_markup_that_changes_the_meaning_is_kept(markup, text):
+    assert mail(html(markup)).text == text

@@ -6,6 +6,7 @@ from tests.domain.desk import ANN, BO, BOT, CY, letter, mail_desk
 from threadwise.adapters.email.reading import read
 from threadwise.domain.email.admission import admit, is_from_staff
 from threadwise.domain.email.facts import from_facts
+from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.routing.effects import Observe
 
 TEAM, EVE = "team@example.org", "eve@example.net"
@@ -306,3 +307,66 @@ def test_these_are_a_persons_mail(fields):
 )
 def test_these_are_a_machines(fields, kind):
     assert mail(**fields).automatic == kind
+
+
+BANNERS = [
+    "CAUTION: This mail came from outside. Do you know the sender?\n\n",
+    "External sender\n________________________________\n",
+]
+LIKED = "[like]    {} reacted to your message:\n________________________________\nFrom: Bot\n"
+
+
+@pytest.mark.parametrize("banner", BANNERS)
+def test_a_gateway_s_banner_hides_no_reaction_or_recall(banner):
+    ann = f'"Lee, Ann" <{ANN}>'
+    assert mail(banner + LIKED.format("Lee, Ann"), ann).gesture == "reaction"
+    recall = banner + 'Lee, Ann would like to recall the message, "Plan".'
+    assert mail(recall, ann, subject="[EXT] Recall: Plan").gesture == "recall"
+
+
+@pytest.mark.parametrize(
+    ("body", "subject"),
+    [
+        ("What is this?\n\n" + LIKED.format("Bo"), "Re: Plan"),
+        ("What is this?\n\n" + LIKED.format("Joann Leeds"), "Re: Plan"),
+        ("I meant no.\n\nFrom: Ann Lee\nSent: Monday\n\n" + LIKED.format("Ann Lee"), "Re: Plan"),
+        ("I meant no.\n\n" + LIKED.format("Ann Lee"), "Fw: Plan"),
+        ('Why?\n\nBo would like to recall the message, "Plan".', "Recall: Plan"),
+    ],
+)
+def test_words_above_a_pasted_or_quoted_gesture_are_a_mail(body, subject):
+    assert mail(body, f"Ann Lee <{ANN}>", subject=subject).gesture is None
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"sender": "Eve über Team <all@example.org>", "x_original_from": EVE},
+        {"sender": "Eve via Sales <sales@example.org>", "x_original_from": EVE, "list_id": None},
+        {"sender": "Eve via Sales <sales@example.org>", "x_original_sender": EVE, "list_id": None},
+    ],
+)
+def test_an_outsider_does_not_pass_as_a_group_that_is_not_known_for_one(headers):
+    assert admit(post(**headers), EmailPolicy(address=BOT, **STRICT)).verdict == "ignore"
+
+
+def test_a_forwarder_is_heard_by_its_whole_address_and_a_renamed_colleague_by_the_domain():
+    forwarded = post(sender="Eve via Sales <sales@example.org>", x_original_from=EVE, list_id=None)
+    named = EmailPolicy(address=BOT, **STRICT | {"allow": "sales@example.org"})
+    renamed = post(sender=ANN, x_original_from="ann@laptop.local", list_id=None)
+    assert admit(forwarded, named).verdict == "answer"
+    assert admit(renamed, EmailPolicy(address=BOT, **STRICT)).verdict == "answer"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"subject": "Out of office: next week", "x_auto_response_suppress": "DR, OOF, AutoReply"},
+        *(
+            {"sender": "root@example.org", "subject": "Undeliverable: parcel 5", "x_mailer": client}
+            for client in ("Apple Mail (2.3774)", "iPhone Mail (21E236)", "Microsoft Outlook 16.0")
+        ),
+    ],
+)
+def test_what_a_person_s_client_writes_marks_no_machine(headers):
+    assert mail(**headers).automatic is None

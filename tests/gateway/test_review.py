@@ -120,6 +120,22 @@ def test_a_correction_gives_a_new_draft_in_the_same_thread_for_the_same_people(d
         assert "shorter" not in str(at.history(mail))
 
 
+@pytest.mark.parametrize("platform", ["matrix"])
+def test_what_a_correction_points_at_reaches_the_agent(desk):
+    with desk() as at:
+        at.bot.say("ann", "hello")
+        root = at.chat.sent[0]
+        pointer = at.chat.say("cy", "the price is 40", thread=root, mentions=["bo"])
+        at.bot.wait(1)
+        at.chat.say("bo", "use this", thread=root, reply_to=pointer)
+        at.bot.wait(1)
+        turn = at.bot.turns[-1]
+        assert turn.message.text == "use this"
+        assert [line.text for line in turn.context if line.kind == "quote"] == [
+            "@bo:example.org the price is 40"
+        ]
+
+
 def test_a_send_that_was_typed_before_the_new_draft_came_does_not_send_it(desk):
     with desk() as at:
         at.bot.say("ann", "hello")
