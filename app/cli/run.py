@@ -4,7 +4,9 @@ SIGHUP reloads the configuration.
 """
 
 import logging
+import signal
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from threadwise.app.cli.options import add_config
 from threadwise.app.gateway import Gateway
@@ -19,6 +21,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    with suppress(AttributeError, ValueError):  # on Windows, or off the main thread
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # while the agent is imported
     gateway = Gateway.from_config(options.config)
     logging.root.handlers.clear()  # importing the agent may have added one by accident
     gateway.run(json_logs=options.json_logs, log_level=options.log_level)

@@ -114,10 +114,10 @@ class Service:
         """
         before = self.resources.agents
         agents = {name: before[name] if before.get(name) == a else a for name, a in agents.items()}
+        wanted = [self._kept(a, agents) or self._connection(a, agents, routes) for a in accounts]
         try:
             await self._agents.enter(agents.values())
             yield
-            wanted = [self._kept(a, agents) or self._connection(a, agents, ()) for a in accounts]
             for connection in wanted:
                 connection.routes = routes
             self._use(agents, limits)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.agents.kinds.acp import Program
 from tests.email.office import text
 from tests.mattermost.people import messages
 from tests.operating.site import TOKEN
@@ -229,3 +230,31 @@ async def test_a_programs_own_gateway_lives_on_and_still_sends_and_stops(cast, s
         if child.returncode is None:
             child.kill()
             await child.wait()
+
+
+@pytest.mark.slow
+async def test_a_signal_while_the_agent_is_imported_does_no_harm(cast, site):
+    hangs_up = "import os, signal; os.kill(os.getpid(), signal.SIGHUP)"
+    write_config(site.directory, f"{hangs_up}\n{BOT}", mattermost=cast.table())
+    async with process(site.directory):
+        assert await answer(cast, cast.ann, "hi") == "first: hi"
+
+
+@pytest.mark.slow
+async def test_an_acp_agent_that_is_not_changed_keeps_its_open_question(cast, site):
+    agent = {"kind": "acp", "argv": Program(site.directory).argv}
+    configure(site, mattermost=cast.table(streaming=False), agent=agent)
+    async with process(site.directory) as child:
+        chat = await cast.ann.direct_chat_with(cast.bot)
+
+        async def shows(words):
+            return any(words in each for each in messages(await cast.bot.posts(chat)))
+
+        await cast.ann.say(chat, "deploy")
+        await eventually(lambda: shows("Approval needed"), 30)
+        configure(site, mattermost=cast.table(streaming=False, allow=["ann"]), agent=agent)
+        assert " reloaded " in await reload(site, child)
+        await cast.ann.say(chat, "yes")
+        await eventually(lambda: shows("deployed"), 10)
+        child.terminate()
+        await child.wait()

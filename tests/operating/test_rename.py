@@ -11,6 +11,9 @@ import pytest
 from tests.email.office import text
 from tests.formats.saving import FOLDER
 from tests.mattermost.people import messages
+from tests.operating.site import Site
+from tests.support.agents import echo
+from tests.support.running import serving
 from tests.support.waiting import eventually
 from threadwise import HandOver, Question, State
 from threadwise.adapters.store.schema import MIGRATIONS, TABLES
@@ -198,3 +201,15 @@ async def test_a_renamed_file_is_noticed_but_a_second_one_is_not(cast, site, cap
         assert fix in (await warnings(site))[0]
     site.config.write_text(f'{site.config.read_text()}\n[store]\ndirectory = "threadwise-state"')
     assert await warnings(site) == []
+
+
+@pytest.mark.slow
+async def test_a_gateway_of_other_accounts_is_neither_suspected_nor_in_the_way(cast, url, tmp_path):
+    site = Site(tmp_path, url)
+    async with serving(echo, cast.account(name="other", token=cast.cy.token), store=url):
+        site.configure(mattermost=cast.table())
+        assert await warnings(site) == []
+        async with site.serving():
+            pass
+        site.configure(mattermost=cast.table(name="work"))
+        assert (await site.run("rename", "mattermost", "work")).code == 0
