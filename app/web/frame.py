@@ -12,7 +12,7 @@ from threadwise.ports.records import Records
 
 # A link can only pick one, so that nobody's words appear as the inspector's own.
 _CONFIRMATIONS = {
-    "retry": "It is queued for another try. Reload to see how that went.",
+    "retry": "It was queued for another try.",
     "retry-again": "It has been retried since you saw it fail, so it was not queued twice.",
     "send": "The draft is approved, and leaves as it was shown.",
     "discard": "The draft is discarded.",

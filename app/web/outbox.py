@@ -51,6 +51,8 @@ class Outbox:
                 text="That has not failed, has been retried already, or its message is gone."
             )
         page = "conversation" if "of" in place else "outbox"
+        if "of" in place and job and job.message_seq:
+            place["at"] = job.message_seq
         return pages.see_other(f"{page}?{urlencode({**place, 'did': did})}")
 
 

@@ -35,7 +35,7 @@ from threadwise.domain.routing.keys import digest
 
 Fate = Literal["deliver", "hold", "withhold"]
 
-_FOLDER = "drafts"
+FOLDER = "drafts"
 _NOTHING_ASKED = Request(
     conversation=Conversation(id="", title="", kind="direct"),
     message=Message(id="", sender="", sender_name="", text="(it is no longer kept)"),
@@ -93,7 +93,7 @@ def submission(review: Review, job: Job, answer: Answer, draft: Frozen, now: flo
     request, is_in_folder = job.request or _NOTHING_ASKED, review.mode == "drafts"
     asked = evolve(request.asked, text=drafts.as_asked(request.asked), files=())
     if is_in_folder:
-        account, address, place = job.account, draft.address | {"is_draft": True}, (_FOLDER, "")
+        account, address, place = job.account, draft.address | {"is_draft": True}, (FOLDER, "")
         shown = evolve(answer, is_for_review=True)
     else:
         account, address = str(review.account), _reviewers_address(review, request)

@@ -71,6 +71,10 @@ async def test_every_failure_is_reached_and_retried_once_for_a_double_click(
         await tab.click(".card [href^=conversation]")
         assert tab.texts(".tag.answer") == []
         assert tab.texts(".card:not(.ours) .tag.failed") == ["answer · direct · failed"] * 3
+        await double_click(tab, "#hit [name=job]")
+        assert re.search("queued", *tab.texts("[role=status]"))
+        assert tab.texts("#hit:focus > .card .text") == [MARKUP]
+        await site.settled(job)
     assert messages(await cast.bot.posts(chat)) == [FAILED] * 3
 
 

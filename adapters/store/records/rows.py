@@ -87,8 +87,9 @@ def _draft(tx: Transaction, job_id: str) -> DraftRecord | None:
 
 
 def _is_found_sent(tx: Transaction, question_id: str) -> bool:
-    where = "reason = ? AND session = (SELECT session FROM questions WHERE id = ?)"
-    sent = messages(tx, where, Reason.DRAFT_SENT.value, question_id)
+    where = "reason = ? AND seq > (SELECT message_seq FROM questions WHERE id = ? AND channel = ?)"
+    where += " AND session = (SELECT session FROM questions WHERE id = ?)"
+    sent = messages(tx, where, Reason.DRAFT_SENT.value, question_id, review.FOLDER, question_id)
     return any(mail.facts.get("question") == question_id for mail in sent)
 
 
