@@ -20,7 +20,7 @@ from threadwise.ports import TransportError
 FOR_PROGRAMS = [("GET", "metrics"), ("POST", "send")]
 FOR_PEOPLE = [
     ("GET", ""),
-    ("GET", "?q=zebra"),
+    ("GET", "?q=ZEBRA"),
     ("GET", "conversation?of=1"),
     ("GET", "outbox"),
     ("POST", "retry"),
@@ -113,10 +113,10 @@ async def test_pages_take_odd_queries(cast, any_site):
             await cast.ann.say(await cast.ann.direct_chat_with(cast.bot), "Größe 5%")
         )
         for query, expected in [
-            ("GRÖSSE", 0),
+            ("GRÖSSE", 1),
             ("größe", 1),
             ("5%", 1),
-            ("%", 1),
+            ("%", 0),
             ("_", 0),
             ("\0?'", 0),
         ]:

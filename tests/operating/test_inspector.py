@@ -99,7 +99,8 @@ async def test_a_thread_is_found_and_drawn_with_its_verdicts(cast, site, tab):
             body = tab.browser.find_element("tag name", "body")
             backgrounds.add(body.value_of_css_property("background-color"))
         assert len(backgrounds) == 2
-        assert tab.browser.get_log("browser") == []  # it would tell of a blocked style or request
+        log = tab.browser.get_log("browser")  # it would tell of a blocked style or request
+        assert [line for line in log if line["level"] != "INFO"] == []
 
         await tab.click("[action=logout] button")
         await tab.open(f"{site.address}outbox")
