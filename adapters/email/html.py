@@ -92,9 +92,9 @@ def _strikes_out(tag: str, attributes: str) -> bool:
     return tag in ("s", "strike", "del") or (tag == "span" and "line-through" in attributes)
 
 
-def _filled_in(field: dict[str, str]) -> str:
-    if (kind := field.get("type", "").lower()) in ("checkbox", "radio"):
-        return "[x] " if "checked" in field else "[ ] "
+def _filled_in(tag: str, field: dict[str, str]) -> str:
+    if (kind := field.get("type", tag).lower()) in ("checkbox", "radio", "option"):
+        return " [x] " if "checked" in field or "selected" in field else " [ ] "
     return "" if kind in ("hidden", "password") else field.get("value", "")
 
 
@@ -157,8 +157,8 @@ class _Writer:
             self._add_picture(_attributes(attributes))
         elif tag in ("table", "tr", "td", "th"):
             self._open_in_table(tag)
-        elif tag == "input":
-            self.write(_filled_in(_attributes(attributes)))
+        elif tag in ("input", "option"):
+            self.write(_filled_in(tag, _attributes(attributes)))
         elif tag == "div" and _QUOTE_CLASS.search(attributes):
             self._add_line("")  # sets its attribution apart, as the client's plain text does
         elif tag == "hr":

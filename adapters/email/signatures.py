@@ -33,6 +33,7 @@ _SENT_LINE_BY_LANGUAGE = re.compile(
     r"|outlook voor \w+ downloaden|i(?:phone|pad)['’]\w+ gönderildi|lähetetty i(?:phone|pad)\w+",
     re.IGNORECASE,
 )
+_APP_FOR = re.compile("(?:outlook|bluemail|typeapp) for ", re.IGNORECASE)
 _LINK = re.compile(r"[<(]?https?://\S*|[\[\]]")
 _APOLOGY = re.compile(
     r"[,.;] {1,2}(?:so )?(?:please )?(?:excuse|pardon|forgive|sorry for|apologies for) "
@@ -124,12 +125,12 @@ def _is_sent_from_a_device(line: str) -> bool:
     """True of "Sent from my iPhone", but not of "Sent from my iPhone and it never arrived"."""
     if len(line) > 200:
         return False
-    line = _APOLOGY.sub("", _LINK.sub("", line)).strip(" \t\xa0<>()*_-.")
+    line = _APOLOGY.sub("", _LINK.sub("", line)).strip(" \t\xa0\u200b\u2063<>()*_-.")
     if _SENT_LINE_BY_LANGUAGE.fullmatch(line):
         return True
     if not (sent := _SENT_LINE.fullmatch(line)) or line.endswith("?"):
         return False
-    if line.lower().startswith(("get ", "download ")) and "outlook for " not in line.lower():
+    if line.lower().startswith(("get ", "download ")) and not _APP_FOR.search(line):
         return False
     words = sent[1].split()
     is_model = line.startswith("Sent from my ") and any(c.isdigit() for c in sent[1])

@@ -10,7 +10,14 @@ from attrs import frozen
 from threadwise.domain.email import stock_phrases as stock
 from threadwise.domain.email.addresses import mailboxes
 from threadwise.domain.email.decoding import decode_header
-from threadwise.domain.email.outline import keyword, media_type, parts_of, text_of, top_headers
+from threadwise.domain.email.outline import (
+    CALENDAR_TYPES,
+    keyword,
+    media_type,
+    parts_of,
+    text_of,
+    top_headers,
+)
 from threadwise.domain.inputs.text import encodable
 
 Kind = Literal["recall", "reaction", "calendar_response"]
@@ -19,6 +26,7 @@ _MAX_OPENING = 2_000
 _RESPONSES = ("reply", "counter", "declinecounter", "refresh", "cancel")  # RFC 5546
 _METHOD_PARAMETER = re.compile(r'\bmethod\s?=\s?"?(\w+)', re.IGNORECASE)
 _METHOD = re.compile(r"^METHOD:(\w+)", re.IGNORECASE | re.MULTILINE)
+_ATTENDEE = re.compile(r"^attendee[^\n]{0,999}?mailto:(\S+)", re.MULTILINE)
 _FOLD = re.compile(r"\r?\n[ \t]")
 _COMMENT = re.compile(
     r'^COMMENT(?:;(?>"[^"\n]*+"|[^":\n])*+)?:(.*)|;X-RESPONSE-COMMENT=("[^"\n]*+"|[^;:\n]*+)',
@@ -54,7 +62,7 @@ def gesture_in(message: Message) -> Gesture | None:
         return Gesture("recall")
     if _OUTLOOK_REACTION.match(opening) or _reacts_below_a_banner(headers, subject, opening):
         return Gesture("reaction")
-    return _marked_reaction(leaves) or _calendar_response(leaves, subject)
+    return _marked_reaction(leaves) or _calendar_response(leaves, headers, subject)
 
 
 def _reacts_below_a_banner(headers: dict[str, str], subject: str, opening: str) -> bool:
@@ -117,14 +125,19 @@ def _emoji(document: str) -> str:
         return ""
 
 
-def _calendar_response(leaves: list[Message], subject: str) -> Gesture | None:
+def _calendar_response(
+    leaves: list[Message], headers: dict[str, str], subject: str
+) -> Gesture | None:
     for part in leaves:
-        if media_type(part) != "text/calendar":
+        if media_type(part) not in CALENDAR_TYPES:
             continue
         calendar = _FOLD.sub("", text_of(part))
         declared = _METHOD_PARAMETER.search(top_headers(part)["content-type"])
-        # A calendar's program declares the method. A person who attaches a file does not.
-        if _is_attached(part) and (not declared or stock.REPLY_OR_FORWARD.match(subject)):
+        # A calendar's program declares the method, or answers for the sender alone.
+        # A person who attaches a file does neither.
+        senders = [box.address.lower() for box in mailboxes(headers.get("from", ""))]
+        is_by_program = declared or (senders and _ATTENDEE.findall(calendar.lower()) == senders)
+        if _is_attached(part) and (not is_by_program or stock.REPLY_OR_FORWARD.match(subject)):
             continue
         if (method := declared or _METHOD.search(calendar)) and method[1].lower() in _RESPONSES:
             comments = (line or value.strip('"') for line, value in _COMMENT.findall(calendar))

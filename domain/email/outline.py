@@ -7,10 +7,13 @@ from email.message import Message
 
 from threadwise.domain.email.decoding import decode_base64, decode_bytes, header_bytes
 
+CALENDAR_TYPES = ("text/calendar", "application/ics")
+
 _MAX_PARTS = 30
 _MAX_TEXT = 100_000
 _MAX_HEADER = 2_000
 
+_TEXTUAL = ("text/", "message/", "multipart/", *CALENDAR_TYPES)
 _COMMENT = re.compile(r"\([^()]*\)")
 _KEYWORD = re.compile(r"[\w/+.-]+")
 
@@ -56,7 +59,7 @@ def parts_of(message: Message, *, into_attached: bool = True) -> Iterator[Messag
 
 def text_of(part: Message) -> str:
     """The start of a part's text. The charset hardly matters: the fields sought are ASCII."""
-    if part.is_multipart() or not media_type(part).startswith(("text/", "message/", "multipart/")):
+    if part.is_multipart() or not media_type(part).startswith(_TEXTUAL):
         return ""
     # `get_payload` would decode all of a huge part, and raises on some malformed headers.
     payload = vars(part).get("_payload")

@@ -234,3 +234,7 @@ def test_the_headings_of_notes_and_postbox_begin_an_earlier_mail(heading):
 )
 def test_a_person_s_lines_that_look_like_them_stay(text):
     assert read(text).text == text
+
+
+def test_invisible_characters_hide_no_device_s_line():
+    assert read("Yes.\n\n\u2063Get BlueMail for Android \u200b").text == "Yes."

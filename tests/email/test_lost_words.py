@@ -387,6 +387,7 @@ def test_a_mail_s_winmail_parts_share_one_time_limit(monkeypatch):
         ("<ol start=x><li>yes</ol>", "1. yes"),
         ("<tr><th>Paid<th>Due<tr><td></td><td>5</td>", "Paid | Due\n| 5"),
         ("<input type=checkbox checked> fish <input type=radio> meat", "[x] fish [ ] meat"),
+        ("<select><option>fish<option selected>meat</select>", "[ ] fish [x] meat"),
         ("Name: <input value='Ann'><input type=hidden value=7>", "Name: Ann"),
     ],
 )

@@ -370,3 +370,17 @@ def test_a_forwarder_is_heard_by_its_whole_address_and_a_renamed_colleague_by_th
 )
 def test_what_a_person_s_client_writes_marks_no_machine(headers):
     assert mail(**headers).automatic is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "attendee", "gesture"),
+    [
+        ("application/ics; method=REPLY", ANN, "calendar_response"),
+        ("text/calendar; name=iCal-Reply.ics", ANN, "calendar_response"),
+        ("text/calendar; name=iCal-Reply.ics", BO, None),
+    ],
+)
+def test_an_attached_acceptance_is_one_if_declared_or_the_sender_s_own(kind, attendee, gesture):
+    calendar = f"METHOD:REPLY\nATTENDEE;PARTSTAT=ACCEPTED:mailto:{attendee}"
+    attached = f"Content-Type: {kind}\nContent-Disposition: attachment\n\n{calendar}"
+    assert mail(**multipart("\nAccepted", attached, subtype="mixed")).gesture == gesture
