@@ -2,10 +2,11 @@
 
 import re
 
+from threadwise.adapters.email.signatures import is_rule
+
 _MAX_LINES = 20
 _MAX_FOOTERS = 3  # a post to several lists gets one from each
 
-_RULE = re.compile(r"[-_=~*]{2,}+")
 _OF_A_LIST = re.compile(
     r"/listinfo\b|mailing list(?: --|$)|\bto unsubscribe\b|\bunsubscribe ?(?::|<?http)"
     r"|[+-](?:unsubscribe|leave)@",
@@ -28,7 +29,7 @@ def _footer_start(lines: list[str]) -> int | None:
         line = lines[index].strip()
         if line.startswith(">") or line.endswith("?"):
             return None
-        if not _RULE.fullmatch(line):
+        if not is_rule(line):
             below += [line] if line else []
         elif below:
             ends_in_address = "@" in below[0] or "://" in below[0]

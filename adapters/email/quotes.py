@@ -14,6 +14,7 @@ from threadwise.domain.conversation.attributions import (
     is_only_who_and_when,
 )
 from threadwise.domain.conversation.header_blocks import header_block_end
+from threadwise.domain.conversation.passages import without_marks
 from threadwise.domain.email.stock_phrases import REPLY_OR_FORWARD
 
 Purpose = Literal["new", "reply", "forward", "attached"]
@@ -68,7 +69,6 @@ _OTHER_MARK = re.compile(r"[ \t]{0,8}(?:\|(?!.*\S\s*+\|\s*+$)|>|[A-Z]\w{0,15}>(?
 _OPEN_LINK = re.compile(r"[(<]https?://[^\s)>]*+$")
 _OUTER_MARK = re.compile(r"^> ?")
 _QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
-_QUOTE_MARKS = re.compile(r"^(?>>[ \t]{0,2}(?=>))*+> ?", re.MULTILINE)
 
 
 def purpose_of(subject: str, *, is_threaded: bool) -> Purpose:
@@ -221,7 +221,7 @@ def _split_at_trailing_quote(lines: list[str], purpose: Purpose) -> tuple[list[s
     introduction = _introduction_start(lines, start)
     if introduction is None:
         # With no attribution, it may be something that the person pasted to ask about.
-        opening = [_QUOTE_MARKS.sub("", line) for line in lines[start : start + 20] if line.strip()]
+        opening = [without_marks(line) for line in lines[start : start + 20] if line.strip()]
         is_attributed = header_block_end(opening, 0) or any(
             attribution_ending_at(opening, index) for index in range(min(len(opening), 3))
         )
