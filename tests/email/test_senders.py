@@ -384,3 +384,11 @@ def test_an_attached_acceptance_is_one_if_declared_or_the_sender_s_own(kind, att
     calendar = f"METHOD:REPLY\nATTENDEE;PARTSTAT=ACCEPTED:mailto:{attendee}"
     attached = f"Content-Type: {kind}\nContent-Disposition: attachment\n\n{calendar}"
     assert mail(**multipart("\nAccepted", attached, subtype="mixed")).gesture == gesture
+
+
+@pytest.mark.parametrize(
+    ("subject", "suppressed"),
+    [("Out of office: Plan", "OOF"), ("Automatic reply: Plan", "DR, OOF, AutoReply")],
+)
+def test_an_absence_notice_that_suppresses_responses_is_a_machine_s(subject, suppressed):
+    assert mail(subject=subject, x_auto_response_suppress=suppressed).automatic == "auto_reply"
