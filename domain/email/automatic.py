@@ -220,16 +220,14 @@ def _has_auto_reply_subject(headers: dict[str, str], subject: str, is_machine: b
     prefix = stock.AUTO_REPLY_SUBJECT.match(subject)
     if prefix is None or is_machine:
         return prefix is not None
-    return (
-        "user-agent" not in headers
-        and (
-            "in-reply-to" in headers
-            or "references" in headers
-            # Exchange writes shorter lists on people's mail too.
-            or keyword(headers.get("x-auto-response-suppress", "")) == "all"
-            or subject.startswith("out of office autoreply:")
-            or bool(stock.REPLY_OR_FORWARD.match(subject[prefix.end() :].lstrip()))
-        )
+    # Exchange writes "DR, OOF, AutoReply" on people's mail too.
+    suppressed = keyword(headers.get("x-auto-response-suppress", ""))
+    return "user-agent" not in headers and (
+        "in-reply-to" in headers
+        or "references" in headers
+        or (bool(suppressed) and (suppressed != "dr" or "auto" in prefix[0]))
+        or subject.startswith("out of office autoreply:")
+        or bool(stock.REPLY_OR_FORWARD.match(subject[prefix.end() :].lstrip()))
     )
 
 
