@@ -47,6 +47,7 @@ def write(tx: Transaction, account: str, message_seq: int | None, what: Write) -
             parts.gather(tx, job_id, into)
         case Remark(job_id, error):
             queue.remark(tx, job_id, error)
+            unindexing.jobs(tx, "id = ?", job_id)
         case Approve(job_id, lane):
             queue.approve(tx, account, job_id, lane)
         case Wake(session):

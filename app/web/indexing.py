@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
 from threadwise.ports.clock import Clock
 from threadwise.ports.records import Records
@@ -24,9 +25,10 @@ class Indexer:
         if not await self._records.search_backlog():
             return 0
         if not self._is_behind.is_set():
-            for _ in range(PAGES_BEFORE_A_SEARCH):
-                if not await self._advance():
-                    return 0
+            with suppress(StoreError):  # a store that takes no writes can still be searched
+                for _ in range(PAGES_BEFORE_A_SEARCH):
+                    if not await self._advance():
+                        return 0
             self._is_behind.set()
         return await self._records.search_backlog()
 
@@ -37,6 +39,8 @@ class Indexer:
                     pass
             except StoreError as error:
                 logger.warning("indexing stops until the next search: %s", error)
+            except Exception:  # a damaged record must not end the gateway
+                logger.exception("indexing stops until the next search")
             self._is_behind.clear()
 
     async def _advance(self) -> bool:

@@ -133,14 +133,17 @@ def _channel_names(tx: Transaction, records: Sequence[MessageRecord]) -> dict[tu
     return {(account, channel): name for account, channel, name in found}
 
 
-def _shown(tx: Transaction, records: Sequence[MessageRecord]) -> list[Shown]:
-    channels, ids = list({each.channel for each in records}), {each.message_id for each in records}
-    where = f"{_CHANGES} AND {among('channel', channels)} AND seq >= ?"
-    changes = [
-        each
-        for each in rows.messages(tx, where, *channels, min((r.seq for r in records), default=0))
-        if (each.facts.get("edits") or each.facts.get("deletes")) in ids
-    ]
+def _changes_to(tx: Transaction, records: Sequence[MessageRecord]) -> list[MessageRecord]:
+    """`records` are of one channel, in order."""
+    first, ids = records[0], {each.message_id for each in records}
+    where = f"{_CHANGES} AND channel = ? AND account = ? AND seq >= ?"
+    later = rows.messages(tx, where, first.channel, first.account, first.seq)
+    return [each for each in later if (each.facts.get("edits") or each.facts.get("deletes")) in ids]
+
+
+def _shown(
+    tx: Transaction, records: Sequence[MessageRecord], changes: Sequence[MessageRecord] = ()
+) -> list[Shown]:
     headings = rows.headings(tx, records)
     return [
         Shown(trace=trace, heading=headings[record.seq], change=change_to(record, changes))
@@ -163,7 +166,7 @@ def page_of(tx: Transaction, seq: int, position: Position, limit: int) -> Conver
         until = tx.value("SELECT received_at FROM messages WHERE seq = ?", later) or inf
         return ConversationPage(
             summary=_summaries(tx, [_Group(*facts)])[0],
-            messages=_shown(tx, records),
+            messages=_shown(tx, records, _changes_to(tx, records)),
             sends=_sends_into(tx, records, since, until, limit),
             earlier=seqs[part.start - 1] if part.start else None,
             later=later,

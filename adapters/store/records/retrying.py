@@ -1,6 +1,6 @@
 """Putting failed turns and sends back into the queue."""
 
-from threadwise.adapters.store import progress, queue, reading
+from threadwise.adapters.store import progress, queue, reading, unindexing
 from threadwise.adapters.store.codec import UNDECODABLE, load
 from threadwise.adapters.store.database import Transaction, placeholders
 from threadwise.adapters.store.records import rows
@@ -41,6 +41,7 @@ def put_back(tx: Transaction, job_id: str) -> bool:
         )
         for step in steps:
             progress.save_step(tx, step)
+        unindexing.jobs(tx, "folded_into = ?", job_id)
         tx.announce()
         return True
     return False
