@@ -5,7 +5,8 @@ Stop the gateway, and give the account its new name in the configuration first.
 
 from argparse import ArgumentParser, Namespace
 
-from threadwise.app.cli.options import add_config, something
+from threadwise.app.cli.options import add_config, add_json, something
+from threadwise.app.cli.terminal import show
 from threadwise.app.config.file import load_operator_config
 from threadwise.domain.inputs.settings import ConfigError
 
@@ -14,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("old", type=something, metavar="OLD", help="the name that the state has")
     parser.add_argument("new", type=something, metavar="NEW", help="the name that is configured")
     add_config(parser)
+    add_json(parser)
 
 
 async def run(options: Namespace) -> int:
@@ -24,7 +26,10 @@ async def run(options: Namespace) -> int:
     if new not in names:
         raise ConfigError([("accounts", f"none is named {new!r}, only: {', '.join(names)}")])
     was_merged = await config.store.rename(old, new, config.limits.record_retention_days)
-    print(f"Renamed {old} to {new}. Its session keys now begin with {new}/.")
+    lines = [f"Renamed {old} to {new}. Its session keys now begin with {new}/."]
     if was_merged:
-        print("Both names had been served. The next start answers what was skipped in between.")
+        lines.append(
+            "Both names had been served. The next start answers what was skipped in between."
+        )
+    show({"old": old, "new": new, "merged": was_merged}, lines, as_json=options.json)
     return 0

@@ -199,6 +199,8 @@ class Samples:
                 await self.run("why", reference)
             await self._watch()
             await self.run("resume", asked["session"])
+        self.site.configure(mattermost=self.cast.table(name="work"))
+        await self.run("rename", "mattermost", "work")
         await self._complain("why", "nothing")
         self.site.config.write_text("[nonsense]")
         await self._complain("status")
