@@ -78,6 +78,8 @@ async def test_a_thread_is_found_and_drawn_with_its_verdicts(cast, site, tab):
             assert len(tab.texts("a.card")) == 1, query
         await tab.click("a.card")
 
+        hit = tab.browser.find_element("id", "hit")  # it holds its replies too
+        assert hit.value_of_css_property("outline-style") == "none"
         assert tab.texts(".tree > li > .card .tag") == ["answer · mention"]
         assert tab.texts(".tree > li > ul > li > .card .head bdi") == [
             "bot",
