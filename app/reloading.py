@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import NoReturn
 
+from threadwise.app.config.environment import stands_alone
 from threadwise.app.config.file import Config, load_config
 from threadwise.app.logs import log, logger
 from threadwise.app.operations.stranded import left_behind
@@ -53,7 +54,7 @@ class Reloader:
                 trace = None if is_plain else error
                 log(logging.ERROR, "not reloaded", kept="the old settings", error=why, trace=trace)
             else:
-                log(logging.INFO, "reloaded", file=self._path)
+                log(logging.INFO, "reloaded", file=None if stands_alone(self._path) else self._path)
                 await self.warn()
 
     async def warn(self) -> None:

@@ -233,6 +233,21 @@ async def test_a_programs_own_gateway_lives_on_and_still_sends_and_stops(cast, s
 
 
 @pytest.mark.slow
+async def test_variables_alone_are_reloaded_and_no_file_is_named(cast, site, monkeypatch):
+    (site.directory / "token").write_text(cast.bot.token)
+    for key, value in {
+        "AGENT__KIND": "command",
+        "AGENT__ARGV": '["cat"]',
+        "MATTERMOST__URL": cast.url,
+        "MATTERMOST__TOKEN_FILE": "token",
+        "MATTERMOST__ALLOW": "*",
+    }.items():
+        monkeypatch.setenv(f"THREADWISE_{key}", value)
+    async with process(site.directory) as child:
+        assert (await reload(site, child)).endswith(" reloaded")
+
+
+@pytest.mark.slow
 async def test_a_signal_while_the_agent_is_imported_does_no_harm(cast, site):
     hangs_up = "import os, signal; os.kill(os.getpid(), signal.SIGHUP)"
     write_config(site.directory, f"{hangs_up}\n{BOT}", mattermost=cast.table())
