@@ -35,7 +35,7 @@ _WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
 _QUOTE_CLASS = re.compile(r"gmail_quote|yahoo_quoted|protonmail_quote|moz-cite-prefix")
 _NO_BORDER = re.compile(r"border:\s?(?:medium )?none", re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"&#\d{20,}+;?")  # `unescape` raises on thousands of digits
-_STRETCH = re.compile(r"\S++(?:[ \t]++\S++)*+")
+_STRETCH = re.compile(r"\S++(?>[ \t]++\S++)*+")
 _EXPONENT = re.compile(r"[-+−]?\d")
 _SPACES = re.compile(r"[ \t\n\f]+")
 

@@ -111,7 +111,13 @@ def test_a_chat_messages_facts_hold_no_words_and_are_routed_as_it_is(message, po
     facts = stored(chat_facts.facts_of(message))
     again = chat_facts.from_facts(message.id, message.channel, message.sender, facts)
     real, recalled = (ChatRouter(policy).route(each, {}, 0) for each in (message, again))
-    assert evolve(recalled, effects=()) == evolve(real, effects=())
+    assert wordless(recalled) == wordless(real)
+
+
+def wordless(routed):
+    """What tells a repeat is made of hashes of the words."""
+    kept = {key: value for key, value in routed.remember.items() if not key.startswith("lately/")}
+    return evolve(routed, effects=(), remember=kept)
 
 
 @given(MAILS, MAIL_POLICIES, MAIL_POLICIES)

@@ -47,7 +47,9 @@ def test_a_session_outlasts_its_records_but_not_its_own_retention(platform):
         bot.wait(31 * DAY)
         assert row_counts(bot)["jobs"] == 0
         assert texts(bot.say("ann", "two", direct=True).turn.history) == ["one", "re: one"]
+        bot.stop()
         bot.wait(366 * DAY)
+        bot.start()
         assert bot.say("ann", "three", direct=True).turn.history == ()
 
 

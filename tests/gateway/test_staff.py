@@ -116,14 +116,14 @@ def test_without_commands_they_are_text():
 
 
 def test_of_a_kept_mails_quote_the_news_is_kept_once():
-    quote = "\n\nOn Monday Bo wrote:\n> The price is 40.\n>\n> answer to refund"
+    quote = "\n\nOn Monday the bot wrote:\n> answer to refund\n>\n> The price is 40."
     with desk() as bot:
         asked = bot.say(ANN, "refund")
         for text in ("one", "two"):
             bot.say(ANN, text + quote, thread=asked)
         bot.say("bo", "!resume", thread=asked)
         one, news, two = told(bot.say(ANN, "more", thread=asked).turn)
-        assert (one, two, "price is 40" in news, "refund" in news) == ("one", "two", True, False)
+        assert (one, two, news.count("price is 40")) == ("one", "two", 1)
 
 
 def test_a_waiting_mails_quote_outlasts_a_pause():

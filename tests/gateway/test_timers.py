@@ -78,7 +78,9 @@ def test_state_is_stored_with_the_answer_or_not_at_all(platform):
         bot.say("ann", "!stop", direct=True)
         later, other = (bot.say(person, "three", direct=True) for person in ("ann", "bo"))
         assert texts([rerun.answer, later.answer, other.answer]) == ["1", "2", "None"]
+        bot.stop()
         bot.wait(367 * 86_400)
+        bot.start()
         assert bot.say("ann", "four", direct=True).turn.state is None
 
 

@@ -11,7 +11,7 @@ from threadwise.adapters.store import claims, edits, parts, progress, queue, tra
 from threadwise.adapters.store.database import Transaction
 from threadwise.adapters.store.group_commit import GroupCommit
 from threadwise.adapters.store.sql import SqlStore
-from threadwise.app.runtime import delivery, intake, leadership, service
+from threadwise.app.runtime import accounts, delivery, intake, leadership
 from threadwise.app.runtime.asking import AgentRun
 from threadwise.app.runtime.capacity import Capacity, Share
 from threadwise.app.runtime.delivery import Delivery
@@ -230,7 +230,7 @@ def no_wait_for_files(patch):
 
 
 def a_passing_refusal_turns_the_account_off(patch):
-    for module in (intake, leadership, service):
+    for module in (accounts, intake, leadership):
         patch.setattr(module, "AccountRefused", TransportError)
 
 

@@ -102,7 +102,14 @@ BUGS = [
 ]
 
 
-@pytest.mark.parametrize(("bug", "symptom", "setting"), BUGS, ids=[b.__name__ for b, *_ in BUGS])
+# They test the simulation and not the gateway, so `make test` has only one in eight.
+CASES = [
+    pytest.param(*case, id=case[0].__name__, marks=[pytest.mark.slow] if number % 8 else [])
+    for number, case in enumerate(BUGS)
+]
+
+
+@pytest.mark.parametrize(("bug", "symptom", "setting"), CASES)
 def test_a_plausible_bug_is_caught(monkeypatch, bug, symptom, setting):
     """No seed is named: a change to the gateway's timing changes what each one plays."""
     bug(monkeypatch)
