@@ -184,7 +184,7 @@ async def test_metrics_count_what_happened(cast, site):
         ("threadwise_waiting_turns", "mattermost"): 0,
     }
     assert {key: seen.get(key) for key in expected} == expected
-    manual = (Path(__file__).parents[2] / "docs/operating.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
     names = {re.sub("_(bucket|count|sum)$", "", name) for name, *_ in seen}
     assert names == set(re.findall(r"`(threadwise_\w+)`", manual))
 
