@@ -9,7 +9,7 @@ demo: $(VENV)/.test
 	$(BIN)/threadwise demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 4 --dist loadfile
 
 test-all: $(VENV)/.test
 	$(BIN)/pytest -n 2 --dist loadfile -m ""

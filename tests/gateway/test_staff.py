@@ -116,14 +116,16 @@ def test_without_commands_they_are_text():
 
 
 def test_of_a_kept_mails_quote_the_news_is_kept_once():
-    quote = "\n\nOn Monday the bot wrote:\n> answer to refund\n>\n> The price is 40."
+    known = "the parcel that you sent me last week came with a broken lid"
+    quote = f"\n\nOn Monday Bo wrote:\n> The price is 40.\n>\n> answer to {known}"
     with desk() as bot:
-        asked = bot.say(ANN, "refund")
+        asked = bot.say(ANN, known)
+        bot.say(ANN, "refund", thread=asked)
         for text in ("one", "two"):
             bot.say(ANN, text + quote, thread=asked)
         bot.say("bo", "!resume", thread=asked)
         one, news, two = told(bot.say(ANN, "more", thread=asked).turn)
-        assert (one, two, news.count("price is 40")) == ("one", "two", 1)
+        assert (one, two, "price is 40" in news, "parcel" in news) == ("one", "two", True, False)
 
 
 def test_a_waiting_mails_quote_outlasts_a_pause():
