@@ -51,8 +51,9 @@ def multiply(
             columns = [
                 _copy_of(None if n == serial else value, renamed) for n, value in enumerate(row)
             ]
-            db.execute(
-                f'INSERT INTO "{table}" SELECT {", ".join(sql for sql, _ in columns)} FROM tags',
+            copied = ", ".join(sql for sql, _ in columns)
+            db.execute(  # a channel's own entry may name a thread, and there is only one of it
+                f'INSERT OR IGNORE INTO "{table}" SELECT {copied} FROM tags',
                 [value for _, values in columns for value in values],
             )
     db.execute("DROP TABLE tags")
