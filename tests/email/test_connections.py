@@ -50,14 +50,15 @@ async def test_the_embedded_imap_server_works_too(office, certificates, tmp_path
 
 
 @pytest.mark.parametrize("fault", ["go_silent", "cut"])
-async def test_an_imap_link_that_goes_silent_or_is_cut_is_replaced(office, tmp_path, fault, caplog):
+async def test_an_imap_link_that_goes_silent_or_is_cut_is_replaced(office, tmp_path, fault):
     async with Proxy(office.imap_port) as proxy:
         account = office.account(imap_url=f"imaps://127.0.0.1:{proxy.port}", timeout_seconds=1.5)
         async with serving(recall, account, store=tmp_path):
             first = await office.ask("one")
+            before = proxy.connections
             getattr(proxy, fault)()
             assert text(await office.ask("two", answering=first)) == "one two"
-    assert "down account=email" in caplog.text
+    assert proxy.connections > before
 
 
 async def test_a_new_uidvalidity_repeats_nothing_loses_nothing_and_wakes_no_backlog(

@@ -10,6 +10,7 @@ class Proxy:
     def __init__(self, port):
         self.target = port
         self._writers = set()
+        self.connections = 0
         self.lose_response_to = None
         """Bytes to watch for in a request: the server gets it, and the client is cut off."""
         self.lost = 0
@@ -97,5 +98,6 @@ class Proxy:
         except OSError:
             return client.close()
         self._writers |= {client, server}
+        self.connections += 1
         await asyncio.gather(pump(client_reader, to_server), pump(server_reader, to_client))
         return None
