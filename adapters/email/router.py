@@ -14,6 +14,7 @@ from threadwise.domain.conversation.turn import Context, File
 from threadwise.domain.email.policy import EmailPolicy
 from threadwise.domain.email.requests import context_in, message_of
 from threadwise.domain.email.standalone import MailRouting, route_read_mail
+from threadwise.domain.routing.standalone import check_policy
 
 
 @frozen(kw_only=True)
@@ -53,6 +54,7 @@ class MailRouter:
         *,
         clock: Callable[[], float] = time.time,
     ) -> None:
+        check_policy(policy, EmailPolicy)
         self._policy = policy
         self._memory = RouterMemory(memory)
         self._clock = clock

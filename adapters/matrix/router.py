@@ -14,6 +14,7 @@ from threadwise.domain.matrix.events import reacted_to, related, replied_to
 from threadwise.domain.matrix.policy import MatrixPolicy
 from threadwise.domain.matrix.standalone import MatrixRouting, as_json, check_user_id, route_matrix
 from threadwise.domain.routing.memory import Memory, Slot
+from threadwise.domain.routing.standalone import check_policy
 
 _SEEN = Slot[Json]("seen", ("room", "event"), ("sender", "thread"), whose=("sender",))
 """What a reply needs of the event that it names, which the gateway asks the server for."""
@@ -47,6 +48,7 @@ class MatrixRouter:
         bot: str,
         clock: Callable[[], float] = time.time,
     ) -> None:
+        check_policy(policy, MatrixPolicy)
         check_user_id(bot)
         self._policy = policy
         self._memory = RouterMemory(memory)

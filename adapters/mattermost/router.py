@@ -13,6 +13,7 @@ from threadwise.domain.mattermost.standalone import (
     check_names_no_users,
     route_mattermost,
 )
+from threadwise.domain.routing.standalone import check_policy
 
 
 class MattermostRouter:
@@ -29,6 +30,7 @@ class MattermostRouter:
         bot: Json,
         clock: Callable[[], float] = time.time,
     ) -> None:
+        check_policy(policy, MattermostPolicy)
         check_names_no_users(policy)
         if not (text_at(bot, "id") and text_at(bot, "username")):
             raise TypeError('bot must be the user, as a dict with its "id" and "username"')

@@ -52,3 +52,9 @@ def a_post(job_id: str = "", *, opens_response: bool) -> Step:
     return Step(
         job_id=job_id, number=0, action=Action.POST, part=part, opens_response=opens_response
     )
+
+
+def check_policy(policy: object, kind: type) -> None:
+    """Another platform's has most of the same settings, and would fail only on some message."""
+    if not isinstance(policy, kind):
+        raise TypeError(f"policy must be of type {kind.__name__}, not {type(policy).__name__}")

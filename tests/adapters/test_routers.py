@@ -7,8 +7,8 @@ from email.policy import default
 
 import pytest
 
-from threadwise import MailRouter, MattermostRouter
-from threadwise.domain import EmailPolicy, MattermostPolicy, route_mattermost
+from threadwise import MailRouter, MatrixRouter, MattermostRouter
+from threadwise.domain import EmailPolicy, MatrixPolicy, MattermostPolicy, route_mattermost
 from threadwise.testing import mail, mattermost_post
 
 BOT = {"id": "b" * 26, "username": "ops"}
@@ -48,6 +48,15 @@ def test_a_mattermost_router_that_could_not_work_is_refused_at_once():
         MattermostRouter(MattermostPolicy(allow=["ann"]), {}, bot=BOT)
     with pytest.raises(TypeError, match="username"):
         MattermostRouter(ANYONE, {}, bot="ops")
+
+
+def test_another_platforms_policy_is_refused_at_once():
+    with pytest.raises(TypeError, match="of type MatrixPolicy, not MattermostPolicy"):
+        MatrixRouter(ANYONE, {}, bot="@bot:example.org")
+    with pytest.raises(TypeError, match="of type MattermostPolicy, not MatrixPolicy"):
+        MattermostRouter(MatrixPolicy(allow="*"), {}, bot=BOT)
+    with pytest.raises(TypeError, match="of type EmailPolicy, not dict"):
+        MailRouter({}, mail_policy())
 
 
 def test_mattermosts_cap_on_bots_lapses_by_the_clock_and_a_person_clears_its_entry():
