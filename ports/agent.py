@@ -46,6 +46,14 @@ class HasApprovers(Protocol):
 
 
 @runtime_checkable
+class RunsPrograms(Protocol):
+    """Optional, and not public yet: whoever may talk to this agent may have a shell."""
+
+    @property
+    def argv(self) -> tuple[str, ...]: ...
+
+
+@runtime_checkable
 class HoldsQuestions(Protocol):
     """Optional, and not public yet: an agent whose questions last only while it waits in a process.
 

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from attrs import field, frozen
 
@@ -28,8 +28,6 @@ _INHERITED = frozenset(
 @frozen(kw_only=True)
 class Program(Settings):
     """`argv` runs in `cwd` without a shell. It gets `env`, and few of the gateway's variables."""
-
-    runs_programs: ClassVar[bool] = True
 
     argv: tuple[str, ...] = field(converter=as_tuple, repr=False, metadata={VERBATIM: True})
     cwd: Path = field(default=Path(), converter=Path)

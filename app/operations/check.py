@@ -18,7 +18,7 @@ from threadwise.domain.inputs.settings import redacted, secrets_of
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.routing.agents import Route, is_open_to_all
 from threadwise.domain.routing.effects import DEFAULT_AGENT
-from threadwise.ports.agent import Agent
+from threadwise.ports.agent import Agent, RunsPrograms
 from threadwise.ports.checks import CheckedAgent, Finding
 from threadwise.ports.clock import Clock
 from threadwise.ports.platform import Platform
@@ -158,8 +158,13 @@ async def _agent(
 ) -> AsyncIterator[Finding]:
     if name != DEFAULT_AGENT and all(route.agent != name for route in routes):
         yield Finding("warning", "route", "no message reaches it", "add a [[route]] that names it")
-    for account in accounts if getattr(agent, "runs_programs", False) else ():
-        if "*" in getattr(account, "allow", ()) and is_open_to_all(name, routes, account.name):
+    for account in accounts:
+        admits_all = "*" in getattr(account, "allow", ())
+        if (
+            admits_all
+            and isinstance(agent, RunsPrograms)
+            and is_open_to_all(name, routes, account.name)
+        ):
             detail = f'allow is "*" on {account.name}, so anyone may have a shell on this machine'
             yield Finding(
                 "warning", "allow", detail, "list only people whom you would give a login"
