@@ -7,6 +7,7 @@ from email.message import Message
 from threadwise.adapters.email import mime
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.decoding import decode_header
+from threadwise.domain.email.outline import raw_header
 
 MAX_NAME_CHARACTERS = 200
 
@@ -24,7 +25,7 @@ _MACHINERY = re.compile(
 def file_name(part: Message) -> str:
     """The name that the sender gave a part, without any folder, or ""."""
     for header, parameter in (("content-disposition", "filename"), ("content-type", "name")):
-        value = mime.raw_header(part, header)
+        value = raw_header(part, header)
         if "name" in value.lower() and (raw := mime.parameters(value).get(parameter)):
             name = _FOLDERS.split(decode_header(raw))[-1].strip()
             return _shortened(name) if name.strip(".") else "attachment"
@@ -32,7 +33,7 @@ def file_name(part: Message) -> str:
 
 
 def is_attachment(part: Message) -> bool:
-    return mime.raw_header(part, "content-disposition").lower().startswith("attachment")
+    return raw_header(part, "content-disposition").lower().startswith("attachment")
 
 
 def is_report(media_type: str) -> bool:

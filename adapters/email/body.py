@@ -4,7 +4,6 @@ names what is missing.
 
 from attrs import frozen
 
-from threadwise.adapters.email import mime
 from threadwise.adapters.email.leftovers import left_over
 from threadwise.adapters.email.mime import Part, TooComplex, parse
 from threadwise.adapters.email.parts import UNREADABLE_MARK, PartReader
@@ -13,6 +12,7 @@ from threadwise.adapters.email.plain_lines import in_plain_lines
 from threadwise.adapters.email.quotes import purpose_of, split_reply
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.decoding import decode_header
+from threadwise.domain.email.outline import raw_header
 from threadwise.domain.email.subjects import topic
 from threadwise.domain.inputs.text import encodable
 
@@ -35,10 +35,8 @@ class Body:
 
 def read_body(message: Part) -> Body:
     """Read a mail. Never raises: what is unreadable or too long is marked in the text."""
-    is_threaded = bool(
-        mime.raw_header(message, "in-reply-to") or mime.raw_header(message, "references")
-    )
-    subject = decode_header(mime.raw_header(message, "subject")[:1_000])
+    is_threaded = bool(raw_header(message, "in-reply-to") or raw_header(message, "references"))
+    subject = decode_header(raw_header(message, "subject")[:1_000])
     purpose, about = purpose_of(subject, is_threaded=is_threaded), topic(subject)
     reader = PartReader()
     texts, quotes, rest = list[str](), list[str](), list[str]()

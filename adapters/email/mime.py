@@ -12,6 +12,7 @@ from email.message import Message
 from urllib.parse import unquote_to_bytes
 
 from threadwise.domain.email.decoding import decode_base64, decode_bytes, header_bytes
+from threadwise.domain.email.outline import media_type, raw_header
 
 MAX_DEPTH = 40
 MAX_PARTS = 1_000
@@ -23,7 +24,6 @@ ATTACHED_MESSAGE_TYPES = ("message/rfc822", "message/global")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _HEADER = re.compile(r"^([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?>\n[ \t].*+)*+)\n?", re.MULTILINE)
 _AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]{0,200}+(?:\n|\Z)")
-_MEDIA_TYPE = re.compile(r"\s*+([\w.+-]{1,80}/[\w.+-]{1,127})", re.ASCII)
 _PARAMETER = re.compile(
     r"""[;\s]([\w.-]{1,40}+)(?:\*(\d{1,3}))?(\*)?[ \t]{0,9}=[ \t]{0,9}
         (?:"((?>[^"\\]++|\\.)*+)"?|((?>[^;\s]++|[ \t]++(?![\w*-]{1,40}=))*+))""",
@@ -57,19 +57,6 @@ def parse(raw: bytes) -> Part:
         raw = raw.replace(b"\r", b"\n")
     start = raw.find(b"\n") + 1 if raw.startswith(b"From ") and raw[5:6] not in b" :" else 0
     return _Parser(raw).part(start, len(raw), depth=0)
-
-
-def raw_header(part: Message, name: str) -> str:
-    """The first header called `name` (in lower case), undecoded, or ""."""
-    for key, value in part.raw_items():
-        if key.lower() == name:
-            return str(value)
-    return ""
-
-
-def media_type(part: Message) -> str:
-    found = _MEDIA_TYPE.match(raw_header(part, "content-type"))
-    return found[1].lower() if found else part.get_default_type()
 
 
 def parameters(header: str) -> dict[str, str]:

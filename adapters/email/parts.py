@@ -19,6 +19,7 @@ from threadwise.adapters.email.mime import Part, TooComplex, parse
 from threadwise.adapters.email.passages import MAX_SOURCE_BYTES, Passage, aside, passage_of
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.decoding import decode_bytes, decode_header
+from threadwise.domain.email.outline import media_type, raw_header
 
 UNREADABLE_MARK = "[A part of this mail could not be read.]"
 ENCRYPTED_NOTE = "The mail, or a part of it, is encrypted and could not be read."
@@ -45,7 +46,7 @@ class PartReader:
 
     def read(self, part: Part, depth: int, *, may_be_body: bool) -> list[Passage]:
         """Where a part `may_be_body`, a name does not make it a file."""
-        kind = mime.media_type(part)
+        kind = media_type(part)
         try:
             if depth > mime.MAX_DEPTH:
                 raise TooComplex
@@ -79,7 +80,7 @@ class PartReader:
 
     def _read_versions(self, children: list[Part], depth: int) -> list[Passage]:
         versions = [
-            (mime.media_type(child) == "text/plain", passages)
+            (media_type(child) == "text/plain", passages)
             for child in children
             if (passages := self.read(child, depth + 1, may_be_body=True))
         ]
@@ -93,7 +94,7 @@ class PartReader:
         if _is_text(part) and (not name or (may_be_body and not is_attachment(part))):
             return [self._read_text(part, kind)]
         if not name and is_report(kind):
-            pointer = mime.raw_header(part, "content-type") if "external" in kind else ""
+            pointer = raw_header(part, "content-type") if "external" in kind else ""
             return [aside(f"{decode_header(pointer)}\n{self._read_text(part, kind).text}")]
         if not name and is_mail_machinery(kind):
             return []
@@ -108,14 +109,14 @@ class PartReader:
         data = mime.content(part)
         if kind == "text/html":
             data, pictures = without_embedded_data(data)
-            for media_type, picture in pictures:
+            for picture_type, picture in pictures:
                 if len(self.files) >= mime.MAX_PARTS:
                     self.notes.append("The mail has too many pictures, and some are left out.")
                     break
-                self.files.append(as_file(picture, "", media_type, number=len(self.files) + 1))
+                self.files.append(as_file(picture, "", picture_type, number=len(self.files) + 1))
         room = min(self._source_room, MAX_SOURCE_BYTES)
         self._source_room -= min(len(data), room)
-        parameters = mime.parameters(mime.raw_header(part, "content-type"))
+        parameters = mime.parameters(raw_header(part, "content-type"))
         passage = passage_of(data, kind, parameters, max_bytes=room)
         if "\ufffd" in passage.text:
             self.notes.append(GARBLED_NOTE)
@@ -158,7 +159,7 @@ class PartReader:
             return []
         lines = ["---------- Attached message ----------"]
         for label in ("From", "Date", "Subject", "To", "Cc"):
-            if value := decode_header(mime.raw_header(inner, label.lower())):
+            if value := decode_header(raw_header(inner, label.lower())):
                 lines.append(f"{label}: {value}")
         self._within_a_file = outer or bool(name)
         passages = [Passage("\n".join(lines)), *self.read(inner, depth + 1, may_be_body=True)]
@@ -198,12 +199,10 @@ def _children(part: Part) -> list[Part]:
 
 
 def _is_winmail(part: Part) -> bool:
-    return not part.is_multipart() and winmail.is_winmail(
-        mime.media_type(part), file_name(part), b""
-    )
+    return not part.is_multipart() and winmail.is_winmail(media_type(part), file_name(part), b"")
 
 
 def _is_text(part: Part) -> bool:
     # A multipart whose boundary never came still has words in it.
-    kind = mime.media_type(part)
+    kind = media_type(part)
     return kind.startswith("multipart/") or kind in _TEXT_TYPES

@@ -15,6 +15,7 @@ from threadwise.domain.email.outline import (
     keyword,
     media_type,
     parts_of,
+    raw_header,
     text_of,
     top_headers,
 )
@@ -151,7 +152,7 @@ def _unescaped(value: str) -> str:
 
 
 def _disposition(part: Message) -> str:
-    return keyword(top_headers(part).get("content-disposition", ""))
+    return keyword(raw_header(part, "content-disposition"))
 
 
 def _is_attached(part: Message) -> bool:

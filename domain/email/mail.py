@@ -10,7 +10,8 @@ from attrs import frozen
 
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.email.addresses import Mailbox, mailboxes, message_ids
-from threadwise.domain.email.automatic import automatic_kind, bounced_message_ids
+from threadwise.domain.email.automatic import automatic_kind
+from threadwise.domain.email.bounces import bounced_message_ids
 from threadwise.domain.email.decoding import decode_header
 from threadwise.domain.email.dkim import Signature, signatures_for
 from threadwise.domain.email.gestures import gesture_in

@@ -15,6 +15,7 @@ _MAX_HEADER = 2_000
 
 _TEXTUAL = ("text/", "message/", "multipart/", *CALENDAR_TYPES)
 _COMMENT = re.compile(r"\([^()]*\)")
+_MEDIA_TYPE = re.compile(r"\s*+([\w.+-]{1,80}/[\w.+-]{1,127})", re.ASCII)
 _KEYWORD = re.compile(r"[\w/+.-]+")
 
 
@@ -26,8 +27,21 @@ def top_headers(message: Message) -> dict[str, str]:
     }
 
 
+def raw_header(part: Message, name: str) -> str:
+    """The first header called `name` (in lower case), undecoded, or ""."""
+    for key, value in part.raw_items():
+        if key.lower() == name:
+            return str(value)
+    return ""
+
+
+def media_type(part: Message) -> str:
+    found = _MEDIA_TYPE.match(raw_header(part, "content-type"))
+    return found[1].lower() if found else part.get_default_type()
+
+
 def keyword(value: str) -> str:
-    word = _KEYWORD.search(_COMMENT.sub(" ", value)) if value else None
+    word = _KEYWORD.search(_COMMENT.sub(" ", value[:_MAX_HEADER])) if value else None
     return word[0].lower() if word else ""
 
 
@@ -40,10 +54,6 @@ def local_part(value: str) -> str | None:
             return ""
         value = address
     return value.partition("@")[0].strip('"') or None
-
-
-def media_type(part: Message) -> str:
-    return keyword(top_headers(part).get("content-type", "")) or "text/plain"
 
 
 def parts_of(message: Message, *, into_attached: bool = True) -> Iterator[Message]:
@@ -64,7 +74,7 @@ def text_of(part: Message) -> str:
     # `get_payload` would decode all of a huge part, and raises on some malformed headers.
     payload = vars(part).get("_payload")
     data = header_bytes(payload[:_MAX_TEXT]) if isinstance(payload, str) else b""
-    encoding = keyword(top_headers(part).get("content-transfer-encoding", ""))
+    encoding = keyword(raw_header(part, "content-transfer-encoding"))
     if encoding == "base64":
         data = decode_base64(data)
     elif encoding == "quoted-printable":

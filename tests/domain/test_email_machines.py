@@ -3,7 +3,8 @@ import email
 
 import pytest
 
-from threadwise.domain.email.automatic import automatic_kind, bounced_message_ids
+from threadwise.domain.email.automatic import automatic_kind
+from threadwise.domain.email.bounces import bounced_message_ids
 
 ANN, POSTMASTER, DAEMON = (
     f"From: {name}@example.org\n" for name in ("ann", "postmaster", "mailer-daemon")

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadwise.adapters.email.body import parse
-from threadwise.domain.email.automatic import MAX_BOUNCED_IDS, automatic_kind, bounced_message_ids
+from threadwise.domain.email.automatic import automatic_kind
+from threadwise.domain.email.bounces import MAX_BOUNCED_IDS, bounced_message_ids
 
 ANN = "From: Ann <ann@example.org>\n"
 POSTMASTER = "From: postmaster@example.org\n"
