@@ -6,9 +6,9 @@ parsers that build a tree do on deep nesting. Nothing here needs a tree.
 
 import re
 from collections.abc import Iterator
-from html import unescape
 
 from threadwise.domain.email.decoding import decode_base64
+from threadwise.domain.inputs.text import unescaped
 
 _MAX_INDENT = 10
 _MAX_HEAD_BYTES = 100_000
@@ -34,7 +34,6 @@ _ATTRIBUTE = re.compile(r"""([\w:-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S*+
 _WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
 _QUOTE_CLASS = re.compile(r"gmail_quote|yahoo_quoted|protonmail_quote|moz-cite-prefix")
 _NO_BORDER = re.compile(r"border:\s?(?:medium )?none", re.IGNORECASE)
-_LONG_NUMBER = re.compile(r"&#\d{20,}+;?")  # `unescape` raises on thousands of digits
 _STRETCH = re.compile(r"\S++(?>[ \t]++\S++)*+")
 _EXPONENT = re.compile(r"[-+−]?\d")
 _SPACES = re.compile(r"[ \t\n\f]+")
@@ -98,10 +97,6 @@ def _filled_in(tag: str, field: dict[str, str]) -> str:
     return "" if kind in ("hidden", "password") else field.get("value", "")
 
 
-def _unescaped(text: str) -> str:
-    return unescape(_LONG_NUMBER.sub("\ufffd", text)) if "&" in text else text
-
-
 class _Writer:
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -121,7 +116,7 @@ class _Writer:
         self._cells = 0
 
     def write(self, text: str) -> None:
-        text = _unescaped(text)
+        text = unescaped(text)
         if self._link:
             self._link_text.append(text)
         if self._struck:
@@ -203,7 +198,7 @@ class _Writer:
             self._add_aside(f"{text[:200] or 'link'} <{link}>")
 
     def _add_picture(self, attributes: dict[str, str]) -> None:
-        alt, source = _unescaped(attributes.get("alt", "")), attributes.get("src", "")
+        alt, source = unescaped(attributes.get("alt", "")), attributes.get("src", "")
         if alt and not alt.isascii() and not any(map(str.isalnum, alt)):
             self.write(alt)  # an emoji
         elif _WEB_ADDRESS.match(source) and attributes.get("width") not in ("0", "1"):

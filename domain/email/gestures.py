@@ -14,6 +14,7 @@ from threadwise.domain.email.outline import (
     CALENDAR_TYPES,
     keyword,
     media_type,
+    opening_of,
     parts_of,
     raw_header,
     text_of,
@@ -57,8 +58,7 @@ def gesture_in(message: Message) -> Gesture | None:
     headers = top_headers(message)
     subject = decode_header(headers.get("subject", "")).lower()
     leaves = [part for part in parts_of(message, into_attached=False) if not part.is_multipart()]
-    plain = next((part for part in leaves if media_type(part) == "text/plain"), None)
-    opening = "" if plain is None else text_of(plain).lstrip()[:_MAX_OPENING]
+    opening = opening_of(leaves)[:_MAX_OPENING]
     if _is_recall(headers, subject, opening):
         return Gesture("recall")
     if _OUTLOOK_REACTION.match(opening) or _reacts_below_a_banner(headers, subject, opening):

@@ -2,10 +2,11 @@
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from email.message import Message
 
 from threadwise.domain.email.decoding import decode_base64, decode_bytes, header_bytes
+from threadwise.domain.inputs.text import unescaped
 
 CALENDAR_TYPES = ("text/calendar", "application/ics")
 
@@ -17,6 +18,19 @@ _TEXTUAL = ("text/", "message/", "multipart/", *CALENDAR_TYPES)
 _COMMENT = re.compile(r"\([^()]*\)")
 _MEDIA_TYPE = re.compile(r"\s*+([\w.+-]{1,80}/[\w.+-]{1,127})", re.ASCII)
 _KEYWORD = re.compile(r"[\w/+.-]+")
+# In this order, they write markup as Outlook would in a plain part.
+_AS_PLAIN = [
+    (re.compile(markup, re.IGNORECASE), plain)
+    for markup, plain in (
+        (r"\s+", " "),
+        (r"<(?:style|title)\b[^<]*+", ""),
+        (r'<img\b[^<>]{0,999}?\balt="(\w{1,20})"[^<>]*+>', r"[\1] "),
+        (r"<hr\b[^<>]*+>", "\n" + "_" * 32 + "\n"),
+        (r"<blockquote\b[^<>]*+>", "\n>"),
+        (r"</?(?:br|div|p|tr)\b[^<>]*+>", "\n"),
+        (r"<[^<>]*+>", ""),
+    )
+]
 
 
 def top_headers(message: Message) -> dict[str, str]:
@@ -80,3 +94,15 @@ def text_of(part: Message) -> str:
     elif encoding == "quoted-printable":
         data = binascii.a2b_qp(data)
     return decode_bytes(data, None)
+
+
+def opening_of(leaves: Sequence[Message]) -> str:
+    """The start of the plain text, or else a rough one from the HTML."""
+    first = {media_type(part): part for part in reversed(leaves)}
+    text = text_of(first["text/plain"]).lstrip() if "text/plain" in first else ""
+    if text or "text/html" not in first:
+        return text
+    text = text_of(first["text/html"])
+    for markup, plain in _AS_PLAIN:
+        text = markup.sub(plain, text)
+    return "\n".join(" ".join(line.split()) for line in unescaped(text).split("\n")).lstrip()

@@ -1,17 +1,24 @@
 """Making other people's text safe to store, send and show."""
 
+import html
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
 _UNENCODABLE = re.compile("[\0\ud800-\udfff]")
 _CONTROLS = re.compile("[\\s\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+_LONG_REFERENCE = re.compile(r"&#\d{20,}+;?")
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
 
 
 def encodable(text: str) -> str:
     """Replace NUL and lone surrogates, which servers and databases refuse."""
     return text if text.isascii() and "\0" not in text else _UNENCODABLE.sub("\ufffd", text)
+
+
+def unescaped(markup: str) -> str:
+    """As `html.unescape`, which raises on a number with thousands of digits."""
+    return html.unescape(_LONG_REFERENCE.sub("\ufffd", markup)) if "&" in markup else markup
 
 
 def shorten(text: str, max_characters: int) -> str:

@@ -136,6 +136,12 @@ GMAIL = (
 )
 RFC_9078 = "Content-Disposition: reaction\n\n👍"
 ORIGINAL = f"\n{'_' * 32}\nFrom: Bot <{BOT}>\nSent: Monday\nSubject: Plan\n\nFriday?"
+LIKED = (
+    '<table><tr><td><img alt="like" src="https://outlook-1.cdn.office.net/assets/reaction/like.png">'
+    "</td>\n<td><b>Ann</b>&nbsp;reacted to\nyour message:</td></tr></table><hr>"
+    "<div><b>From:</b> Bot<br><b>Sent:</b> Monday<br><b>Subject:</b> Plan</div><p>Friday?</p>"
+)
+HTML = {"content_type": "text/html"}
 ATTACHED = "\nContent-Disposition: attachment; filename=a.ics"
 
 
@@ -146,6 +152,15 @@ ATTACHED = "\nContent-Disposition: attachment; filename=a.ics"
         ({"body": "👍", "content_disposition": "reaction"}, "reaction", "👍"),
         ({"body": f"[like]  Ann reacted to your message:{ORIGINAL}"}, "reaction", "[like]"),
         ({"body": f"[sad] Ann hat auf Ihre Nachricht reagiert:{ORIGINAL}"}, "reaction", "[sad]"),
+        (HTML | {"body": f"<style>p {{top: 0}}</style>\n{LIKED}"}, "reaction", "like"),
+        (multipart("\n", f"Content-Type: text/html\n\n{LIKED}"), "reaction", "like"),
+        (
+            HTML
+            | {"subject": "Recall: Plan"}
+            | {"body": "<p>Holt, Ann would like to recall the message, &quot;Plan&quot;.</p>"},
+            "recall",
+            "would like to recall",
+        ),
         (multipart("\nI will be late.", calendar("REPLY")), "calendar_response", "I will be late."),
         (
             multipart("\n", calendar("COUNTER", "COMMENT;LANGUAGE=en:Ten\\, ple\n ase", header="")),
@@ -232,6 +247,9 @@ POSTMASTER = "postmaster@example.org"
         ),
         multipart("\nAnd when do we start?", RFC_9078, subtype="mixed"),
         {"body": "👍"},
+        HTML | {"body": f"Hello &#{'9' * 5_000};"},
+        HTML | {"sender": f"Ann <{ANN}>", "body": f"<p>I meant no.</p><blockquote>{LIKED}"},
+        HTML | {"body": f"<p>Why?</p>{LIKED.replace('Ann', 'Bo')}"},
         {"body": f"Why?\n\n[like] Bo reacted to your message:{ORIGINAL}"},
         {"subject": "Recall: brake hoses", "body": "Is my car affected?"},
         {"subject": "Rückruf: Angebot", "body": 'Bitte um Rückruf zu "Angebot".'},
