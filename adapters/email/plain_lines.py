@@ -28,12 +28,13 @@ _WORD_JOINT = re.compile(r"(?<=[^\sA-Z])(?=[A-ZÀ-ÞА-Я])")
 
 def in_plain_lines(text: str, topic: str) -> str:
     """`topic` is the mail's subject, in lower case and without its "Re:"."""
-    return "\n".join(
-        line
-        if line.startswith(">")
-        else _samsung(line, topic) or _headers(line) or _yahoo(line) or line
-        for line in _with_device_line_apart(_without_armor(text).split("\n"))
-    )
+    lines = _without_armor(text).split("\n")
+    if "----" in text:
+        lines = _with_device_line_apart(lines)
+    for index, line in enumerate(lines):
+        if ("@" in line or "----" in line) and not line.startswith(">"):
+            lines[index] = _samsung(line, topic) or _headers(line) or _yahoo(line) or line
+    return "\n".join(lines)
 
 
 def _without_armor(text: str) -> str:
@@ -88,8 +89,11 @@ def _yahoo(line: str) -> str | None:
     if "@" not in line or not (ending := _ATTRIBUTION_END.search(line)):
         return None
     end = ending.end()
-    starts = _ATTRIBUTION_START.finditer(line, max(end - _MAX_ATTRIBUTION_CHARACTERS, 0), end)
-    for start in reversed([0, *(found.start() for found in starts)][-_MAX_STARTS:]):
+    joints = _ATTRIBUTION_START.finditer(line, max(end - _MAX_ATTRIBUTION_CHARACTERS, 0), end)
+    starts = [0, *(joint.start() for joint in joints)]
+    if starts == [0] and end == len(line):  # it has the line to itself already
+        return None
+    for start in reversed(starts[-_MAX_STARTS:]):
         found = attribution_ending_at([line[start:end]], 0)
         if found and found.is_certain:
             above = line[:start].rstrip()
