@@ -9,7 +9,7 @@ _MAX_FOOTERS = 3  # a post to several lists gets one from each
 
 _OF_A_LIST = re.compile(
     r"/listinfo\b|mailing list(?: --|$)|\bto unsubscribe\b|\bunsubscribe ?(?::|<?http)"
-    r"|[+-](?:unsubscribe|leave)@",
+    r"|[+-](?:unsubscribe|leave)@|^delivery options: http",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -29,7 +29,7 @@ def _footer_start(lines: list[str]) -> int | None:
         line = lines[index].strip()
         if line.startswith(">") or line.endswith("?"):
             return None
-        if not is_rule(line):
+        if not is_rule(line) and line != "-":  # Majordomo's is that short
             below += [line] if line else []
         elif below:
             ends_in_address = "@" in below[0] or "://" in below[0]

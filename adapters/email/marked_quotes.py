@@ -47,6 +47,8 @@ def _with_usual_marks(lines: list[str]) -> list[str]:
         return lines
     # Only the client's introduction tells these from a person's own layout, or their only words.
     introduction = _introduction_start(changed, start)
+    if introduction is None and _opens_with_introduction(changed, start):
+        introduction = start
     return changed if "".join(lines[: introduction or 0]).strip() else lines
 
 
@@ -71,12 +73,8 @@ def _split(lines: list[str], *, is_reply: bool) -> tuple[list[str], list[str]]:
     introduction = _introduction_start(lines, start)
     if introduction is None:
         # With no attribution, it may be something that the person pasted to ask about.
-        opening = [without_marks(line) for line in lines[start : start + 20] if line.strip()]
-        is_attributed = header_block_end(opening, 0) or any(
-            attribution_ending_at(opening, index) for index in range(min(len(opening), 3))
-        )
         is_introduced = start > 0 and lines[start - 1].rstrip().endswith((":", "："))
-        if not is_attributed and (not is_reply or is_introduced):
+        if (not is_reply or is_introduced) and not _opens_with_introduction(lines, start):
             return lines[:end], []
     else:
         start = introduction
@@ -86,6 +84,14 @@ def _split(lines: list[str], *, is_reply: bool) -> tuple[list[str], list[str]]:
 
 def after_last_quote(lines: list[str]) -> int:
     return next((n for n in range(len(lines), 0, -1) if lines[n - 1].startswith(">")), 0)
+
+
+def _opens_with_introduction(lines: list[str], quote_start: int) -> bool:
+    """Whether the client's lines are within the quote, and have its marks too."""
+    opening = [without_marks(line) for line in lines[quote_start : quote_start + 20] if line.strip()]
+    return bool(header_block_end(opening, 0)) or any(
+        attribution_ending_at(opening, index) for index in range(min(len(opening), 3))
+    )
 
 
 def _introduction_start(lines: list[str], quote_start: int) -> int | None:

@@ -96,7 +96,8 @@ def _yahoo(line: str) -> str | None:
     for start in reversed(starts[-_MAX_STARTS:]):
         found = attribution_ending_at([line[start:end]], 0)
         if found and found.is_certain:
-            above = line[:start].rstrip()
+            if (above := line[:start].rstrip()).lstrip() == "|":  # the mark of a quote
+                return None
             own = above.rstrip("-") if above.endswith("--") else above
             parts = (own, above[len(own) :] + line[len(above) : end], line[end:])
             return "\n".join(part for part in parts if part.strip())

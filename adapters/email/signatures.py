@@ -18,18 +18,19 @@ _SENT_FROM = (
     r"(?: (?:from|via|with|using|by|on|de la|de|depuis|avec|à partir de|desde|con|do|da|dal|pelo|com"
     r"|vanaf|vanuit|met|von|mit|från|fra|z|ze|dari|из|с|со|з))?"
     r"|get|download|obtenir|télécharge[rz]|obtener|obter|baixe o|scarica|ottieni|hämta|hent|pobierz"
-    r"|from my|von meinem|diese nachricht wurde (?:von|mit)"
+    r"|from my|von meinem(?:/meiner)?|diese nachricht wurde (?:von|mit)"
 )
 _FILLER = frozenset(
     "my a an the for on of app mail email device secure wireless mon ma pour mi para meu o mio per "  # noqa: SIM905
     "mijn voor meinem meiner der für mit gesendet min för til mojego dla mého meu saya моего мого "
-    "для мобильной".split()
+    "для мобильной appareil dispositivo apparaat".split()
 )
 _SENT_LINE = re.compile(rf"(?:{_SENT_FROM}) (.+)", re.IGNORECASE)
 _NAMES_A_DEVICE = re.compile(rf"(?<![^\W_])(?:{_DEVICE})", re.IGNORECASE)
 _SENT_LINE_BY_LANGUAGE = re.compile(
     r"[从從]我的.{1,20}(?:发送|傳送)|发自我的.{1,20}|[\w ]{1,20}から送信|나의 .{1,20}에서 보냄"
     r"|(?:获取|取得) ?outlook for \w+|outlook für \w+(?: beziehen| herunterladen)?"
+    r"|yahoo mail: search, organi[sz]e, conquer"
     r"|outlook voor \w+ downloaden|i(?:phone|pad)['’]\w+ gönderildi|lähetetty i(?:phone|pad)\w+",
     re.IGNORECASE,
 )

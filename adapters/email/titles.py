@@ -17,18 +17,21 @@ _FORWARD_LINE = re.compile(
     r"|轉寄的?郵件|転送(?:された)?メッセージ|전달된 메시지)",
     re.IGNORECASE,
 )
+_PROSE = r"""(?:[\s"'`“”„‘’«»()\[\]{},.;?!]|&nbsp;)*+"""
+# Two or more signs that prose does not have. A person's own heading has fewer, or is "**Bold:**".
+_DECORATION = rf"(?:{_PROSE}[\W_]){{2,}}+{_PROSE}"
 _ORIGINAL_LINE = re.compile(
-    r"[^\w>]{0,3}?[-_=*~‐–—]{2,}+(?:\s|&nbsp;){0,9}[^\w\s]?"
-    r"(?:original(?: |-)?(?:message|e?-?mail|nachricht|meddelande)|reply message"
+    rf"(?!>){_DECORATION}"
+    r"(?:original(?: |-)?(?:message(?: follows)?|e?-?mail|nachricht|meddelande)|reply message"
     r"|ursprüngliche (?:nachricht|mail|mitteilung)|(?:message|e-mail|mail) (?:d['’]origine|original)"
     r"|mensa(?:je|gem) original|messaggio originale|oorspronkelijk bericht|origineel bericht"
     r"|ursprungligt meddelande|oprindelig (?:meddelelse|besked)|opprinnelig melding|alkuperäinen viesti"
     r"|oryginalna wiadomość|wiadomość oryginalna|původní (?:zpráva|e-mail)|eredeti üzenet|mesaj original"
     r"|or[ij]+inal mesaj|исходное сообщение|вихідне повідомлення"
     r"|原始邮件|原始郵件|邮件原件|元のメッセージ"
-    r"|원본 (?:메시지|메일)):?[^\w\s]??(?:\s|&nbsp;){0,9}[-_=*~‐–—]{2,}+\W{0,3}"
-    # BlackBerry's has no dashes, and a helpdesk's asks for the reply above it.
-    r"|original message|##- .{1,80} -##",
+    rf"|원본 (?:메시지|메일))(?!:\*\*$):?+{_DECORATION}"
+    # BlackBerry's and EarthLink's have no dashes, and a helpdesk's asks for the reply above it.
+    r"|original message|\[original message\]|##- .{1,80} -##",
     re.IGNORECASE,
 )
 

@@ -23,10 +23,13 @@ ON = (
 )
 _STARTS_WITH_DAY = re.compile(rf"{ON} [\w.-]{{2,13}},", re.IGNORECASE)
 _STARTS_WITH_DATE = re.compile(
-    rf"(?:{ON}[^\d]{{0,32}}|[在于於] ?|\w{{1,4}}\.? |[\w-]{{2,13}}\.?, [^\d]{{0,12}})?\d",
+    rf"(?:{ON}[^\d]{{0,32}}|[在于於] ?|\w{{1,4}}\.? |[\w-]{{2,13}}\.?, [^\d]{{0,12}}"
+    r"|(?:\w\w? ){1,2}[\w-]{2,13}\.?, )?\d",
     re.IGNORECASE,
 )
-YEAR = re.compile(r"(?<!\d)(?:19|20|25)\d\d(?!\d)|\d[./-]\d\d?[./-]\d\d|[^\D0-9]{4}")
+YEAR = re.compile(
+    r"(?<!\d)(?:19|20|25)\d\d(?!\d)|\d(?:[./-]\d\d?[./-]\d|\. \d\d?\. \d|\d/\d\d?/)\d|[^\D0-9]{4}"
+)
 TIME = re.compile(r"\d(?:[:.h時时]| h )\d\d(?![\d./])")
 ADDRESS = re.compile(r"[\w\"]@[\w-]")
 BRACKETED_ADDRESS = re.compile(r"[<(\[] ?[^\s<>@]{1,80} ?@[\w. -]{1,100}[>)\]<]")

@@ -36,6 +36,7 @@ LABEL = r"[^\s\d!-@\[-`{-~：][^\d!-,./:-@\[-`{-~：，。]{0,24}?"
 _LABELLED = re.compile(rf"[\s*]{{0,12}}({LABEL})[\s*]{{0,3}}[:：]")
 _TABLE_ROW = re.compile(rf"^\|? ?({LABEL}) ?\|")
 _ANSWERED_SUBJECT = re.compile(r"[^:：]{1,30}[:：]\W{1,3}(?:re|aw|sv|fwd?) ?:", re.IGNORECASE)
+_BEFORE_TOPIC = re.compile(r"(?:[^\s:：]{1,20}+[\s:：|]++)?(?:\w{1,4} ?[:：] ?)*")
 _AS_A_SERVER_DATES = re.compile(r"\d:\d\d:\d\d [+-]\d{4}")
 _CAPTION = re.compile(r".{1,150}? ---\d[\d./-]{5,9} \d[\d:. APMapm]{3,12}---")
 _LINKED_NAME = re.compile(r"[^@<>:]{1,80} <mailto:[^\s<>]{3,254}>")
@@ -105,7 +106,34 @@ def _labelled_end(lines: Sequence[str], start: int, topic: str) -> int | None:
     blank = next((n for n, line in enumerate(below[:3]) if line.strip()), 0)
     # NetEase sets the headers in a table.
     rows = [_TABLE_ROW.sub(r"\1:", line[:_MAX_CHARACTERS]) for line in below[blank:]]
-    return _end_of_rows(rows, start + 1 + blank, topic, is_titled=True) if rows else None
+    end = _end_of_rows(rows, start + 1 + blank, topic, is_titled=True)
+    return end or _end_of_values(below, start + 1, topic)
+
+
+def _end_of_values(lines: Sequence[str], offset: int, topic: str) -> int | None:
+    """Under a title the values will do, however they are labelled: who, when and this subject."""
+    if not topic or topic not in " ".join(line[:_MAX_CHARACTERS] for line in lines).casefold():
+        return None
+    who = when = what = False
+    for end, raw in enumerate(lines, 1):
+        line = plain(raw[:_MAX_CHARACTERS])
+        if not who and BRACKETED_ADDRESS.search(line):
+            who = True
+        elif not when and _is_only_when(line):
+            when = True
+        elif _is_label_and(topic, line):
+            what = True
+        elif line.endswith((".", "?", "!")):
+            break
+        if who and when and what:
+            return offset + end
+    return None
+
+
+def _is_label_and(topic: str, line: str) -> bool:
+    if line[:1].islower() or not line.casefold().endswith(topic):
+        return False
+    return bool(_BEFORE_TOPIC.fullmatch(line.casefold().removesuffix(topic)))
 
 
 def listed_headers_end(lines: Sequence[str], start: int) -> int | None:
@@ -123,7 +151,7 @@ def listed_headers_end(lines: Sequence[str], start: int) -> int | None:
 def _end_of_rows(lines: Sequence[str], offset: int, topic: str, *, is_titled: bool) -> int | None:
     fields: dict[str, str] = {}
     rows: list[str] = []
-    end = 0
+    end = wrapped = 0
     for index, raw in enumerate(lines):
         line = plain(raw[:_MAX_CHARACTERS])
         if label := _LABELLED.match(line):
@@ -136,12 +164,14 @@ def _end_of_rows(lines: Sequence[str], offset: int, topic: str, *, is_titled: bo
             fields.setdefault(field, line)
             rows.append(line)
             end = index + 1
+        elif rows and "@" in line and ";" in lines[index - 1]:
+            wrapped += 1  # a long list of recipients
         elif not rows or index - end >= 2 or (not line and len(rows) >= 3):
             break
     if not rows:
         return None
     is_block = _has_known_labels(fields, rows) or (
-        len(rows) >= max(4 - is_titled, end - 2) and _has_the_shape(rows, topic)
+        len(rows) >= max(4 - is_titled, end - wrapped - 2) and _has_the_shape(rows, topic)
     )
     return offset + end if is_block else None
 

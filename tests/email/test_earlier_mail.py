@@ -53,6 +53,21 @@ QUESTIONS = "Which day?\n\nMonday\n\nFriday\n\nIs there no lunch? I have not hea
         f"\n2025/3/4 Bot <bot@example.com>\n\n| Hello\n|\n| {OLD}",
         f"\nOn Monday, bot wrote:\n  > {OLD}",
         f"\n{WROTE}\n> See (https://example.org/a\n_b)\n> {OLD}",
+        *(
+            SAMSUNG.format("원본 이메일", "발신", "날짜", "수신", "제목").replace("02/03/26", day)
+            + OLD
+            for day in ("26/3/2", "2. 03. 26")
+        ),
+        f"\nEnvoyé depuis mon appareil Galaxy\n{HEADERS}\n\n{OLD}",
+        f"\nVon meinem/meiner Galaxy gesendet\n{HEADERS}\n\n{OLD}",
+        f"\nYahoo Mail: Search, Organize, Conquer\n  {YAHOO}   {OLD}",
+        f"    En lunes, 2 de marzo de 2026, 10:15:07 CET, Bot <b@x.org> escribió:  \n {OLD}",
+        f"\n\nAr Maw, 4 Maw 2025 am 09:15 Bot <b@x.org> ysgrifennodd:\n{OLD}",
+        f"\nV V tor., 4. mar. 2025 ob 09:15 je oseba Bot <b@x.org> napisala:\n{OLD}",
+        "\nNuo: Bot <b@x.org>\nIšsiųsta: 2025 m. kovo 4 d. 09:15\nKam: Ann <a@x.org>; Bo\n"
+        f"<bo@x.org>; Cy\n<c@x.org>; Di\n<d@x.org>\nTema: Plan\n\n{OLD}",
+        f"\n\n| {WROTE}\n| {OLD}",
+        "\n\n" + "\n".join(f"| {line}" for line in [*HEADERS.splitlines(), "", OLD]),
     ],
 )
 def test_it_goes_by_its_shape_and_stays_as_context(below):
@@ -62,6 +77,26 @@ def test_it_goes_by_its_shape_and_stays_as_context(below):
     assert (
         unseen(body.quoted, [f"Hello\n\n{OLD}", f"See https://example.org/a_b\n{OLD}", OLD]) == ""
     )
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "- - - Original Message - - -",
+        "<<< Original Message >>>",
+        "##### Original Message #####",
+        "──────── Original Message ────────",
+        "[Original Message]",
+        "----Original Message Follows----",
+        "------ Izvorna poruka ------\nOd Bot <b@x.org>\nZa Ann\nDatum 04/03/2025 09:15\nPredmet Plan",
+        "---- 回复的原邮件 ----\n发件人\nBot<b@x.org>\n日期\n2025年03月04日 09:15\n主题\nRe: Plan",
+        "---- Replied Message ----\n\nFrom\nBot<b@x.org>\nDate | 03/04/2025 09:15\nSubject | Plan",
+        "---- Izvirno ----\nZadeva: Plan\nDatum: 4 Mar 2025 09:15\nOd: Bot <b@x.org>\nZa: Ann",
+    ],
+)
+def test_a_title_begins_an_earlier_mail_however_it_is_drawn(title):
+    body = read(f"Yes.\n\n{title}\n{OLD}")
+    assert (body.text, body.quoted) == ("Yes.", f"{title}\n{OLD}")
 
 
 def test_headers_with_only_names_are_told_from_a_form_by_the_subject():
@@ -88,6 +123,8 @@ def test_inline_pgp_is_read_as_the_text_that_it_signs():
     [
         "_______________\nplans mailing list\nplans@x.org\nhttps://x.org/mailman/listinfo/plans",
         "_______________\nPlans mailing list -- plans@x.org\nWrite to plans-leave@x.org",
+        "-\nTo unsubscribe from this list, write to\nmajordomo@x.org",
+        "----------\nPlans: general\nDelivery options: https://x.org/groups/plans/subscription",
         "-=-=-=-=-=-=-=-\nView this online: https://x.org/1\nUnsubscribe: https://x.org/u\n-=-=-=-=-",
     ],
 )
@@ -112,6 +149,20 @@ def test_a_lists_footer_is_context(quote, footer):
         "Is it right?\nBo wrote:\n| a | b |\n| 1 | 2 |",
         "See the log\n\n| started\n| stopped",
         f"Hi\n{WROTE}\n> {'Tell me whether you want lunch on the day.' * 2}\nno\n> Thanks\nBye",
+        "Translate it.\n\nOriginal message:\nHola",
+        "Translate it.\n\n## Original message\nHola",
+        "Translate it.\n\n**Original message:**\nHola",
+        'Name it.\n\n"Original message"\nor so',
+        "Book it.\n\n--- Guests ---\nBo <bo@x.org>\n3 May 2026 10:00\nBring the plan",
+        "Book it.\n\n--- Guests ---\nBo <bo@x.org>\nCan he come on 3 May 2026 at 10:00?\nPlan",
+        "Hi.\n\nSo do it, 3 May 2026 10:00 and ask Bo <bo@x.org> this:\nwho pays",
+        "Hi.\n\nYahoo Mail: slow, broken, useless",
+        "Hi\n-\nPay at https://x.org/my/subscription",
+        'Rename these.\n\n- "Original message",\n- "Reply"',
+        'It fails.\n\nprint\n("original message");\nWhy?',
+        "Book it.\n\n--- Guests ---\nBo <bo@x.org>\n3 May 2026 10:00\nand bring\nthe plan",
+        "Book it.\n\n--- Guests ---\nBo <bo@x.org>\n3 May 2026 10:00\nHe pays.\n\nPlan\nLunch",
+        "Hi.\n\nSo Cy, on 3 May 2026 at 10:00 Bo <bo@x.org> wrote:\nno lunch\n\nIs that so?",
         "Hi\n-----\nI want to unsubscribe bo@x.org\nand Cy too.",
         "Check it\n-----BEGIN PGP SIGNED MESSAGE-----\n\nHi\n-----BEGIN PGP SIGNATURE-----\nAA",
     ],
