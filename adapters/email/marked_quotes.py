@@ -88,7 +88,9 @@ def after_last_quote(lines: list[str]) -> int:
 
 def _opens_with_introduction(lines: list[str], quote_start: int) -> bool:
     """Whether the client's lines are within the quote, and have its marks too."""
-    opening = [without_marks(line) for line in lines[quote_start : quote_start + 20] if line.strip()]
+    opening = [
+        without_marks(line) for line in lines[quote_start : quote_start + 20] if line.strip()
+    ]
     return bool(header_block_end(opening, 0)) or any(
         attribution_ending_at(opening, index) for index in range(min(len(opening), 3))
     )

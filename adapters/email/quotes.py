@@ -66,5 +66,3 @@ def split_reply(text: str, purpose: Purpose, topic: str = "") -> tuple[str, str]
 
 def _text(lines: list[str]) -> str:
     return "\n".join(map(str.rstrip, lines)).strip("\n")
-
-

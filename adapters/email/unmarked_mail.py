@@ -69,5 +69,3 @@ def _has_its_quote_further_down(lines: list[str], start: int) -> bool:
 
 def _next_filled(lines: list[str], start: int) -> str:
     return next((lines[n] for n in range(start, len(lines)) if lines[n].strip()), "")
-
-

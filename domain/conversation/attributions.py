@@ -127,7 +127,9 @@ def _led_by_date(text: str) -> bool | None:
     """Whether an attribution that starts with its date is certain; None if it is not one."""
     # With the seconds and an address, any two words may lead to the date.
     if not _STARTS_WITH_DATE.match(text) and not (
-        _TWO_WORDS_AND_A_DAY.match(text) and _SECONDS.search(text) and BRACKETED_ADDRESS.search(text)
+        _TWO_WORDS_AND_A_DAY.match(text)
+        and _SECONDS.search(text)
+        and BRACKETED_ADDRESS.search(text)
     ):
         return None
     has_year, has_time = bool(YEAR.search(text)), bool(TIME.search(text))
