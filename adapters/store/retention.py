@@ -15,6 +15,7 @@ from threadwise.domain.jobs.lanes import SCHEDULED
 from threadwise.domain.jobs.sequels import HOUR
 from threadwise.domain.routing import slots
 from threadwise.domain.routing.memory import Lifetime
+from threadwise.domain.routing.pauses import QUOTES
 
 PAGE_ROWS = 1_000
 # A transport may repeat its latest events however long ago they came, so their ids stay.
@@ -34,6 +35,9 @@ _HAS_SEQUEL = f"""seq IN (SELECT COALESCE(message_seq, 0) FROM timers)
     OR EXISTS (SELECT 1 FROM observed WHERE observed.seq = messages.seq)
     OR EXISTS (SELECT 1 FROM jobs
                WHERE caused_by IN ('timer', 'expiry') AND message_seq = messages.seq)"""
+# A kept mail's quote has a scope of its own, which no pause names.
+_QUOTE_OF_A_KEPT_MAIL = f"""scope LIKE '{QUOTES}/%' AND EXISTS (
+    SELECT 1 FROM observed AS mail WHERE mail.seq = observed.seq AND mail.scope NOT LIKE '{QUOTES}/%')"""
 _SESSION_WAITS = f"""session IN (SELECT session FROM timers WHERE fired_at IS NULL)
     OR session IN (SELECT COALESCE(session, '') FROM jobs WHERE {OPEN})"""
 
@@ -98,7 +102,14 @@ def sweeps(records_seconds: float, sessions_seconds: float) -> list[Sweep]:
         Sweep("questions", "id", records_seconds, "closed_at"),
         Sweep("timers", "id", HOUR, "fired_at"),
         Sweep("jobs", "seq", records_seconds, _BEGAN_OR_LEFT, unless=_JOB_IS_NEEDED),
-        Sweep("observed", "seq", records_seconds, "written_at", unless_paused="scope"),
+        Sweep(
+            "observed",
+            "seq",
+            records_seconds,
+            "written_at",
+            unless=_QUOTE_OF_A_KEPT_MAIL,
+            unless_paused="scope",
+        ),
         Sweep(
             "messages",
             "seq",

@@ -32,6 +32,7 @@ from threadwise.domain.routing.standalone import Updated
 from threadwise.domain.routing.verdict import Reason, observe
 
 AGENT, OPERATOR = "agent", "operator"
+QUOTES = "quotes"
 MAX_KEPT_CHARACTERS = 20_000
 
 
@@ -104,7 +105,7 @@ def kept(
 
 def quotes_of(session: str) -> str:
     """A scope holds one line of each message, so quotes have their own."""
-    return join_key("quotes", digest(session))
+    return join_key(QUOTES, digest(session))
 
 
 def overheard(session: str, message: Message, remote: tuple[RemoteFile, ...] = ()) -> Observe:

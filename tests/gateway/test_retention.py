@@ -165,6 +165,19 @@ def test_a_pause_and_what_was_said_during_it_outlast_every_retention():
         assert row_counts(bot)["observed"] == 0
 
 
+def test_what_a_mail_quotes_during_a_pause_is_kept_as_long_as_the_mail():
+    with Sandbox(echo, "email", limits=Limits(record_retention_days=8), staff=["bo"]) as bot:
+        asked = bot.say("ann", "hello")
+        bot.say("bo", "!pause", thread=asked)
+        bot.say("ann", "see\n\nOn Monday Di wrote:\n> The price is 40.", thread=asked)
+        bot.wait(9 * DAY)
+        bot.say("bo", "!resume", thread=asked)
+        bot.wait(DAY / 2)
+        assert "price is 40" in str(texts(bot.say("ann", "more", thread=asked).turn.context))
+        bot.wait(8 * DAY)
+        assert row_counts(bot)["observed"] == 0
+
+
 def test_a_draft_is_kept_while_it_waits_and_ages_from_its_decision():
     chat, limits = MemoryAccount("mattermost"), Limits(record_retention_days=8)
     where = {"review_account": chat.name, "review_channel": chat._server.dialect.channel("desk")}
