@@ -17,7 +17,8 @@ NO_COMMANDS = "Commands do nothing in a review thread."
 WAITS_FOR_RESUME = "That conversation is paused, so this waits until it is resumed."
 NOT_REWRITTEN = "The agent wrote no new draft, so that mail stays unanswered."
 AFTER_EXPIRY = "The agent's question has expired unanswered."
-WAS_DISCARDED = "A reviewer discarded your latest answer, so it was never sent."
+WAS_DISCARDED = "A reviewer discarded one of your drafts, so that one was never sent."
+HAS_VANISHED = "One of your drafts is gone, and no sent copy was found. It was probably discarded."
 REWRITING_NOTES = 2
 """So many does `for_rewriting` give."""
 
@@ -58,8 +59,9 @@ def outcome(option: str | None, by_name: str) -> str:
 
 
 def for_rewriting(letter: Letter, asked: Message) -> tuple[Context, ...]:
+    draft = "\n".join([letter.text, *(f"(file: {one_line(name)})" for name in letter.file_names)])
     return (
-        Context(kind="note", text=f"Your draft, which was not sent:\n{letter.text}"),
+        Context(kind="note", text=f"Your draft, which was not sent:\n{draft}"),
         Context(
             kind="note",
             text=f"The message is a reviewer's, and {asked.sender} has not seen it. Write your "

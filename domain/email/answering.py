@@ -4,19 +4,22 @@ from attrs import evolve
 
 from threadwise.domain.email import conversations, keeping, sides, threads
 from threadwise.domain.email.admission import admit, is_from_staff
+from threadwise.domain.email.conversations import Place
 from threadwise.domain.email.facts import recorded
 from threadwise.domain.email.mail import Mail
 from threadwise.domain.email.policy import EmailPolicy
-from threadwise.domain.email.replies import reply_to
+from threadwise.domain.email.replies import Reply, reply_to
 from threadwise.domain.email.requests import request_of
 from threadwise.domain.email.responses import route_answer
 from threadwise.domain.inputs.addresses import canonical
 from threadwise.domain.inputs.wire import Json
-from threadwise.domain.routing import slots
+from threadwise.domain.routing import pauses, slots
 from threadwise.domain.routing.effects import Ask, Routed, Say, command_or
 from threadwise.domain.routing.keys import digest
 from threadwise.domain.routing.memory import Memory
 from threadwise.domain.routing.verdict import Decision, Reason, Verdict, ignore, observe
+
+JOINED = "joined a conversation that was paused"
 
 _HOUR = 3600
 
@@ -37,7 +40,11 @@ def route_admitted(
     routed = evolve(routed, session=session, remember=remember)
     ask = Ask(session=session, address=address, request=request_of(mail, routed.id, session))
     command = command_or(ask) if policy.commands else ask
-    if slots.PAUSED.get(memory, session) and (command is ask or not is_from_staff(mail, policy)):
+    if joined := _pause_joined(place, reply, policy, memory):
+        paused = evolve(joined, since=now, note=JOINED)
+        routed = pauses.pausing(routed, session, paused, memory)
+    is_paused = joined or slots.PAUSED.get(memory, session)
+    if is_paused and (command is ask or not is_from_staff(mail, policy)):
         kept = keeping.lines(mail, routed.id, session)
         return evolve(routed, decision=observe(Reason.PAUSED), effects=tuple(kept))
 
@@ -51,6 +58,18 @@ def route_admitted(
     may_decide = admit(mail, policy).verdict is Verdict.ANSWER
     decided = may_decide and route_answer(mail, routed, ask, policy, memory, now)
     return decided or evolve(routed, effects=(ask,))
+
+
+def _pause_joined(
+    place: Place, reply: Reply, policy: EmailPolicy, memory: Memory
+) -> pauses.Paused | None:
+    """For someone new to the thread: the pause of an outsider who would get the answer too."""
+    others = conversations.places_in(place.thread, memory)
+    if any(other.session == place.session for other in others):
+        return None
+    outsiders = {canonical(a) for a in reply.to + reply.cc if not policy.is_staff(a)}
+    sessions = (other.session for other in others if canonical(other.correspondent) in outsiders)
+    return next(filter(None, (pauses.PAUSED.get(memory, each) for each in sessions)), None)
 
 
 def _once(routed: Routed, mail: Mail, memory: Memory) -> Routed:

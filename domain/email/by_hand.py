@@ -2,7 +2,8 @@
 
 1. The bot's own mail, other automatic mail, and a mail that was seen before are passed over.
 2. A draft that was sent enters the history as it was sent, and pauses nothing.
-3. Any other mail in a thread with sessions pauses them, and is context for those who got it.
+3. Any other mail pauses its thread's sessions, and is context for those who got it. A reply also
+   does so where there is none yet: the mail that it answers may still wait in the inbox.
 4. A draft that vanishes is discarded. If it then turns up as sent, the agent is not told so.
 """
 
@@ -49,9 +50,10 @@ def route_sent(mail: Mail, policy: EmailPolicy, memory: Memory, now: float) -> R
         if candidates[0].state == "sent":
             return _passed_over(policy)
         return _draft_sent(routed, mail, candidates, policy, memory)
-    if not (known := sides.in_thread(mail, memory)):
-        return _passed_over(policy)
+    known = sides.in_thread(mail, memory)
     places = [*known, *sides.of_newcomers(mail, known, policy)]
+    if not (known or (places and mail.references)):
+        return _passed_over(policy)
     routed = keeping.kept(routed, mail, places, policy, memory)
     first = (keeping.reached(mail, places) or places)[0]
     routed = _indexed(evolve(routed, session=first.session), mail, first, policy, memory)

@@ -35,7 +35,9 @@ def decide(choose: Choose, job_id: str, now: float, queue: Queue) -> list[Write]
     if choose.option == drafts.SEND:
         writes += [Approve(draft.job_id, f"approved {draft.job_id}"), RestartExpiry(draft.job_id)]
     elif choose.option == drafts.DISCARD:
-        note = Note(scope=timer.session, kind=DISCARDED, text=drafts.WAS_DISCARDED)
+        # A mail program may send a draft and keep no copy where the gateway looks.
+        text = drafts.HAS_VANISHED if by.sender == BY_HAND else drafts.WAS_DISCARDED
+        note = Note(scope=timer.session, kind=DISCARDED, text=text)
         writes += [*sequels.drop(draft, now, queue), note]
     else:
         turn = sequels.turn(job_id, _rewriting(timer, draft, choose), now, queue)

@@ -5,7 +5,7 @@ from attrs import evolve
 
 from threadwise import Later, Question
 from threadwise.adapters.email.reading import read
-from threadwise.domain.conversation.drafts import WAS_DISCARDED
+from threadwise.domain.conversation.drafts import HAS_VANISHED
 from threadwise.domain.email.mail import Mail
 from threadwise.testing import Sandbox, mail
 
@@ -108,7 +108,7 @@ def test_a_deleted_draft_is_discarded(bot):
     bot.delete_draft(bot.drafts[0])
     assert waiting(bot) == 0
     turn = bot.say("ann", "more", thread=asked).turn
-    assert (said(turn), told(turn)) == ([], [WAS_DISCARDED])
+    assert (said(turn), told(turn)) == ([], [HAS_VANISHED])
 
 
 def test_a_reply_finds_its_session_if_the_sent_folder_never_shows_the_draft(bot):
@@ -146,7 +146,7 @@ def test_the_draft_whose_words_were_sent_is_closed_and_leaves_the_folder(bot, is
     bot.answer_by_hand(asked, "Dear Ann! It is\ntime.")
     assert bot.drafts == ([] if is_other_deleted else [other])
     turn = bot.say("ann", "more", thread=asked).turn
-    assert told(turn) == [WAS_DISCARDED] * is_other_deleted
+    assert told(turn) == [HAS_VANISHED] * is_other_deleted
 
 
 def test_a_forward_is_not_the_draft_and_is_no_context_for_the_customer(bot):
@@ -168,6 +168,21 @@ def test_an_answer_from_the_shared_mailbox_pauses_the_thread_and_is_context():
         assert len(bot.turns) == 1
         bot.say("bo", "!resume", thread=asked)
         assert told(bot.say("ann", "more", thread=asked).turn) == ["I will call you", "when?"]
+
+
+@pytest.mark.parametrize("reply_to", ["ann@example.org", "desk@example.net"])
+def test_a_mail_that_a_person_answered_before_the_bot_read_it_is_not_answered_again(reply_to):
+    """After a downtime the sent folder is read first."""
+    asked = mail("hello", id="<q@x>", sender="ann@example.org")
+    asked["Reply-To"] = reply_to
+    answer = mail(
+        "I am here", id="<a@x>", sender="bot@example.org", to=reply_to, references="<q@x>"
+    )
+    with Sandbox(agent, "email") as bot:
+        sees(bot, answer, is_from_sent_folder=True)
+        sees(bot, asked)
+        assert (bot.turns, bot.sent) == ([], [])
+        assert bot.say("ann", "another matter").answer
 
 
 def test_what_is_of_no_interest_in_the_folders_pauses_nothing_and_leaves_one_record():

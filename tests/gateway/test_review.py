@@ -121,6 +121,14 @@ def test_a_correction_gives_a_new_draft_in_the_same_thread_for_the_same_people(d
 
 
 @pytest.mark.parametrize("platform", ["matrix"])
+def test_the_agent_is_told_which_files_the_corrected_draft_had(desk):
+    with desk() as at:
+        at.bot.say("ann", "file")
+        at.reply("shorter")
+        assert "report.txt" in at.bot.turns[-1].context[0].text
+
+
+@pytest.mark.parametrize("platform", ["matrix"])
 def test_what_a_correction_points_at_reaches_the_agent(desk):
     with desk() as at:
         at.bot.say("ann", "hello")

@@ -63,6 +63,15 @@ def test_it_pauses_the_colleagues_session_and_none_that_was_not_written_to():
         assert bot.say("bo", "another matter").answer
 
 
+def test_who_joins_a_paused_conversation_does_not_make_the_bot_write_to_its_person():
+    with desk() as bot:
+        asked = bot.say(ANN, "refund", cc=CY)
+        assert bot.say(CY, "me too", reply_to=asked.answer, cc=ANN).reason == "paused"
+        assert bot.say("di@example.net", "only me", thread=asked).answer.cc == ()
+        bot.say("bo", "!resume", thread=asked)
+        assert told(bot.say(CY, "more", thread=asked, cc=ANN).turn) == ["me too"]
+
+
 def test_a_customer_is_taken_over_at_their_reply_to_too():
     with desk() as bot:
         asked = mail("hello", id="<a@x>", sender=ANN)
