@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.email.office import ANN, BO, attachments, text
+from tests.email.program import Program
 from tests.operating.reviewing import Writer, reviewing
 from tests.operating.site import Site
 from tests.operating.test_forget_waiting import rows
@@ -64,6 +65,19 @@ async def test_the_inspector_does_not_say_that_a_hand_overs_draft_waits(site, of
     async with site.serving(agent, email=office.table(review="drafts"), http=True):
         await office.deliver(office.write())
         assert "only after a resume" not in await eventually(page, 30)
+
+
+async def test_the_inspector_sends_a_draft_of_the_folder_once_and_takes_it_out(site, office):
+    person = Program(office)
+    async with site.serving(Writer(), email=office.table(review="drafts"), http=True):
+        await office.deliver(office.write(cc=BO))
+        (shown,) = await person.drafts(1)
+        (draft,) = (await site.report("status"))["drafts"]
+        assert [await decide(site, draft, "send") for _ in range(2)] == [200, 409]
+        await person.drafts(0)
+        (sent,) = await office.sent(1)
+    assert (sent.recipients, text(sent)) == ([ANN, BO], text(shown))
+    assert attachments(sent) == attachments(shown) == {"report.txt": b"figures"}
 
 
 async def _has_withheld(site):
