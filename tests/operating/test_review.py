@@ -80,6 +80,16 @@ async def test_the_inspector_sends_a_draft_of_the_folder_once_and_takes_it_out(s
     assert attachments(sent) == attachments(shown) == {"report.txt": b"figures"}
 
 
+async def test_without_a_review_channel_a_failure_is_in_status_alone(site, office):
+    agent = Writer()
+    agent.is_broken = True
+    async with site.serving(agent, email=office.table(review="drafts")):
+        await office.deliver(office.write())
+        await site.settled(ANN)
+        assert "out of order" in (await site.run("status")).out
+    assert (office.outgoing.mails, await Program(office).mails("Drafts")) == ([], [])
+
+
 async def _has_withheld(site):
     return "a notice to the sender was withheld" in (await site.run("why", ANN)).out
 
