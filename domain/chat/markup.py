@@ -1,4 +1,4 @@
-"""Telling Markdown's prose from its code, in which nobody is mentioned."""
+"""Mentions in Markdown: the prose in which they count, and what follows a leading one."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,24 @@ from collections.abc import Iterator
 _FENCE = re.compile(r"[ \t>]*(`{3,}(?=[^`]*$)|~{3,})")
 _LIST_ITEM = re.compile(r" {0,3}(?:[-*+]|\d{1,9}[.)])\s")
 _BACKTICKS = re.compile(r"(`+)")
+_GAP = r"(?>[^\S\n]|\u200b)"
+_AFTER_A_MENTION = re.compile(
+    rf"""
+    (?: {_GAP}*+ [：，、]
+      | (?: {_GAP}*+ [:,] | \. ) (?= \s | $ | [!/]\w )  # not :tada: or bot.py
+      | (?<=\)) [:,]?                                  # a link has ended anyway
+      | (?= {_GAP} | \n | $ ) )
+    {_GAP}*+ (?: \\? \n )?
+    """,
+    re.VERBOSE,
+)
+
+
+def after_leading(mention: str, text: str) -> str | None:
+    """The rest of a text that begins with that mention, perhaps emphasised or after an @."""
+    lead = re.match(rf"\s*+([*_]{{0,3}})@?{re.escape(mention)}\1", text, re.IGNORECASE)
+    end = _AFTER_A_MENTION.match(text, lead.end()) if lead else None
+    return text[end.end() :] if end else None
 
 
 def prose_words(text: str) -> Iterator[str]:

@@ -3,13 +3,13 @@
 1. A message repeats the bot if, less a prefix such as "<bot> ", it is one of the bot's latest posts
    in the channel, or nothing but lines of them. White space, case and markup do not count.
 2. A sender's repeats are answered `max_bot_turns` times in a row. Anything else starts anew.
-3. One who says their own words again, which the bot has said back, gets ten times as many.
+3. What a person may write too gets ten times as many: their own words again, which the bot has
+   said back, or a post of the bot's between a few other words.
 
 Only short hashes are remembered, of senders too.
 """
 
 import re
-import string
 from collections.abc import Iterator
 from hashlib import sha256
 from itertools import islice
@@ -26,11 +26,15 @@ _MAX_HASHES = 200
 _MAX_LINES = 100
 _MAX_THREADS = 8
 _MAX_SENDERS = 8
-_OWN_WORDS_ALLOWANCE = 10
+_BENEFIT_OF_DOUBT = 10
+_MAX_FRAME_WORDS = 6
+_MIN_FRAMED_CHARACTERS = 16
 _MAX_PREFIX_CHARACTERS = 120
 _MAX_PREFIXES = 8
-_PREFIX_END = re.compile(r"[>\]):|»›]| [-–—] ")
-_FORM = str.maketrans("", "", string.punctuation + string.whitespace + "\xa0\u200b")
+_PREFIX_END = re.compile(r"[>\]):|»›】：]| [-–—] ")
+# What a bridge may add or drop: a link's address, HTML, a fence's language, an emoji's name.
+_MARKUP = re.compile(r"https?://[^\s<>|)]+|</?[a-z]+>|&#?\w+;|```\w+$|:[a-z_]+:", re.MULTILINE)
+_WORD = re.compile(r"[^\W_]+")
 
 
 @frozen
@@ -72,13 +76,17 @@ def count(message: ChatMessage, memory: Memory, now: float) -> tuple[int, Json]:
     recent = {who: run for who, run in lately.senders.items() if now - run[2] < LAPSE_SECONDS}
     in_a_row, own_words, _ = recent.pop(sender, (0, "", now))
     these_words = _hash(_bare(words))
-    if _is_repeat(words, set(lately.hashes.split()), is_suspect=in_a_row > 0):
+    hashes = set(lately.hashes.split())
+    is_doubtful = these_words == own_words
+    if _is_repeat(words, hashes, is_suspect=in_a_row > 0):
         in_a_row += 1
+    elif _frames_a_post(words, hashes):
+        in_a_row, is_doubtful = in_a_row + 1, True
     else:
         in_a_row, own_words = 0, these_words
     others = sorted(recent.items(), key=lambda each: each[1][2])
     senders = dict(others[1 - _MAX_SENDERS :]) | {sender: (in_a_row, own_words, now)}
-    counted = in_a_row // _OWN_WORDS_ALLOWANCE if these_words == own_words else in_a_row
+    counted = in_a_row // _BENEFIT_OF_DOUBT if is_doubtful else in_a_row
     return counted, _LATELY.put(message.channel, value=evolve(lately, senders=senders))
 
 
@@ -95,6 +103,16 @@ def _is_repeat(words: str, hashes: set[str], *, is_suspect: bool) -> bool:
         return True
     lines = [*islice(filter(str.strip, words.splitlines()), _MAX_LINES)]
     return bool(lines) and all(map(is_a_line, lines))
+
+
+def _frames_a_post(text: str, hashes: set[str]) -> bool:
+    """As "* bot …" and "… (via Slack)" do. A quote with a comment does not."""
+    if not hashes or text.startswith(">") or "\n>" in text:
+        return False
+    words = _bare_words(text)
+    edge = range(min(_MAX_FRAME_WORDS + 1, len(words)))
+    middles = ("".join(words[front : len(words) - back]) for front in edge for back in edge)
+    return any(len(each) >= _MIN_FRAMED_CHARACTERS and _hash(each) in hashes for each in middles)
 
 
 def _readings(text: str) -> Iterator[str]:
@@ -115,7 +133,11 @@ def _words(message: ChatMessage) -> str:
 
 def _bare(text: str) -> str:
     """Signs count only where there is nothing else."""
-    return text.translate(_FORM).casefold() or text.strip()
+    return "".join(_bare_words(text)) or text.strip()
+
+
+def _bare_words(text: str) -> list[str]:
+    return _WORD.findall(_MARKUP.sub(" ", text).casefold())
 
 
 def _hash(*parts: str) -> str:

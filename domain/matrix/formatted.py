@@ -7,9 +7,12 @@ from urllib.parse import unquote
 
 from threadwise.domain.inputs.text import one_line
 
-_TAG = re.compile(r"(</?[a-zA-Z][^<>]*>)")
-_ATTRIBUTE = re.compile(r"""\s([\w-]{1,30})=(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
-_PILL = re.compile(r"https?://[^#]*#/(?:user/|room/)?[@#!][^/]*$|matrix:(?:u|r|roomid)/[^/]*$")
+_TAG = re.compile(r"""(</?[a-zA-Z](?>="[^"<]*+"|='[^'<]*+'|[^<>])*+>)""")
+_ATTRIBUTE = re.compile(r"""\s([\w-]{1,30}) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
+_PILL = re.compile(
+    r"https?://[^#]*#/(?:user/|room/)?(?:@[^/?:]+:[^/?]+|(?P<room>[#!][^/?]+))(?:\?.*)?$"
+    r"|matrix:u/"
+)
 _SCHEME = re.compile(r"^(?:https?://|mailto:|tel:)")
 _AROUND_ADDRESS = re.compile(r"""[\s<>()\[\]"'`]""")
 _WORD = re.compile(r"[^\W_]+")
@@ -25,7 +28,7 @@ def only_in_html(html: str, body: str) -> list[str]:
     for name, attributes, text in _elements(html):
         if name in ("a", "/a"):
             address = attributes.get("href", "")
-            is_pill = bool(_PILL.match(unquote(address)))
+            is_pill = _is_known_pill(unquote(address).casefold(), plain)
         if is_pill:
             continue
         if address:
@@ -39,6 +42,12 @@ def only_in_html(html: str, body: str) -> list[str]:
         if _bare(unquote(address).casefold()) not in written
     ]
     return [*words, *links]
+
+
+def _is_known_pill(address: str, plain: str) -> bool:
+    """The body has a user's name for their pill, but need not have a room's alias or id."""
+    pill = _PILL.match(address)
+    return pill is not None and (pill["room"] or "") in plain
 
 
 def _bare(address: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from html import unescape
 from urllib.parse import unquote
 
-from threadwise.domain.chat.markup import prose_words
+from threadwise.domain.chat.markup import after_leading, prose_words
 from threadwise.domain.inputs.wire import Json, list_at, text_at
 
 _PILL = re.compile(
@@ -21,7 +21,6 @@ _MARKDOWN_PILL = re.compile(
     r"\(<?(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^\s?<>()]{1,765})[^()\n]{0,1000}\)",
     re.IGNORECASE,
 )
-_AFTER_A_PILL = re.compile(r"[ \xa0]?[:,]?(?:[ \t\xa0]*\n|[ \t\xa0]*)")
 _LEGACY_QUOTE = re.compile(r"> (?:\* )?<@[^>\n]+>.*(?:\n>.*)*\n{0,2}")
 
 
@@ -66,14 +65,14 @@ def labels(content: Json, user_ids: set[str], members: Mapping[str, str]) -> tup
 
 def without_leading_mention(content: Json, text: str, user_id: str, display_name: str) -> str:
     """The text after a leading mention of the user, which clients write as an id, a name or a link."""
-    link = _MARKDOWN_PILL.match(text.lstrip())
-    if link and _linked_user(link) == user_id:
-        return _AFTER_A_PILL.sub("", link.string[link.end() :], count=1)
     localpart = user_id.partition(":")[0]
-    names = {user_id, localpart, localpart[1:], display_name, _pills(content).get(user_id, "")}
+    names = {user_id, localpart[1:], display_name, _pills(content).get(user_id, "")}
+    link = _MARKDOWN_PILL.match(text.lstrip().lstrip("*_@"))
+    if link and _linked_user(link) == user_id:
+        names.add(link[0])
     for name in sorted(filter(None, names), key=len, reverse=True):
-        if lead := re.match(rf"\s*@?{re.escape(name)}(?:[:,]?(?:[ \t]*\n|[ \t]+|$))", text, re.I):
-            return text[lead.end() :]
+        if (rest := after_leading(name, text)) is not None:
+            return rest
     return text
 
 

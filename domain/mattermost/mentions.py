@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from threadwise.domain.chat.markup import after_leading
 from threadwise.domain.mattermost.prose import PADDING, prose_of
 
 _WORD = re.compile(rf"[\w:.@{PADDING}-]+")
@@ -32,8 +33,8 @@ def named(text: str) -> set[str]:
 
 
 def without_leading_mention(text: str, username: str) -> str:
-    lead = re.match(rf"\s*@{re.escape(username)}[:,.]?(?:[ \t]*\n|[ \t]+|$)", text, re.IGNORECASE)
-    return text[lead.end() :] if lead else text
+    rest = after_leading(f"@{username}", text)
+    return text if rest is None else rest
 
 
 def without_channel_pings(text: str) -> str:

@@ -28,9 +28,17 @@ def room(members, services):
         "[Bot](https://matrix.to/#/%40bot%3Aexample.org)\xa0",
         "[Bot](matrix:u/bot:example.org?action=chat), ",
         f' [Bot](<{LINK}> "Bot")',
+        f"**[Bot]({LINK})** ",
+        f"@[Bot]({LINK})\u200b ",
+        f"[Bot]({LINK})\\\n",
+        f"[Bot]({LINK})",
+        f"{BOT}\xa0",
+        f"{BOT} : ",
+        f"{BOT}：",
+        f"{BOT}\r\n",
     ],
 )
-def test_a_leading_mention_in_markdown_is_removed(pill, content):
+def test_a_leading_mention_is_removed_however_it_is_written(pill, content):
     message = read(f"{pill}!reset", **content)
     assert (message.mentions_bot, message.text) == (True, "!reset")
 

@@ -50,6 +50,34 @@ def test_a_bridge_may_drop_markup_and_go_line_by_line(repeat):
     assert Channel().rounds(ANSWER, repeat) == ENDS
 
 
+@pytest.mark.parametrize(
+    ("answer", "repeat"),
+    [
+        ("- It's one\n- two", "• It’s one\n• two"),
+        ("see [docs](https://x.example/a_b)", "see docs"),
+        ("see [docs](https://x.example/a_b)", "see docs (https://x.example/a_b)"),
+        ("see [docs](https://x.example/a_b)", "see <https://x.example/a_b|docs>"),
+        ("run\n```python\nprint(1)\n```", "run\nprint(1)"),
+        ("**a** < b", "<b>a</b> &lt; b"),
+        ("done 🎉", "done :tada:"),
+        ("done", "🤖 “\x02done\x02”"),
+        ("完成了", "【bot】完成了"),
+        ("完成了", "bot：完成了。"),
+    ],
+)
+def test_a_bridge_may_use_its_own_networks_markup(answer, repeat):
+    assert Channel().rounds(answer, repeat) == ENDS
+
+
+@pytest.mark.parametrize("frame", ["* bot {}", "Bot said\n{}", "{} (via Slack)", "Bot {}\n-- IRC"])
+def test_a_post_between_a_few_other_words_gets_more_turns_but_not_endless_ones(frame):
+    assert Channel().rounds(ANSWER, frame.format(ANSWER), 31).index("repeats_bot") == 29
+
+
+def test_a_short_answer_among_a_persons_words_is_no_repeat():
+    assert set(Channel().rounds("ok", "is step {n} ok", 31)) == {"free_response"}
+
+
 def test_lines_that_come_one_by_one_with_no_prefix_count_from_the_first():
     channel = Channel()
     channel.say("bot", "a\nb\nc\nd")
