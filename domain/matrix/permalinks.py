@@ -1,9 +1,10 @@
-"""A link to an event, as an operator pastes it: matrix.to's, a client's own, or a matrix: URI.
+"""A link to a room or an event, as an operator pastes it: matrix.to's, a client's own, or a URI.
 
 https://spec.matrix.org/latest/appendices/#uris
 """
 
 import re
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from attrs import evolve
@@ -11,18 +12,26 @@ from attrs import evolve
 from threadwise.domain.inputs.text import one_line
 from threadwise.domain.routing.targets import Target, UnknownTarget, with_ids
 
-_LINK = re.compile(r"#/(?:room/)?([^/]+)/((?:\$|%24)[^?&]+)")
-_URI = re.compile(r"matrix:(r|roomid)/([^/]+)/e/([^?#]+)")
+_LINK = re.compile(r"#/(?:room/)?((?:[!#]|%2[13])[^/?]+)(?:/((?:\$|%24)[^?&]+))?")
+_URI = re.compile(r"matrix:(r|roomid)/([^/?]+)(?:/e/([^?#]+))?")
+
+
+class _Place(NamedTuple):
+    room: str
+    event: str | None
 
 
 def event_ids(pasted: str) -> list[str]:
-    return [event for _, event in _places(pasted)]
+    place = _place(pasted)
+    return [place.event] if place and place.event else []
 
 
 def resolved(target: Target) -> Target:
-    """A link names its room too, so `to` may be left out."""
-    links = (text.strip() for text in (target.thread, target.reply_to) if text)
-    rooms = [room for link in links for room, _ in _places(link)]
+    """A link names its room too, so `to` may be left out, or be the link."""
+    places = map(_place, (target.to, target.thread, target.reply_to))
+    rooms = [place.room for place in places if place]
+    if place := _place(target.to):
+        target = evolve(target, to=None, thread=target.thread if target.post else place.event)
     ids = {room for room in rooms if room.startswith("!")} | ({target.to} if target.to else set())
     if len(ids) > 1:
         raise UnknownTarget(
@@ -34,10 +43,11 @@ def resolved(target: Target) -> Target:
     return evolve(with_ids(target, event_ids), to=next(iter(ids), None))
 
 
-def _places(pasted: str) -> list[tuple[str, str]]:
-    """The room and the event, if it is a link to one."""
+def _place(pasted: str | None) -> _Place | None:
+    pasted = (pasted or "").strip()
     if link := _LINK.search(pasted):
-        return [(unquote(link[1]), unquote(link[2]))]
+        return _Place(unquote(link[1]), link[2] and unquote(link[2]))
     if uri := _URI.match(pasted):
-        return [(f"{'#' if uri[1] == 'r' else '!'}{unquote(uri[2])}", f"${unquote(uri[3])}")]
-    return []
+        sigil = "#" if uri[1] == "r" else "!"
+        return _Place(sigil + unquote(uri[2]), uri[3] and f"${unquote(uri[3])}")
+    return None

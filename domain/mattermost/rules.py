@@ -101,6 +101,8 @@ class MattermostRules(AsksInChat):
         return any(self.policy.covers(entries, name) for name in names)
 
     def without_permalinks(self, target: Target) -> Target:
+        if target.to and not target.post and post_ids(target.to):
+            target = evolve(target, to=None, thread=target.to)
         return with_ids(target, post_ids)
 
     def resolve(self, target: Target, memory: Memory, found: PostEvent | None) -> Destination:
