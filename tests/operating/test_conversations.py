@@ -140,6 +140,16 @@ async def test_search_takes_names_parts_other_cases_and_unanswered_words(cast, s
         await site.settled(await cast.bo.say(channel, "!stop", root))
 
 
+async def test_an_edit_that_adds_the_mention_is_not_counted_as_a_message(cast, site):
+    channel = await cast.channel()
+    async with site.serving(agent, mattermost=cast.table(), http=True), site.client() as http:
+        root = await cast.ann.say(channel, "forgot")
+        await cast.ann.call("PUT", f"posts/{root}/patch", {"message": f"{cast.at} forgot"})
+        await cast.bot.has_posted(channel, 1)
+        page = await (await http.get("")).text()
+    assert re.findall(r"(\d+) messages?\s+in a thread", page) == ["1"]
+
+
 async def test_words_leave_the_index_with_the_store(cast, site):
     channel = await cast.channel()
     table = cast.table(ambient_channels=[channel])

@@ -24,7 +24,9 @@ from threadwise.domain.inputs.text import encodable
 _END = 2**62
 _CHANGES = "reason IN ('edit', 'deletion', 'edit_adds_mention')"
 _IN_PLACE = f"account = ? AND channel = ? AND thread = ? AND {SHOWN}"
-_FACTS = """MAX(seq), COUNT(*), MIN(CASE WHEN opening IS NOT NULL THEN seq END),
+# An edit that adds a mention has a card, but its message is counted already.
+_FACTS = """MAX(seq), COUNT(NULLIF(reason, 'edit_adds_mention')),
+            MIN(CASE WHEN opening IS NOT NULL THEN seq END),
             MIN(CASE WHEN verdict != 'ignore' THEN seq END)"""
 
 
