@@ -1,4 +1,6 @@
-"""What the kinds of agent need to know about a person's file."""
+"""What the kinds of agent need to know about a file."""
+
+from mimetypes import guess_extension
 
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.inputs.text import one_line
@@ -14,6 +16,11 @@ def is_image(file: File) -> bool:
 
 def is_text(file: File) -> bool:
     return file.media_type.startswith("text/") or file.media_type == "application/json"
+
+
+def name_for(media_type: str, stem: str = "file") -> str:
+    """For an agent's file that has none. People's programs go by the extension."""
+    return stem + (guess_extension(media_type) or "")
 
 
 def name_on_disk(file: File) -> str:

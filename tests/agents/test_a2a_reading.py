@@ -4,7 +4,7 @@ import pytest
 from a2a.types import StreamResponse
 from google.protobuf.json_format import ParseDict
 
-from threadwise import Notice
+from threadwise import File, Notice
 from threadwise.adapters.agents.a2a.reading import Reader
 
 
@@ -57,6 +57,19 @@ def test_each_step_is_a_notice_though_its_message_has_no_id():
     steps = [status("WORKING", part) for part in ({"text": "Thinking"}, call, result)]
     outputs = read(*steps, artifact("a", "found"), DONE)
     assert list(outputs) == [Notice("Thinking"), Notice("search"), "found"]
+
+
+def test_thoughts_that_adk_marks_are_not_shown():
+    parts = [{"text": "Hm", "metadata": {"adk_thought": True}}, {"text": "42"}]
+    answer = {"artifactUpdate": {"artifact": {"artifactId": "a", "parts": parts}}}
+    assert list(read(status("WORKING", *parts), answer, DONE)) == ["42"]
+    assert list(read(status("COMPLETED", *parts))) == ["42"]
+
+
+def test_files_without_names_stay_apart_and_get_their_types_extension():
+    parts = [{"raw": data, "mediaType": "image/png"} for data in ("YQ==", "Yg==")]
+    files = [File("file.png", data, "image/png") for data in (b"a", b"b")]
+    assert list(read(status("COMPLETED", *parts))) == files
 
 
 def test_a_task_that_still_shows_its_question_does_not_ask_it_again():

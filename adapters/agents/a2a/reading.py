@@ -14,6 +14,7 @@ from a2a.types import Artifact, Message, Part, Role, StreamResponse, Task, TaskS
 from attrs import define, field
 from google.protobuf.json_format import MessageToDict
 
+from threadwise.adapters.agents.files import name_for
 from threadwise.domain.conversation.answer import (
     MAX_CHARACTERS,
     MAX_FILE_BYTES,
@@ -156,7 +157,7 @@ class Reader:
             return
         if len(self._heard) < MAX_ARTIFACTS:
             self._heard.add(_identity(message))
-        if text := "\n".join(part.text for part in message.parts if part.text).strip():
+        if text := "\n".join(filter(None, map(_words, message.parts))).strip():
             self._last_word = message
         # There is no event for a tool call. Agents that report one send data with its name.
         calls = [MessageToDict(part.data) for part in message.parts if part.HasField("data")]
@@ -220,7 +221,12 @@ def _part_text(part: Part) -> str:
         case "data":
             data = json.dumps(MessageToDict(part.data), ensure_ascii=False, sort_keys=True)
             return f"\n```json\n{data}\n```\n"
-    return str(part.text)
+    return _words(part)
+
+
+def _words(part: Part) -> str:
+    """A2A has no place for a model's thoughts, so ADK sends them as text with a mark."""
+    return "" if MessageToDict(part.metadata).get("adk_thought") else str(part.text)
 
 
 def _with_files(files: list[File], parts: Iterable[Part]) -> list[File]:
@@ -231,5 +237,7 @@ def _with_files(files: list[File], parts: Iterable[Part]) -> list[File]:
         if part.filename and files and files[-1].name == part.filename:
             files[-1] = File(part.filename, files[-1].data + part.raw, files[-1].media_type)
         else:
-            files.append(File(part.filename, part.raw, part.media_type))
+            files.append(
+                File(part.filename or name_for(part.media_type), part.raw, part.media_type)
+            )
     return files

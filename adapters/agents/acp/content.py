@@ -2,13 +2,12 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
-from mimetypes import guess_extension
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from acp import schema
 
-from threadwise.adapters.agents.files import is_image, is_text, name_on_disk
+from threadwise.adapters.agents.files import is_image, is_text, name_for, name_on_disk
 from threadwise.domain.conversation.answer import read_file
 from threadwise.domain.conversation.turn import File
 
@@ -67,7 +66,7 @@ def output(block: Block) -> str | File:
         case schema.ResourceContentBlock():
             return f"{block.name} ({block.uri})"
         case schema.ImageContentBlock() | schema.AudioContentBlock():
-            name = block.type + (guess_extension(block.mime_type) or "")
+            name = name_for(block.mime_type, block.type)
             return read_file({"name": name, "data": block.data, "media_type": block.mime_type})
     resource = block.resource
     name = unquote(resource.uri.rpartition("/")[2])

@@ -1,7 +1,6 @@
 """Text and files as the parts of a message, both ways."""
 
 from collections.abc import Iterator
-from mimetypes import guess_extension
 from typing import Annotated, Literal
 
 from ag_ui.core import (
@@ -18,6 +17,7 @@ from ag_ui.core import (
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError
 
 from threadwise.adapters.agents.body import Base64
+from threadwise.adapters.agents.files import name_for
 from threadwise.domain.conversation.answer import read_file
 from threadwise.domain.conversation.turn import File
 from threadwise.domain.inputs.text import one_line
@@ -72,7 +72,7 @@ def files_in(result: Content) -> Iterator[File | str]:
     if isinstance(result, str):
         for item in _items(result):
             if isinstance(item, _Binary):
-                name = item.identifier if "." in item.identifier else _name(item.media_type)
+                name = item.identifier if "." in item.identifier else name_for(item.media_type)
                 yield File(name, item.data, item.media_type)
         return
     for part in result:
@@ -80,7 +80,7 @@ def files_in(result: Content) -> Iterator[File | str]:
             continue
         match part.source:
             case DataSource(value=data, mime_type=media_type):
-                name = text_at(part.metadata, "filename") or _name(media_type)
+                name = text_at(part.metadata, "filename") or name_for(media_type)
                 yield read_file({"name": name, "data": data, "media_type": media_type})
             case UrlSource(value=url):
                 yield url
@@ -107,7 +107,3 @@ def _items(result: str) -> list[_BinaryOrOther]:
     except ValidationError:
         return []
     return parsed if isinstance(parsed, list) else [parsed]
-
-
-def _name(media_type: str) -> str:
-    return "file" + (guess_extension(media_type) or "")
