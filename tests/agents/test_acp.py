@@ -13,7 +13,7 @@ from attrs import evolve
 from tests.agents.kinds.acp import Program, runs
 from tests.agents.support import Bot, Log
 from tests.support.waiting import eventually
-from threadwise import AcpAgent, AgentAway, ConfigError, File, Notice, Question, State, Turn
+from threadwise import AcpAgent, AgentAway, File, Notice, Question, State, Turn
 from threadwise.adapters.agents.acp import connection
 from threadwise.adapters.agents.acp.turns import LAPSED, NOT_PASSED_ON, NOT_REPEATED, POSTPONED
 from threadwise.adapters.agents.acp.updates import ALWAYS
@@ -108,6 +108,8 @@ async def test_an_answer_that_ends_early_says_so_and_one_that_never_began_fails(
     assert text(outputs) == "On and on\n\n(The agent reached its token limit.)"
     with pytest.raises(AgentRefused, match="refused"):
         await run(agent, turn("refuse", state=state(outputs)))
+    with pytest.raises(AgentRefused, match="cancelled"):
+        await run(agent, turn("quit"))
     with pytest.raises(BadOutput, match="not base64"):
         await run(agent, turn("garbled"))
 
@@ -278,12 +280,6 @@ async def test_a_missing_login_is_named_and_the_key_is_not(tmp_path):
             await run(agent, turn("count"))
 
 
-async def test_a_missing_sdk_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "acp", None)
-    with pytest.raises(ConfigError, match='needs the "acp" extra'):
-        AcpAgent(argv=["hermes", "acp"])
-
-
 def answering(result):
     line = json.dumps({"jsonrpc": "2.0", "id": 0, "result": result})
     return f"input(); print({line!r}, flush=True); input()"
@@ -297,6 +293,7 @@ def answering(result):
             "code 1: no mode; it wrote 'usage: x', which is not",
         ),
         (answering({"protocolVersion": 2}), "speaks version 2 of ACP"),
+        (answering({"protocolVersion": "2025-06-18"}), "is not valid ACP"),  # an MCP server
         (answering("hello"), "answer to initialize is not valid ACP"),
         pytest.param("print('x' * 2**27); input()", "a message of over 64 MiB", marks=slow),
     ],

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import acp.connection
 from acp import RequestError, schema
+from acp.utils import validate_model
 from pydantic import BaseModel, ValidationError
 
 from threadwise.adapters.agents.acp import content
@@ -196,7 +197,7 @@ class Connection:
                 elif session_id in self._reopening:
                     self._replaying.add(session_id)
             case "session/request_permission", _ if not is_notification:
-                request = schema.RequestPermissionRequest.model_validate(params)
+                request = validate_model(params, schema.RequestPermissionRequest)
                 updates = self._prompts.get(request.session_id)
                 if updates and (option_id := await updates.ask(request)) is not None:
                     return {"outcome": {"outcome": "selected", "optionId": option_id}}
@@ -220,7 +221,8 @@ class Connection:
     async def _call(self, method: str, request: BaseModel, kind: type[Response]) -> Response:
         params = request.model_dump(mode="json", by_alias=True, exclude_none=True)
         try:
-            return kind.model_validate(await self._rpc.send_request(method, params) or {})
+            # Unlike `model_validate`, it passes over values that are newer than the SDK.
+            return validate_model(await self._rpc.send_request(method, params) or {}, kind)
         except ConnectionError:
             raise AgentError(await self._obituary()) from None
         except ValidationError:

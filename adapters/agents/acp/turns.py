@@ -27,6 +27,7 @@ POSTPONED = "The agent is waiting for a decision. This is passed on after it."
 NOT_PASSED_ON = "The agent gets what was written meanwhile with the next message."
 BROKE_OFF = "(The agent broke off here.)"
 _ENDINGS = {
+    "cancelled": "cancelled its work",
     "max_tokens": "reached its token limit",
     "max_turn_requests": "reached its limit of steps",
     "refusal": "refused to go on",

@@ -1,6 +1,9 @@
 """What the agent sends during a prompt, as that prompt's events."""
 
+from difflib import unified_diff
+
 from acp import schema
+from acp.utils import validate_model
 
 from threadwise.adapters.agents.acp.content import output
 from threadwise.adapters.agents.acp.prompts import NewMessage, Permission, Prompt
@@ -25,16 +28,16 @@ class Updates:
         try:
             match update.get("sessionUpdate"):
                 case "agent_message_chunk":
-                    self._say(schema.AgentMessageChunk.model_validate(update))
+                    self._say(validate_model(update, schema.AgentMessageChunk))
                 case "tool_call":
-                    self._announce(schema.ToolCallUpdate.model_validate(update))
+                    self._announce(validate_model(update, schema.ToolCallUpdate))
                 case "tool_call_update":
-                    self._follow(schema.ToolCallUpdate.model_validate(update))
+                    self._follow(validate_model(update, schema.ToolCallUpdate))
         except BadOutput as error:
             self.prompt.fail(error)
         except ValueError:
             kind = update["sessionUpdate"]
-            self.prompt.fail(BadOutput(f"the agent sent a {kind} that is not valid ACP"))
+            self.prompt.fail(BadOutput(f"the agent's {kind} is not valid ACP"))
 
     async def ask(self, request: schema.RequestPermissionRequest) -> str | None:
         """The id of the option that was chosen, or None for "cancelled"."""
@@ -104,8 +107,9 @@ def _details(call: schema.ToolCallUpdate) -> object:
     lines = []
     for item in call.content or ():
         match item:
-            case schema.FileEditToolCallContent():
-                lines += [f"{item.path}:", item.new_text]
+            case schema.FileEditToolCallContent(path=path):
+                old, new = (item.old_text or "").splitlines(), item.new_text.splitlines()
+                lines += [*unified_diff(old, new, path, path, lineterm="")] or [path]
             case schema.ContentToolCallContent(content=schema.TextContentBlock(text=text)):
                 lines.append(text)
     return "\n".join(lines or [one_line(each.path, 1000) for each in call.locations or ()])

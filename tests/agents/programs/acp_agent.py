@@ -154,6 +154,9 @@ class Prompt:
         await self.say("On and on")
         return "max_tokens"
 
+    async def do_quit(self):
+        return "cancelled"
+
     async def do_refuse(self):
         return "refusal"
 
