@@ -436,6 +436,55 @@ async def test_an_approval_shows_the_call(session, interrupt, title):
     assert session.question.text == approval(title, arguments)
 
 
+def announced(value, **more):
+    """LangGraph's default: a custom event, and then a run that ends as any other."""
+    text = value if isinstance(value, str) else json.dumps(value)
+    raw = {"id": "i0", "value": value, **more}
+    return {"type": "CUSTOM", "name": "on_interrupt", "value": text, "rawEvent": raw}
+
+
+def as_outcome(value):
+    """With its `emit_interrupt_outcome`."""
+    message = value if isinstance(value, str) else None
+    metadata = {"langgraph": {"raw": value}}
+    return interrupted({"reason": "langgraph:interrupt", "message": message, "metadata": metadata})
+
+
+from_langgraph = pytest.mark.parametrize(
+    "ways", [[announced], [as_outcome], [announced, as_outcome]]
+)
+
+
+@from_langgraph
+@pytest.mark.parametrize("value", ["Which city?", {"question": "Which city?"}])
+async def test_an_interrupt_of_langgraphs_is_a_question(session, ways, value):
+    await session.turn(*(way(value) for way in ways))
+    assert "Which city?" in session.question.text
+    await session.choose("Oslo")
+    resume = [{"interruptId": "i0", "status": "resolved", "payload": "Oslo"}]
+    assert session.requests[-1]["resume"] == resume
+
+
+async def test_an_interrupt_of_langgraphs_may_have_a_schema_and_needs_no_raw_event(session):
+    await session.turn(announced("Deploy?", response_schema={"type": "boolean"}))
+    await session.choose("no")
+    assert session.requests[-1]["resume"][0]["payload"] is False
+    await session.turn(announced({"message": "Which city?"}) | {"rawEvent": None})
+    assert session.question.text == "Which city?"
+
+
+@from_langgraph
+async def test_langchains_review_of_tool_calls_is_an_approval_for_each(session, ways):
+    value = {"action_requests": [{"name": "Deploy", "args": {"to": to}} for to in ("qa", "prod")]}
+    await session.turn(*(way(value) for way in ways))
+    for to, option in (("qa", "yes"), ("prod", "no")):
+        assert session.question.text == approval("Deploy", {"to": to})
+        assert session.question.options == ("yes", "no")
+        await session.choose(option)
+    [entry] = session.requests[-1]["resume"]
+    assert entry["payload"] == {"decisions": [{"type": "approve"}, {"type": "reject"}]}
+
+
 async def test_a_file_that_comes_with_an_answer_is_not_dropped_in_silence(session):
     await session.turn(interrupted({"reason": "input_required"}))
     with_file = evolve(FIRST.message, files=(File("a.txt", b"a"),))

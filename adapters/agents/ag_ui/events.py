@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from ag_ui.core import BaseEvent, Event, EventType
 from pydantic import TypeAdapter, ValidationError
 
+from threadwise.adapters.agents.ag_ui.langgraph import INTERRUPT_EVENT
 from threadwise.adapters.agents.endpoint import MAX_LINE_BYTES, json_object
 from threadwise.domain.conversation.answer import BadOutput
 from threadwise.domain.inputs.text import one_line
@@ -40,7 +41,8 @@ def _event(data: bytes) -> BaseEvent | None:
     if data.strip() in (b"", b"[DONE]"):
         return None
     fields = json_object(data)
-    if (kind := text_at(fields, "type")) not in _READ:
+    kind = text_at(fields, "type")
+    if kind not in _READ and (kind, text_at(fields, "name")) != ("CUSTOM", INTERRUPT_EVENT):
         return None
     try:
         return _EVENT.validate_python(fields)

@@ -4,13 +4,12 @@ https://docs.ag-ui.com/concepts/interrupts
 """
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from math import inf
 from typing import Any
 
-from ag_ui.core import AssistantMessage, Interrupt, ResumeEntry, ToolCall
+from ag_ui.core import AssistantMessage, FunctionCall, Interrupt, ResumeEntry
 from attrs import evolve, frozen
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
@@ -18,6 +17,7 @@ from pydantic import BaseModel
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from threadwise.adapters.agents.ag_ui import langgraph
 from threadwise.adapters.agents.ag_ui.threads import Thread, as_json
 from threadwise.adapters.agents.wording import approval
 from threadwise.domain.conversation import wishes
@@ -45,7 +45,7 @@ class Pause(BaseModel):
         """The next one, if any is left."""
         if not (left := self._fields()[len(self.answers) :]):
             return None
-        text = "\n\n".join(filter(None, [problem, left[0].wording(self._call(left[0].interrupt))]))
+        text = "\n\n".join(filter(None, [problem, left[0].wording()]))
         question = Question(
             shorten(text, wishes.MAX_TEXT_CHARACTERS), tuple(left[0].options()), data=as_json(self)
         )
@@ -59,22 +59,18 @@ class Pause(BaseModel):
         return self.model_copy(update={"answers": [*self.answers, value]})
 
     def resume(self) -> list[ResumeEntry]:
-        payloads: dict[str, Any] = {}
-        for field, value in zip(self._fields(), self.answers, strict=True):
-            if field.name is not None:
-                value = payloads.get(field.interrupt.id, {}) | {field.name: value}
-            payloads[field.interrupt.id] = value
+        answered = list(zip(self._fields(), self.answers, strict=True))
         return [
-            ResumeEntry(interrupt_id=id_, status="resolved", payload=payload)
-            for id_, payload in payloads.items()
+            ResumeEntry(interrupt_id=each.id, status="resolved", payload=_payload(each, answered))
+            for each in self.interrupts
         ]
 
     def _fields(self) -> list["_Field"]:
-        return [field for interrupt in self.interrupts for field in _fields_of(interrupt)]
+        return [field for each in self.interrupts for field in _fields_of(each, self._call(each))]
 
-    def _call(self, interrupt: Interrupt) -> ToolCall | None:
+    def _call(self, interrupt: Interrupt) -> FunctionCall | None:
         calls = {
-            call.id: call
+            call.id: call.function
             for message in self.thread.messages
             if isinstance(message, AssistantMessage)
             for call in message.tool_calls or ()
@@ -93,6 +89,7 @@ class _Field:
     interrupt: Interrupt
     name: str | None
     schema: Json
+    call: FunctionCall | None
 
     def options(self) -> dict[str, Any]:
         if self.schema.get("type") == "boolean":
@@ -104,10 +101,12 @@ class _Field:
         )
         return options if can_be_listed and len(values) <= wishes.MAX_OPTIONS else {}
 
-    def wording(self, call: ToolCall | None) -> str:
+    def wording(self) -> str:
         message = (self.interrupt.message or "").strip()
-        if call and self.interrupt.reason != "input_required":
-            message = _approval_of(call, message)
+        if self.call and self.interrupt.reason != "input_required":
+            message = _approval_of(self.call, message)
+        elif not message and (value := langgraph.shown_value(self.interrupt)):
+            message = value
         elif self.name == "approved":
             message = approval(message)
         label = "" if self.name == "approved" else text_at(self.schema, "title") or self.name
@@ -137,26 +136,34 @@ class _Field:
         raise Unfit(f"That does not fit: {one_line(errors[0].message, 300)}.")
 
 
-def _approval_of(call: ToolCall, message: str) -> str:
-    name, arguments = call.function.name, call.function.arguments.strip()
-    says_more = message and not message.startswith(
-        f"Approve {name}("
-    )  # pydantic-ai repeats the call
+def _approval_of(call: FunctionCall, message: str) -> str:
+    name, arguments = call.name, call.arguments.strip()
+    # pydantic-ai's message only repeats the call.
+    says_more = message and not message.startswith(f"Approve {name}(")
     return approval(
         f"{name}: {message}" if says_more else name, "" if arguments == "{}" else arguments
     )
 
 
-def _fields_of(interrupt: Interrupt) -> Iterator[_Field]:
+def _fields_of(interrupt: Interrupt, call: FunctionCall | None) -> list[_Field]:
+    if calls := langgraph.reviewed_calls(interrupt):
+        return [_Field(interrupt, None, {"type": "boolean"}, each) for each in calls]
     schema = _schema(interrupt)
     properties = dict_at(schema, "properties")
     names = list_at(schema, "required") or (
         ["approved"] if "approved" in properties else properties
     )
     if not names:
-        yield _Field(interrupt, None, schema)
-    for name in names:
-        yield _Field(interrupt, name, dict_at(properties, name))
+        return [_Field(interrupt, None, schema, call)]
+    return [_Field(interrupt, name, dict_at(properties, name), call) for name in names]
+
+
+def _payload(interrupt: Interrupt, answered: list[tuple[_Field, Any]]) -> Any:
+    own = [(field.name, value) for field, value in answered if field.interrupt is interrupt]
+    if langgraph.reviewed_calls(interrupt):
+        return langgraph.review([value for _, value in own])
+    by_name = dict(own)
+    return by_name.get(None, by_name)
 
 
 def _schema(interrupt: Interrupt) -> Json:

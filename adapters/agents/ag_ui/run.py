@@ -8,6 +8,7 @@ import jsonpatch
 from ag_ui import core
 from ag_ui.core import AssistantMessage, Message, ReasoningMessage, ToolCall
 
+from threadwise.adapters.agents.ag_ui import langgraph
 from threadwise.adapters.agents.ag_ui.content import files_in
 from threadwise.adapters.agents.ag_ui.threads import Thread, as_json, last_exchange, open_calls
 from threadwise.domain.conversation.answer import BadOutput
@@ -59,6 +60,8 @@ class Run:
         match event:
             case core.MessagesSnapshotEvent():
                 self.thread.messages = event.messages
+            case core.CustomEvent(name=langgraph.INTERRUPT_EVENT):
+                self.interrupts.append(langgraph.announced(event, len(self.interrupts)))
             case core.StateSnapshotEvent():
                 self.thread.state, self._is_state_lost = event.snapshot, False
             case core.StateDeltaEvent():
