@@ -26,10 +26,10 @@ class DyingStore(WatchedStore):
 
 
 class Bot:
-    """On a Mattermost in memory. `make_agent` is called at each start, as in a new process."""
+    """On a platform in memory. `make_agent` is called at each start, as in a new process."""
 
-    def __init__(self, make_agent, *, limits=None, **settings):
-        self.account = MemoryAccount("mattermost", **settings)
+    def __init__(self, make_agent, platform="mattermost", *, limits=None, **settings):
+        self.account = MemoryAccount(platform, **settings)
         self._make_agent, self._limits = make_agent, limits or Limits()
         self._database, self._record = WatchedDatabase(SystemClock()), Record()
 

@@ -199,6 +199,17 @@ async def test_a_word_decides(thread, log, word, answer):
     assert log.count("deployed") == (word == "yes")
 
 
+@on("questions", slow=["acp"])
+async def test_a_mail_decides(program, log):
+    async with Bot(program.agent, "email") as bot:
+        await bot.settle(bot.account.say("ann", "deploy", subject="Release"))
+        [question] = bot.account.sent
+        assert "Deploy" in question.text
+        await bot.settle(bot.account.say("ann", "yes", reply_to=question))
+        assert [mail.text for mail in bot.account.sent[1:]] == ["deployed"]
+        assert log.count("deployed") == 1
+
+
 @on("approvals")
 async def test_thumbs_up_approves(bot, thread, log):
     await bot.settle(bot.account.react("ann", await asked(thread), "👍"))
