@@ -4,13 +4,11 @@ import re
 from collections.abc import Sequence
 
 from threadwise.adapters.email.passages import Passage
+from threadwise.domain.conversation.passages import words_in
 
 Version = Sequence[Passage]
 
 _MAX_STUB_WORDS = 60
-# Scripts without spaces are wrapped anywhere, so each of their characters counts as a word.
-_UNSPACED = "\u0e00-\u0eff\u2e80-\ud7af"
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}\u2600-\u27bf\U0001f300-\U0001faff]")
 _LINK = re.compile(r"https?://[^\s<>]*[^\s<>.,;:!?)\]/]")
 _ITEM_NUMBER = re.compile(r"^[> ]*+\d+\. ")
 
@@ -51,7 +49,7 @@ def _text(version: Version) -> str:
 
 
 def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.casefold()))
+    return set(words_in(text))
 
 
 def _terms(text: str) -> set[str]:

@@ -101,7 +101,7 @@ def _says_who_or_when(text: str) -> bool:
 def _paragraphs(lines: Sequence[str], start: int, end: int) -> Iterator[Passage]:
     said: list[tuple[str, ...]] = []
     for index in range(start, end):
-        if words := _words(lines[index]):
+        if words := words_in(lines[index]):
             said.append(words)
         elif said:
             yield Passage(index - len(said), index, tuple(said))
@@ -110,6 +110,6 @@ def _paragraphs(lines: Sequence[str], start: int, end: int) -> Iterator[Passage]
         yield Passage(end - len(said), end, tuple(said))
 
 
-def _words(line: str) -> tuple[str, ...]:
+def words_in(line: str) -> tuple[str, ...]:
     """Clients rewrap a quote, and quote the rendering of Markdown rather than its source."""
     return tuple(_WORD.findall(line.casefold()))
