@@ -12,17 +12,20 @@ _OF_A_LIST = re.compile(
     r"|[+-](?:unsubscribe|leave)@|^delivery options: http",
     re.IGNORECASE | re.MULTILINE,
 )
+# Google Workspace draws no line above it.
+_UNRULED = re.compile(r"To unsubscribe from this [\w ,]{1,99} \S{1,64}\+unsubscribe@\S++")
 
 
 def without_list_footers(lines: list[str]) -> list[str]:
     for _ in range(_MAX_FOOTERS):
-        if (start := _footer_start(lines)) is None:
+        start = _ruled_start(lines) or _unruled_start(lines)
+        if not start or _is_announced(lines, start):
             break
         lines = lines[:start]
     return lines
 
 
-def _footer_start(lines: list[str]) -> int | None:
+def _ruled_start(lines: list[str]) -> int | None:
     """A ruled line, then the list's business. Words typed under it would end in no address."""
     below: list[str] = []
     for index in range(len(lines) - 1, max(len(lines) - _MAX_LINES, 0), -1):
@@ -33,7 +36,18 @@ def _footer_start(lines: list[str]) -> int | None:
             below += [line] if line else []
         elif below:
             ends_in_address = "@" in below[0] or "://" in below[0]
-            is_set_apart = lines[index - 1].rstrip().endswith(":")
-            is_footer = ends_in_address and not is_set_apart and _OF_A_LIST.search("\n".join(below))
-            return index if is_footer else None
+            return index if ends_in_address and _OF_A_LIST.search("\n".join(below)) else None
     return None
+
+
+def _unruled_start(lines: list[str]) -> int | None:
+    for index in range(len(lines) - 1, max(len(lines) - _MAX_LINES, 0), -1):
+        if lines[index].startswith("To ") and _UNRULED.fullmatch(" ".join(lines[index:]).strip()):
+            return index
+    return None
+
+
+def _is_announced(lines: list[str], start: int) -> bool:
+    """As by "Translate this:". Then the person pasted it."""
+    above = next((line for line in reversed(lines[:start]) if line.strip()), "")
+    return above.rstrip().endswith(":") and not above.startswith(">")

@@ -42,7 +42,8 @@ def is_forward_line(line: str) -> bool:
 
 
 def is_original_line(line: str) -> bool:
-    return bool(_ORIGINAL_LINE.fullmatch(line))
+    """Dashes before it need none after it."""
+    return bool(_ORIGINAL_LINE.fullmatch(f"{line}--" if line.startswith("---") else line))
 
 
 def title_end(lines: list[str], index: int) -> int:
