@@ -300,7 +300,10 @@ def test_nobody_can_forge_another_speakers_line():
     [
         ("**a** `<b>`", "<p><strong>a</strong> <code>&lt;b&gt;</code></p>"),
         ("<script>x</script>", "<p>&lt;script&gt;x&lt;/script&gt;</p>"),
-        ("[a](javascript:x) [b](data:image/png;x)", "<p>[a](javascript:x) <a>b</a></p>"),
+        (
+            "[a](javascript:x) [b](data:image/png;x)",
+            "<p>[a](javascript:x) [b](data:image/png;x)</p>",
+        ),
         ("![a](https://example.org/t.gif)", '<p>!<a href="https://example.org/t.gif">a</a></p>'),
     ],
 )

@@ -1,5 +1,7 @@
 """An answer reaches its readers as it was written, and pings no channel."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -121,3 +123,31 @@ def test_prices_and_escapes_are_no_formulas(text):
 def test_a_formula_on_lines_of_its_own_keeps_them(opening, closing):
     formula = f"{opening}\na \\\\\n- b\n=\nc\n{closing}\n"
     assert to_html(f"So:\n{formula}") == f"<p>So:</p>\n<pre><code>{formula}</code></pre>"
+
+
+@pytest.mark.parametrize("margin", ["", "> "])
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [
+        ("| $|x|$ | 2 |", ["$|x|$", "2"]),
+        ("| `a | b` | 2 |", ["<code>a | b</code>", "2"]),
+        ("| 1 | 2 | 3 |", ["1", "2 | 3"]),
+        ("1 | 2 | 3", ["1", "2 | 3"]),
+        ("| `a \\| b` | 2 |", ["<code>a | b</code>", "2"]),
+        ("| $5 | 6$ |", ["$5", "6$"]),
+    ],
+)
+def test_a_row_with_more_bars_than_columns_loses_nothing(margin, row, cells):
+    table = "\r\n".join(margin + line for line in ("| a | b |", "|-|-|", row))
+    assert re.findall("<td>(.*)</td>", to_html(table)) == cells
+
+
+@pytest.mark.parametrize("text", ["[call](tel:123)", "[y](docs/a.md)", "[z](//example.org)"])
+def test_a_link_that_may_not_be_followed_stays_as_written(text):
+    assert to_html(text) == f"<p>{text}</p>"
+
+
+def test_a_list_of_sources_is_shown():
+    html = to_html('See [1].\n\n[1]: https://example.org/a\n[<b>]: https://example.org/b "B"')
+    assert 'See <a href="https://example.org/a">1</a>.' in html
+    assert '[&lt;b&gt;]: <a href="https://example.org/b">https://example.org/b</a> B' in html
