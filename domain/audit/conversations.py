@@ -93,7 +93,9 @@ def title_of(first: Shown) -> str:
     """A record from before headings were kept has its subject only in the reply."""
     replies = (step.envelope.get("subject") for job in first.trace.jobs for step in job.steps)
     subject = first.heading.subject or next(filter(None, replies), "")
-    return str(subject).removeprefix("Re: ") or first.heading.opening or first.trace.text or ""
+    return (
+        str(subject).removeprefix("Re:").strip() or first.heading.opening or first.trace.text or ""
+    )
 
 
 def without_recipients(heading: Heading, people: frozenset[str]) -> Heading:

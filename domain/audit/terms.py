@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -14,17 +15,24 @@ _LEAD_CHARACTERS = 40
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each pair of characters is a term.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _RUNS = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 
 
 def terms_in(text: str) -> list[str]:
     terms: list[str] = []
-    for unspaced, word in _RUNS.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for unspaced, word in _RUNS.findall(_folded(text)):
         if word:
             terms.append(word[:MAX_TERM_CHARACTERS])
         else:
             terms += (unspaced[start : start + 2] for start in range(len(unspaced)))
     return list(dict.fromkeys(terms))
+
+
+def _folded(text: str) -> str:
+    """Without letter case and accents, which people do not type when they search."""
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    return unicodedata.normalize("NFC", bare)
 
 
 def document(names: Iterable[str], texts: Iterable[str]) -> str:
@@ -53,6 +61,9 @@ def matches(terms: str, sought: Collection[Sought]) -> bool:
 
 def excerpt(text: str, query: str) -> str:
     """A line of the text, from a little before the first place where it matches."""
-    first = re.search("|".join(map(re.escape, terms_in(query))), text, re.IGNORECASE)
-    start = max(first.start() - _LEAD_CHARACTERS, 0) if first else 0
+    first = re.search("|".join(map(re.escape, terms_in(query))), _folded(text))
+    # Folding can change a text's length, as of "ß".
+    place = first.start() if first else 0
+    found_at = bisect_left(range(len(text)), place, key=lambda end: len(_folded(text[:end])))
+    start = max(found_at - _LEAD_CHARACTERS, 0)
     return one_line(("…" if start else "") + text[start : start + 1_000])

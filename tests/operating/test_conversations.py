@@ -108,6 +108,8 @@ async def test_a_mail_is_shown_whole_and_its_copied_reader_can_be_forgotten(offi
         for query in ("QUARTERLY", BO, "xample.org ann", "finale", "budget.csv", "noted"):
             assert await found(site, query) == ["Quarterly plan"], query
         assert not site.holds("Lottery")
+        await office.ask("untitled words", subject="")
+        assert await found(site, "untitled") == ["untitled words"]
         await tab.log_in(site)
         await tab.enter("[name=q]", "finale")
         await tab.click("a.card")
