@@ -17,9 +17,9 @@ _FORWARD_LINE = re.compile(
     r"|轉寄的?郵件|転送(?:された)?メッセージ|전달된 메시지)",
     re.IGNORECASE,
 )
-_PROSE = r"""(?:[\s"'`“”„‘’«»()\[\]{},.;?!]|&nbsp;)*+"""
+_PROSE = r"""(?>[\s"'`“”„‘’«»()\[\]{},.;?!]|&nbsp;)*+"""
 # Two or more signs that prose does not have. A person's own heading has fewer, or is "**Bold:**".
-_DECORATION = rf"(?:{_PROSE}[\W_]){{2,}}+{_PROSE}"
+_DECORATION = rf"(?>{_PROSE}[\W_]){{2,}}+{_PROSE}"
 _ORIGINAL_LINE = re.compile(
     rf"(?!>){_DECORATION}"
     r"(?:original(?: |-)?(?:message(?: follows)?|e?-?mail|nachricht|meddelande)|reply message"
