@@ -18,7 +18,9 @@ def encodable(text: str) -> str:
 
 def unescaped(markup: str) -> str:
     """As `html.unescape`, which raises on a number with thousands of digits."""
-    return html.unescape(_LONG_REFERENCE.sub("\ufffd", markup)) if "&" in markup else markup
+    if "&" not in markup:
+        return markup
+    return html.unescape(_LONG_REFERENCE.sub("\ufffd", markup))  # noqa: TID251
 
 
 def shorten(text: str, max_characters: int) -> str:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from html import unescape
 from urllib.parse import unquote
 
-from threadwise.domain.inputs.text import one_line
+from threadwise.domain.inputs.text import one_line, unescaped
 
 _TAG = re.compile(r"""(</?[a-zA-Z](?>="[^"<]*+"|='[^'<]*+'|[^<>])*+>)""")
 _ATTRIBUTE = re.compile(r"""\s([\w-]{1,30}) ?= ?(?:"([^"]*)"|'([^']*)'|([^\s"'>]+))""")
@@ -20,7 +19,7 @@ _WORD = re.compile(r"[^\W_]+")
 
 def only_in_html(html: str, body: str) -> list[str]:
     """Lines to add to the body: words such as a spoiler's, and the addresses of links."""
-    plain = unquote(unescape(body)).casefold()
+    plain = unquote(unescaped(body)).casefold()
     known = set(_WORD.findall(plain))
     words: list[str] = []
     labels: dict[str, str] = {}
@@ -71,5 +70,5 @@ def _elements(html: str) -> Iterator[tuple[str, dict[str, str], str]]:
     pieces = ["<p>", *_TAG.split(html.rpartition("</mx-reply>")[2])]
     for tag, text in zip(pieces[::2], pieces[1::2], strict=True):
         name, *rest = tag[1:-1].lower().split()
-        valued = {key.lower(): unescape("".join(value)) for key, *value in _ATTRIBUTE.findall(tag)}
-        yield name, dict.fromkeys(rest, "") | valued, unescape(text)
+        valued = {key.lower(): unescaped("".join(value)) for key, *value in _ATTRIBUTE.findall(tag)}
+        yield name, dict.fromkeys(rest, "") | valued, unescaped(text)

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from html import unescape
 from urllib.parse import unquote
 
 from threadwise.domain.chat.markup import after_leading, prose_words
+from threadwise.domain.inputs.text import unescaped
 from threadwise.domain.inputs.wire import Json, list_at, text_at
 
 _PILL = re.compile(
@@ -83,4 +83,4 @@ def _linked_user(link: re.Match[str]) -> str:
 def _pills(content: Json) -> dict[str, str]:
     """Each linked user id with its label, outside the quoted reply."""
     html = text_at(content, "formatted_body").rpartition("</mx-reply>")[2]
-    return {"@" + unquote(target): unescape(label) for target, label in _PILL.findall(html)}
+    return {"@" + unquote(target): unescaped(label) for target, label in _PILL.findall(html)}

@@ -7,7 +7,8 @@ server skips something, it counts as prose.
 
 import re
 from collections.abc import Iterator
-from html import unescape
+
+from threadwise.domain.inputs.text import unescaped
 
 PADDING = "\0"
 """Follows a character that was spelled as an entity or with a backslash, up to that length."""
@@ -149,6 +150,6 @@ def _inline(paragraph: str) -> Iterator[str]:
 
 
 def _decoded(spelled: str) -> str:
-    character = spelled[1] if spelled.startswith("\\") else unescape(spelled)
+    character = spelled[1] if spelled.startswith("\\") else unescaped(spelled)
     is_plain = len(character) == 1 and character.isascii()
     return character.ljust(len(spelled), PADDING) if is_plain else " " * len(spelled)

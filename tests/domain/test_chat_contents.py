@@ -65,6 +65,7 @@ def test_a_location_has_its_coordinates(content, text):
         ("join #ops:hs", 'join <a href="https://matrix.to/#/%23ops:hs?via=hs">Operations</a>', ""),
         ("it was [Spoiler]", "it was <span data-mx-spoiler>the butler</span>", "the butler"),
         ("", "<p>disk full</p>", "disk full"),
+        pytest.param("", f"a&#{'9' * 5_000};", "a\ufffd", id="a number too long for int"),
         ("[a](https://x.example/é)", '<a href="https://x.example/%C3%A9">a</a>', ""),
         ("x.example.", '<a href="http://x.example/">x.example</a>.', ""),
         ("un**believ**able &amp; so", "un<strong>believ</strong>able &amp; so", ""),
