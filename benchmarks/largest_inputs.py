@@ -225,6 +225,7 @@ def agent_cases() -> Iterator[Case]:
     for parse, size in ((answer_for_chat, answer.MAX_CHARACTERS), (answer_for_mail, MAX_RENDERED_CHARACTERS)):
         for unit in ("Some *words* and `code`.\n\n", "a", "[", "[a](", "*a _b", "`a``", "> ", "- ", "- a\n", "```\n", " ```", "|a|\n|-|\n", "<", "&", "a\u0301", "@all "):
             yield Case(parse, repr(unit), size, filled("", unit, "x"))
+        yield Case(parse, "a row of too many cells", size, filled("|a|\n|-|\n", "|$a`"))
 
 
 def configuration_cases() -> Iterator[Case]:
