@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import re
 import sqlite3
 from contextlib import (
     asynccontextmanager,
@@ -12,6 +13,7 @@ from contextlib import (
     redirect_stdout,
 )
 from typing import NamedTuple
+from urllib.parse import quote
 
 import aiohttp
 import psycopg
@@ -66,6 +68,14 @@ class Site:
             headers={"Authorization": f"Bearer {token}"} if token else {},
             cookie_jar=aiohttp.CookieJar(unsafe=True),  # it is an IP address
         )
+
+    async def found(self, words):
+        """The titles of what the inspector's search finds."""
+        async with self.client(token=None) as http:
+            await http.post("login", data={"token": TOKEN})
+            response = await http.get(f"?q={quote(words)}")
+            assert response.status == 200
+            return re.findall(r'<div class="head">\s*<bdi>(.*?)</bdi>', await response.text())
 
     async def run(self, command, *arguments):
         """On a thread, which spares each command the start of an interpreter."""

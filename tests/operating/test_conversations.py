@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shutil
-from urllib.parse import quote
 
 import pytest
 
@@ -33,15 +32,6 @@ async def agent(turn):
     if "hangs" in turn.message.text:
         await asyncio.Future()
     return "noted"
-
-
-async def found(site, words):
-    """The titles of what a search finds."""
-    async with site.client(token=None) as http:
-        await http.post("login", data={"token": TOKEN})
-        response = await http.get(f"?q={quote(words)}")
-        assert response.status == 200
-        return re.findall(r'<div class="head">\s*<bdi>(.*?)</bdi>', await response.text())
 
 
 def is_indexed(site, term):
@@ -106,10 +96,10 @@ async def test_a_mail_is_shown_whole_and_its_copied_reader_can_be_forgotten(offi
         await site.settled("eve@example.net")
         await site.settled(ANN)
         for query in ("QUARTERLY", BO, "xample.org ann", "finale", "budget.csv", "noted"):
-            assert await found(site, query) == ["Quarterly plan"], query
+            assert await site.found(query) == ["Quarterly plan"], query
         assert not site.holds("Lottery")
         await office.ask("untitled words", subject="")
-        assert await found(site, "untitled") == ["untitled words"]
+        assert await site.found("untitled") == ["untitled words"]
         await tab.log_in(site)
         await tab.enter("[name=q]", "finale")
         await tab.click("a.card")
@@ -118,7 +108,7 @@ async def test_a_mail_is_shown_whole_and_its_copied_reader_can_be_forgotten(offi
 
         await site.report("forget", "--person", BO)
         assert not site.holds(BO)
-        assert (await found(site, BO), await found(site, "plan")) == ([], ["Quarterly plan"])
+        assert (await site.found(BO), await site.found("plan")) == ([], ["Quarterly plan"])
 
         await site.settled(send := await gateway.send("Disk full", to=ANN))
         for query in (send, "disk"):
@@ -135,9 +125,9 @@ async def test_search_takes_names_parts_other_cases_and_unanswered_words(cast, s
         await cast.bo.say(channel, "that hangs", root)
         await site.settled(await cast.cy.say(channel, "stranger", root))
         for query in ("пРИВ", "京都", cast.ann.username[1:], name, "fails", "model away", "hangs"):
-            assert await found(site, query) == ["Привет 東京都庁"], query
+            assert await site.found(query) == ["Привет 東京都庁"], query
         for query in ("stranger", "привет nothing", "'\":* & ! (", "\0%", "NEAR(x OR", "я" * 500):
-            assert await found(site, query) == [], query
+            assert await site.found(query) == [], query
         assert not is_indexed(site, "hangs")
         await site.settled(await cast.bo.say(channel, "!stop", root))
 
@@ -165,7 +155,7 @@ async def test_words_leave_the_index_with_the_store(cast, site):
         for post in posts.values():
             await site.settled(post)
         words = [f"xq{word}" for word in (*posts, "trimmed")]
-        await found(site, "xq")
+        await site.found("xq")
         assert all(is_indexed(site, word) for word in words)
 
         await cast.ann.call("DELETE", f"posts/{posts['deleted']}")
@@ -176,12 +166,12 @@ async def test_words_leave_the_index_with_the_store(cast, site):
         await site.settled(await cast.ann.say(channel, "next", posts["erased"]))
         assert [word for word in words if is_indexed(site, word)] == ["xqerased"]
         # The history keeps what the agent was given, and an edit does not change that.
-        assert await found(site, "xq") == ["xqerased", "new title"]
-        assert len(await found(site, "amended")) == 1
+        assert await site.found("xq") == ["xqerased", "new title"]
+        assert len(await site.found("amended")) == 1
 
         await site.report("forget", "--person", cast.ann.id)
         assert not any(site.holds(word[2:]) for word in ("xqerased", "xqreworded", "xqtrimmed"))
-        assert await found(site, "xq") == []
+        assert await site.found("xq") == []
 
 
 @pytest.mark.slow
@@ -222,4 +212,4 @@ async def test_an_older_state_is_indexed_in_pages(cast, site, tmp_path, number, 
 
         assert not await is_complete()
         await eventually(is_complete, 30)
-        assert len(await found(site, "out of order")) == 3
+        assert len(await site.found("out of order")) == 3

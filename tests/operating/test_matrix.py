@@ -61,6 +61,16 @@ async def test_the_commands_in_a_plain_room(cast, site):
         assert [words for words in ("zebra", cast.ann.id) if site.holds(words)] == []
 
 
+async def test_search_finds_a_display_name_and_a_room_name(cast, site):
+    await cast.ann.client.set_displayname("Zoë Quill")
+    async with site.serving(matrix=cast.table(), http=True):
+        room = await cast.ann.room_with_bot(cast.bo, name="Night Shift")
+        await site.settled(await cast.ann.say(room, "zebra", mention=True))
+        await site.settled(await cast.bo.say(room, "okapi", mention=True))
+        assert await site.found("zoe quill") == ["zebra"]
+        assert await site.found("night shift") == ["okapi", "zebra"]
+
+
 async def test_only_the_listener_encrypts_what_a_command_or_a_standby_queues(
     e2ee, cast, readers, url, tmp_path
 ):
