@@ -32,7 +32,9 @@ class AgentRun:
         self._turn: Turn | None = None
         self._finished: Finished | None = None
         self._began: float | None = None
-        self._is_stopped = self._is_interrupted = False
+        self._is_stopped = False
+        self._interrupted = asyncio.Event()
+        """Apart from `self`, or the task's context would keep the turn's files in memory."""
         self._was_well = False
         """The agent, until it turned this turn away."""
         self._tasks: list[asyncio.Task[None]] = []
@@ -65,7 +67,8 @@ class AgentRun:
         self._cancel()
 
     def interrupt(self) -> None:
-        self._is_interrupted = not self._is_stopped
+        if not self._is_stopped:
+            self._interrupted.set()
         self._cancel()
 
     async def listen(self, seconds: float) -> Spoke | Finished | Failed | Away | Stopped:
@@ -140,7 +143,7 @@ class AgentRun:
         await resources.held_questions.before_turn(request.agent, turn.session)
         await self._share.take_agent(sum(len(file.data) for file in turn.message.files))
         began = self._began = self._clock.now()
-        is_shutting_down.set(lambda: self._is_interrupted)
+        is_shutting_down.set(self._interrupted.is_set)
         try:
             with in_turn(turn.id):
                 await self._collect(agent(turn))

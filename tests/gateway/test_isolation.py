@@ -1,6 +1,8 @@
 """Nothing slow holds up anyone else."""
 
 import asyncio
+import gc
+import weakref
 from collections import Counter
 
 import pytest
@@ -217,3 +219,25 @@ def test_a_suspect_is_alone_until_its_answer_is_stored(platform):
             bot.start()
         bot.wait()
         assert [texts(post.answers) for post in posts] == [["streamed"], [FAILED]]
+
+
+def test_a_turn_is_freed_without_the_garbage_collector(platform):
+    """That counts objects and not bytes, so large files would pile up before it runs."""
+    clock, account, turns = FakeClock(), MemoryAccount(platform), []
+
+    async def agent(turn):
+        turns.append(weakref.ref(turn))
+        return "seen"
+
+    async def main():
+        async with serving(agent, account, store=MemoryStore(clock), clock=clock):
+            for _ in range(3):
+                account.say("ann", "look", mention=True, files=[File("a", b"a")])
+                await asyncio.sleep(10)
+            return [turn() for turn in turns]
+
+    gc.disable()
+    try:
+        assert clock.run(main()) == [None] * 3
+    finally:
+        gc.enable()
