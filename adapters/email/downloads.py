@@ -17,8 +17,6 @@ from threadwise.domain.email.mail import Mail
 class Download:
     mail: Mail
     size: int
-    raw: bytes = b""
-    """Empty if only the headers were read."""
 
 
 def thread_item(mailbox: Mailbox) -> str:
@@ -26,27 +24,24 @@ def thread_item(mailbox: Mailbox) -> str:
     return "X-GM-THRID" if "X-GM-EXT-1" in mailbox.imap.capabilities else ""
 
 
-async def download(mailbox: Mailbox, item: Fetched, limit: int) -> Download | None:
-    """None if it was deleted."""
+async def download(
+    mailbox: Mailbox, item: Fetched, account: EmailSettings, *, verifying: bool
+) -> Download | None:
+    """None if it was deleted. `verifying` may raise DnsFailed."""
+    limit = account.max_mail_bytes
     # Exchange only estimates sizes, so the download has its own bound.
     section = f"HEADER]<0.{MAX_HEADER_BYTES}>" if item.size > limit else f"]<0.{limit + 1}>"
     body = await mailbox.fetch_one(item.uid, f"INTERNALDATE BODY.PEEK[{section}")
     if body is None:
         return None
-    if is_too_large := max(item.size, len(body.data)) > limit:
+    if max(item.size, len(body.data)) > limit:
         mail = read_headers_only(body.data, f"it is larger than {limit:,} bytes")
     else:
         mail = await asyncio.to_thread(read, body.data)
+        if verifying and needs_verifying(mail, account):
+            signer = await asyncio.to_thread(
+                verified_signer, body.data, mail.dkim_signatures, account.dns_server
+            )
+            mail = evolve(mail, verified_signer=signer)
     mail = evolve(mail, gmail_thread=item.gmail_thread, arrived_at=body.arrived_at)
-    return Download(mail, len(body.data), b"" if is_too_large else body.data)
-
-
-async def verified(download: Download, account: EmailSettings) -> Download:
-    """With the domain that signed it, where that matters. It may raise DnsFailed."""
-    mail = download.mail
-    if not (download.raw and needs_verifying(mail, account)):
-        return download
-    signer = await asyncio.to_thread(
-        verified_signer, download.raw, mail.dkim_signatures, account.dns_server
-    )
-    return evolve(download, mail=evolve(mail, verified_signer=signer))
+    return Download(mail, len(body.data))

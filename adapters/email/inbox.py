@@ -18,7 +18,7 @@ from attrs import frozen
 
 from threadwise.adapters.email.backlog import IDENTIFYING, Backlog, note_backlog
 from threadwise.adapters.email.dkim import DnsFailed
-from threadwise.adapters.email.downloads import Download, download, thread_item, verified
+from threadwise.adapters.email.downloads import Download, download, thread_item
 from threadwise.adapters.email.mailbox import FetchFailed, Mailbox, portions
 from threadwise.adapters.email.outgoing import Outgoing
 from threadwise.adapters.email.responses import Fetched
@@ -176,8 +176,7 @@ class Inbox:
             item = listed or await self._mailbox.fetch_one(uid, self._listing(uid))
             if not (item and await self._is_news(item)):
                 return None
-            whole = await download(self._mailbox, item, self._account.max_mail_bytes)
-            return await verified(whole, self._account) if whole else None
+            return await download(self._mailbox, item, self._account, verifying=True)
         except (FetchFailed, DnsFailed) as error:
             return _Failure(str(error), later_mail_was_read)
 

@@ -125,8 +125,9 @@ class SentFolder:
     ) -> Mail | None:
         try:
             item = listed or await mailbox.fetch_one(uid, listing)
-            limit = self._account.max_mail_bytes
-            got = await download(mailbox, item, limit) if item and self._is_news(item) else None
+            got = None
+            if item and self._is_news(item):
+                got = await download(mailbox, item, self._account, verifying=False)
         except FetchFailed as error:
             self._lot[uid] = parking.after_failure(
                 self._lot.get(uid, Parked()), self._clock.now(), later_mail_was_read=True
