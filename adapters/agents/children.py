@@ -8,7 +8,6 @@ from asyncio.subprocess import DEVNULL, PIPE, SubprocessStreamProtocol
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 from threadwise.adapters.agents import watcher
 from threadwise.domain.inputs.settings import redacted
@@ -79,7 +78,7 @@ class Child:
         env: Mapping[str, str],
         secrets: Collection[str],
         folders: Sequence[Path],
-    ) -> Self:
+    ) -> "Child":
         """`folders` are removed if the gateway is killed while it runs."""
         # In sessions of their own, neither has the terminal, nor gets its Ctrl-C.
         watching = await asyncio.create_subprocess_exec(
@@ -90,15 +89,28 @@ class Child:
             env={name: os.environ[name] for name in os.environ.keys() & {"LD_LIBRARY_PATH"}},
             start_new_session=True,
         )
+        pipes = _Pipes()
+
+        async def spawn() -> Child:
+            try:
+                transport, _ = await asyncio.get_running_loop().subprocess_exec(
+                    lambda: pipes, *argv, cwd=cwd, env=env, start_new_session=True
+                )
+            except BaseException:
+                watching.kill()
+                await watching.wait()
+                raise
+            return cls(transport, pipes, watching, secrets)
+
+        spawning = asyncio.create_task(spawn())
         try:
-            transport, pipes = await asyncio.get_running_loop().subprocess_exec(
-                _Pipes, *argv, cwd=cwd, env=env, start_new_session=True
-            )
-        except BaseException:
-            watching.kill()
-            await watching.wait()
+            # Cancelled halfway, asyncio would kill the child and leave the rest of its group.
+            return await asyncio.shield(spawning)
+        except asyncio.CancelledError:
+            pipes.should_end.set()
+            with suppress(OSError):
+                await (await asyncio.shield(spawning)).wait()
             raise
-        return cls(transport, pipes, watching, secrets)
 
     @property
     def returncode(self) -> int | None:

@@ -1,8 +1,10 @@
 """An agent's program: its settings, what it inherits, and that nothing of it is left behind."""
 
+import asyncio
 import os
 import signal
 import subprocess
+import time
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +27,8 @@ FAMILY = [
     "-c",
     "(trap '' TERM; echo $THREADWISE_FOLDER >folder; echo $$ >group; exec sleep 100) & wait",
 ]
+# The watcher is told of a group before the program is given its input.
+FAMILY_AFTER_INPUT = [*FAMILY[:2], f"read -r _; {FAMILY[2]}"]
 
 
 def read(folder, text, **environment):
@@ -153,6 +157,16 @@ async def test_the_group_ends_with_the_child(tmp_path):
     assert await gone(group)
 
 
+async def test_the_group_ends_if_the_start_is_cancelled(tmp_path):
+    starting = asyncio.create_task(start_child(Program(argv=FAMILY, cwd=tmp_path)))
+    while not (tmp_path / "group").exists():
+        await asyncio.sleep(0)
+        time.sleep(0.05)  # the program must outrun the loop
+    if not starting.cancel():
+        await starting.result().end()
+    assert await gone(await group_in(tmp_path))
+
+
 async def test_the_group_ends_at_stop(tmp_path):
     async with Bot(partial(CommandAgent, argv=FAMILY, cwd=tmp_path)) as bot:
         thread = bot.thread()
@@ -180,7 +194,7 @@ async def test_the_group_and_the_folder_go_with_the_gateways_process(tmp_path, h
         write_config(
             tmp_path,
             "",
-            agent={"kind": "command", "argv": FAMILY},
+            agent={"kind": "command", "argv": FAMILY_AFTER_INPUT},
             mattermost=cast.table(),
             limits={"shutdown_grace_seconds": 0},
         )
