@@ -142,6 +142,9 @@ class WatchedConnection:
             raise Stalled(f"PostgreSQL's {backend} has not answered, and is given up") from None
         finally:
             self._awaited = None
+            # A backend that ends before a pipeline does leaves the connection open, but useless.
+            if not connection.closed and connection.pgconn.pipeline_status:
+                connection.close()
 
     def _connect(self) -> psycopg.Connection[Any]:
         if self._is_abandoned:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 
 import psycopg
 import pytest
@@ -251,6 +251,25 @@ async def test_a_timeout_of_the_server_is_waited_out(url, caplog, setting):
             await eventually(lambda: WAITS in caplog.text, 20)
         assert texts(await eventually(lambda: account.sent)) == ["re: hi"]
     assert not any(record.exc_info for record in caplog.records)
+
+
+def test_a_backend_that_ends_after_its_last_answer_counts_as_a_lost_connection(url):
+    """As at a shutdown. psycopg then raises an error with no SQLSTATE, and stays connected."""
+    execute(
+        url,
+        """
+        CREATE TABLE fuse ();
+        CREATE FUNCTION die() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER blow AFTER INSERT ON fuse INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION die()
+        """,
+    )
+    statements = [("SELECT pg_sleep(0.05)", None), ("INSERT INTO fuse DEFAULT VALUES", None)]
+    with closing(postgres_connection.WatchedConnection(url)) as connection:
+        with pytest.raises(psycopg.OperationalError):
+            connection.execute_all(statements)
+        assert not connection.is_open
 
 
 @pytest.mark.parametrize("condition", ["deadlock_detected", "serialization_failure"])
