@@ -87,6 +87,7 @@ class Advance:
             locks.account(tx, job.account)
         locks.lanes_of(tx, "id = ?", job.id)
         leased = self._answer(answered) if answered else None
+        pause = answered.pause if answered and leased else None  # a repeat would undo a resume
         if release or not leased:
             leased = self._release(release) if release else self._renew()
         if not leased:
@@ -96,8 +97,8 @@ class Advance:
             raise LeaseLost(job.id)
         memory = StoredMemory(tx, job.account, locks.require_account)
         steps = [self._step(each, leased, memory) for each in changes if isinstance(each, Stepped)]
-        if answered and answered.pause and job.session:
-            self._pause(job.session, answered.pause, memory)
+        if pause and job.session:
+            self._pause(job.session, pause, memory)
         memory.save()
         for each in changes:
             if isinstance(each, Relayed):

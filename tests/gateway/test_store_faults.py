@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.agents import echo, texts
 from tests.support.running import serving
+from threadwise import HandOver
 from threadwise.adapters.store.sql import SqlStore
 from threadwise.adapters.store.sqlite import SqliteMemory
 from threadwise.testing import FakeClock, MemoryAccount, MemoryStore
@@ -80,3 +81,27 @@ def test_slow_commits_still_get_an_answer_out(delays, caplog):
     )
     assert texts(sent) == ["attempt 1"]
     assert "slow commit" in caplog.text
+
+
+def test_a_repeated_hand_over_does_not_undo_a_resume():
+    class RepeatingLater(MemoryStore):
+        async def advance(self, job, *changes):
+            step = await super().advance(job, *changes)
+            if any(getattr(change, "pause", None) for change in changes):
+                await asyncio.sleep(10)
+                return await super().advance(job, *changes)
+            return step
+
+    async def agent(turn):
+        yield f"re: {turn.message.text}"
+        if turn.message.text == "a person, please":
+            yield HandOver("asked for")
+
+    account = MemoryAccount("mattermost")
+
+    async def moves(gateway):
+        for text, seconds in [("a person, please", 5), ("!resume", 30), ("thanks", 0)]:
+            account.say("ann", text, direct=True)
+            await asyncio.sleep(seconds)
+
+    assert texts(play(RepeatingLater, account, moves, agent))[-1] == "re: thanks"
