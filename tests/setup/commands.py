@@ -90,8 +90,10 @@ class Terminal:
 async def terminal(*arguments):
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
+    # Tests that run in a shell's background would hand down an ignored Ctrl-C.
     launch = (
-        "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, *sys.argv[1:]])"
+        "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL); os.login_tty(0);"
+        "os.execv(sys.executable, [sys.executable, *sys.argv[1:]])"
     )
     child = await asyncio.create_subprocess_exec(
         sys.executable, "-c", launch, "-m", "threadwise", *map(str, arguments), stdin=theirs
